@@ -1,0 +1,40 @@
+/* Whole reads and writes. All descriptors that writeguard opens are close-on-exec. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "wg/buf.h"
+
+/* Appends the rest of `fd`. Returns -EFBIG if there is more than `limit` bytes. */
+int wg_read_all(int fd, size_t limit, wg_buf *out);
+/* Appends a regular file, following symlinks. Returns -EISDIR or -EINVAL for another kind, without blocking.
+ */
+int wg_read_file(int dir, const char *path, size_t limit, wg_buf *out);
+int wg_write_all(int fd, const void *data, size_t len);
+/* Replaces a file of our own, durably: after a crash it is whole, old or new. */
+int wg_write_file(int dir, const char *name, const void *data, size_t len, mode_t mode);
+/* Copies a whole file into an empty one, by reflink where the disk can, and keeps holes. Ignores offsets. */
+int wg_copy_file(int from, int to);
+int wg_make_folders(const char *path, mode_t mode);
+
+/* Opens a tree path beneath `dir` without following any symlink; one on the way gives -ELOOP or -ENOTDIR. */
+int wg_open_beneath(int dir, const char *path, int flags);
+/* Opens the regular file behind `fd`, which may be O_PATH, anew. Where only its mode keeps its owner out,
+ * the permission is lent for the moment of opening. */
+int wg_reopen(int fd, int flags);
+/* Appends the bytes of the file, or the target of the symlink, behind an O_PATH descriptor. */
+int wg_read_content(int fd, size_t limit, wg_buf *out);
+
+/* A name for whatever a descriptor holds, for calls that take no descriptor. */
+typedef struct wg_fd_name {
+    char text[32];
+} wg_fd_name;
+wg_fd_name wg_fd_name_of(int fd);
+
+/* Calls `visit` for each entry but "." and "..", with its S_IFMT bits, until that returns non-zero. */
+typedef int (*wg_entry_fn)(void *data, const char *name, mode_t type);
+int wg_list_folder(int dir, const char *name, wg_entry_fn visit, void *data);
+
+/* "$VARIABLE/writeguard", or "$HOME/fallback/writeguard" where the variable is not an absolute path. */
+char *wg_xdg_folder(const char *variable, const char *fallback);
+const char *wg_home(void);

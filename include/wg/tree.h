@@ -1,0 +1,68 @@
+/* A tree of files, as the policy reads it: the host's folder, the agent's view, a proposed change, a commit.
+ *
+ * All paths are tree paths (see path.h). No call follows a symlink: one on the way gives -ENOENT. */
+#pragma once
+
+#include "wg/io.h"
+
+/* The unlisted name beneath which a gitdir outside the workspace is served. */
+#define WG_GRAFT ".writeguard-gitdir"
+
+/* Where a tree stands, which gives absolute paths their meaning. */
+typedef struct wg_place {
+    char *root;       /* the workspace, with no symlink in it */
+    char *graft;      /* the outside gitdir that WG_GRAFT stands for, or NULL */
+    char *mountpoint; /* where agents see the workspace, or NULL */
+} wg_place;
+
+typedef struct wg_tree wg_tree;
+struct wg_tree {
+    /* Only the mode and the size are sure to be filled in. */
+    int (*stat)(wg_tree *tree, const char *path, struct stat *st);
+    /* Appends a file's bytes or a symlink's target. Returns -EFBIG past `limit`; never blocks on a FIFO. */
+    int (*read)(wg_tree *tree, const char *path, size_t limit, wg_buf *out);
+    int (*list)(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data);
+    const wg_place *place;
+};
+
+/* The S_IFMT bits of `path`, or 0 if nothing is there. */
+mode_t wg_tree_type(wg_tree *tree, const char *path);
+
+/* Calls `visit` with the path of everything beneath `folder`, parents first. It returns 0 to go on,
+ * WG_WALK_SKIP to stay out of a folder, or a negative errno to stop. A folder that cannot be listed is
+ * passed over. */
+#define WG_WALK_SKIP 1
+int wg_tree_walk(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data);
+
+/* The tree path that an absolute path names, or NULL if it lies outside. Looks at the text alone. */
+char *wg_place_inside(const wg_place *place, const char *absolute);
+/* The absolute path of a tree path on the host. */
+char *wg_place_outside(const wg_place *place, const char *path);
+
+/* Where a path leads when the host opens it. */
+typedef struct wg_chase {
+    char *path; /* a tree path that need not exist, or an absolute one if `outside` */
+    bool outside;
+    wg_strv way; /* the tree path of each folder, symlink and missing part on the way */
+} wg_chase;
+
+/* Resolves `target`, absolute or relative to `folder`, through symlinks inside and outside the tree.
+ * Returns -ELOOP or -ENAMETOOLONG as the kernel would, with `way` filled in so far. */
+int wg_tree_chase(wg_tree *tree, const char *folder, const char *target, wg_chase *out);
+void wg_chase_clear(wg_chase *chase);
+
+/* The host's folder. */
+typedef struct wg_disk {
+    wg_tree tree;
+    wg_place place;
+    int root, graft; /* descriptors; `graft` is -1 without one */
+} wg_disk;
+
+/* Opens `root`, and the gitdir that its `.git` leads to if that lies outside. */
+int wg_disk_open(const char *root, wg_disk **out, wg_error *error);
+/* Opens `path` itself, as wg_open_beneath() does. */
+int wg_disk_open_path(const wg_disk *disk, const char *path, int flags);
+/* An O_PATH descriptor of the folder that holds `path`, and in *name what to pass to the *at() calls. */
+int wg_disk_open_parent(const wg_disk *disk, const char *path, const char **name);
+void wg_disk_free(wg_disk *disk);
+WG_DEFINE_AUTOPTR(wg_disk)

@@ -1,0 +1,222 @@
+#include "wg/io.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/openat2.h>
+#include <pthread.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "wg/path.h"
+
+int wg_read_all(int fd, size_t limit, wg_buf *out) {
+    for (size_t start = out->len;;) {
+        size_t room = WG_MAX(4 * WG_KIB, (out->len - start) / 2);
+        ssize_t got = read(fd, wg_buf_reserve(out, room), room);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0)
+            return got < 0 ? wg_errno() : 0;
+        wg_buf_resize(out, out->len + (size_t)got);
+        if (out->len - start > limit)
+            return -EFBIG;
+    }
+}
+
+int wg_read_file(int dir, const char *path, size_t limit, wg_buf *out) {
+    struct stat st;
+    wg_autoclose int fd = openat(dir, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return wg_errno();
+    if (!S_ISREG(st.st_mode))
+        return S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL;
+    return (uint64_t)st.st_size > limit ? -EFBIG : wg_read_all(fd, limit, out);
+}
+
+int wg_write_all(int fd, const void *data, size_t len) {
+    for (size_t done = 0; done < len;) {
+        ssize_t wrote = write(fd, (const char *)data + done, len - done);
+        if (wrote < 0 && errno != EINTR)
+            return wg_errno();
+        done += (size_t)WG_MAX(wrote, 0);
+    }
+    return 0;
+}
+
+int wg_write_file(int dir, const char *name, const void *data, size_t len, mode_t mode) {
+    wg_autofree char *draft = wg_format("%s.new", name), *parent = wg_path_parent(name);
+    wg_autoclose int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    if (fd < 0)
+        return wg_errno();
+    int r = wg_write_all(fd, data, len);
+    if (r == 0 && (fsync(fd) < 0 || renameat(dir, draft, dir, name) < 0))
+        r = wg_errno();
+    if (r < 0) {
+        unlinkat(dir, draft, 0);
+        return r;
+    }
+    wg_autoclose int folder = openat(dir, *parent ? parent : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 ? wg_errno() : wg_sys(fsync(folder));
+}
+
+static int copy_range(int from, int to, off_t at, off_t end) {
+    for (off_t out = at; at < end && copy_file_range(from, &at, to, &out, (size_t)(end - at), 0) > 0;)
+        ;
+    /* What is left lies across two file systems, or fails again here with its cause. */
+    for (char block[32 * WG_KIB]; at < end;) {
+        ssize_t got = pread(from, block, WG_MIN(sizeof block, (size_t)(end - at)), at);
+        ssize_t wrote = got > 0 ? pwrite(to, block, (size_t)got, at) : got;
+        if (wrote <= 0)
+            return wrote < 0 ? wg_errno() : 0;
+        at += wrote;
+    }
+    return 0;
+}
+
+int wg_copy_file(int from, int to) {
+    struct stat st;
+    if (fstat(from, &st) < 0)
+        return wg_errno();
+    if (st.st_size == 0 || ioctl(to, FICLONE, from) == 0)
+        return 0;
+    if (st.st_blocks * 512 >= st.st_size)
+        return copy_range(from, to, 0, st.st_size);
+
+    for (off_t at = 0, end; at < st.st_size; at = end) {
+        off_t data = lseek(from, at, SEEK_DATA);
+        if (data < 0 && errno == ENXIO)
+            break;
+        end = data < 0 ? -1 : lseek(from, data, SEEK_HOLE);
+        int r = end < 0 ? wg_errno() : copy_range(from, to, data, end);
+        if (r < 0)
+            return r;
+    }
+    return wg_sys(ftruncate(to, st.st_size));
+}
+
+int wg_make_folders(const char *path, mode_t mode) {
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return 0;
+    wg_autofree char *parent = errno == ENOENT ? wg_path_parent(path) : NULL;
+    if (!parent || !*parent)
+        return wg_errno();
+    int r = wg_make_folders(parent, mode);
+    return r < 0 ? r : mkdir(path, mode) == 0 || errno == EEXIST ? 0 : wg_errno();
+}
+
+/* For kernels without openat2(), and for paths that are longer than it takes. */
+static int open_part_by_part(int dir, const char *path, int flags) {
+    wg_autoclose int folder = -1;
+    if (!wg_path_is_tree_path(path))
+        return -EXDEV;
+    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
+        wg_autofree char *part = wg_strndup(path, (size_t)(slash - path));
+        int next = openat(dir, part, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (next < 0)
+            return wg_errno();
+        wg_closep(&folder);
+        dir = folder = next;
+    }
+    return wg_sys(openat(dir, *path ? path : ".", flags));
+}
+
+int wg_open_beneath(int dir, const char *path, int flags) {
+    flags |= O_NOFOLLOW | O_CLOEXEC;
+    struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    int fd = wg_sys((int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof how));
+    if (fd == -ENOSYS || fd == -EPERM || fd == -ENAMETOOLONG || fd == -EAGAIN)
+        return open_part_by_part(dir, path, flags);
+    return fd;
+}
+
+wg_fd_name wg_fd_name_of(int fd) {
+    wg_fd_name name;
+    snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", fd);
+    return name;
+}
+
+int wg_reopen(int fd, int flags) {
+    static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
+    struct stat st;
+    if (fstat(fd, &st) < 0)
+        return wg_errno();
+    if (!S_ISREG(st.st_mode))
+        return S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL;
+
+    wg_fd_name name = wg_fd_name_of(fd);
+    int opened = wg_sys(open(name.text, flags | O_CLOEXEC));
+    if (opened != -EACCES || st.st_uid != geteuid())
+        return opened;
+
+    pthread_mutex_lock(&lending);
+    if (fstat(fd, &st) == 0 && chmod(name.text, (st.st_mode & 07777) | S_IRUSR | S_IWUSR) == 0) {
+        opened = wg_sys(open(name.text, flags | O_CLOEXEC));
+        chmod(name.text, st.st_mode & 07777);
+    }
+    pthread_mutex_unlock(&lending);
+    return opened;
+}
+
+static int visit_entry(int folder, const struct dirent64 *entry, wg_entry_fn visit, void *data) {
+    const char *name = entry->d_name;
+    if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2])))
+        return 0;
+    struct stat st = {.st_mode = DTTOIF(entry->d_type)};
+    if (entry->d_type == DT_UNKNOWN && fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    return visit(data, name, st.st_mode & S_IFMT);
+}
+
+int wg_list_folder(int dir, const char *name, wg_entry_fn visit, void *data) {
+    wg_autoclose int folder = wg_open_beneath(dir, name, O_RDONLY | O_DIRECTORY);
+    if (folder < 0)
+        return folder;
+    const size_t size = 16 * WG_KIB;
+    wg_autofree char *block = wg_realloc(NULL, size, 1);
+    for (;;) {
+        ssize_t got = getdents64(folder, block, size);
+        if (got <= 0)
+            return got < 0 ? wg_errno() : 0;
+        for (ssize_t at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)(block + at);
+            int r = visit_entry(folder, entry, visit, data);
+            if (r != 0)
+                return r;
+            at += entry->d_reclen;
+        }
+    }
+}
+
+const char *wg_home(void) {
+    const char *home = getenv("HOME");
+    if (home && *home == '/')
+        return home;
+    const struct passwd *account = getpwuid(getuid());
+    return account ? account->pw_dir : "/";
+}
+
+char *wg_xdg_folder(const char *variable, const char *fallback) {
+    const char *value = getenv(variable);
+    if (value && *value == '/')
+        return wg_path_join(value, "writeguard");
+    return wg_format("%s/%s/writeguard", wg_home(), fallback);
+}
+
+int wg_read_content(int fd, size_t limit, wg_buf *out) {
+    struct stat st;
+    if (fstat(fd, &st) < 0)
+        return wg_errno();
+    if (S_ISLNK(st.st_mode)) {
+        ssize_t length = readlinkat(fd, "", wg_buf_reserve(out, PATH_MAX), PATH_MAX);
+        wg_buf_resize(out, out->len + (size_t)WG_MAX(length, 0));
+        return length < 0 ? wg_errno() : 0;
+    }
+    if (S_ISREG(st.st_mode) && (uint64_t)st.st_size > limit)
+        return -EFBIG;
+    wg_autoclose int file = wg_reopen(fd, O_RDONLY);
+    return file < 0 ? file : wg_read_all(file, limit, out);
+}

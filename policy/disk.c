@@ -1,0 +1,100 @@
+/* The host's folder as a tree, reached only through descriptors beneath its root. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "wg/path.h"
+#include "wg/tree.h"
+
+/* The descriptor that `*path` is relative to, after taking the graft's name off it. */
+static int anchor(const wg_disk *disk, const char **path) {
+    const char *grafted = disk->graft >= 0 ? wg_path_within(*path, WG_GRAFT) : NULL;
+    if (!grafted)
+        return disk->root;
+    *path = grafted;
+    return disk->graft;
+}
+
+int wg_disk_open_path(const wg_disk *disk, const char *path, int flags) {
+    int dir = anchor(disk, &path);
+    int fd = wg_open_beneath(dir, path, flags);
+    return fd == -ELOOP || fd == -ENOTDIR ? -ENOENT : fd;
+}
+
+int wg_disk_open_parent(const wg_disk *disk, const char *path, const char **name) {
+    int dir = anchor(disk, &path);
+    wg_autofree char *parent = wg_path_parent(path);
+    *name = *path ? wg_path_name(path) : ".";
+    int fd = wg_open_beneath(dir, parent, O_PATH | O_DIRECTORY);
+    return fd == -ELOOP || fd == -ENOTDIR ? -ENOENT : fd;
+}
+
+static int disk_stat(wg_tree *tree, const char *path, struct stat *st) {
+    wg_autoclose int fd = wg_disk_open_path((wg_disk *)tree, path, O_PATH);
+    return fd < 0 ? fd : wg_sys(fstat(fd, st));
+}
+
+static int disk_read(wg_tree *tree, const char *path, size_t limit, wg_buf *out) {
+    wg_autoclose int fd = wg_disk_open_path((wg_disk *)tree, path, O_PATH);
+    return fd < 0 ? fd : wg_read_content(fd, limit, out);
+}
+
+static int disk_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
+    int dir = anchor((wg_disk *)tree, &folder);
+    return wg_list_folder(dir, folder, visit, data);
+}
+
+/* The real path that the one line in `folder/name` names after `prefix`, or NULL. */
+static char *follow_line(const char *folder, const char *name, const char *prefix) {
+    wg_autofree char *file = wg_path_join(folder, name);
+    wg_auto(wg_buf) line = {0};
+    if (wg_read_file(AT_FDCWD, file, PATH_MAX, &line) < 0 || !wg_after(wg_buf_str(&line), prefix))
+        return NULL;
+    const char *target = wg_buf_str(&line) + strlen(prefix);
+    wg_autofree char *trimmed = wg_strndup(target, strcspn(target, "\r\n"));
+    wg_autofree char *joined = wg_path_join(*trimmed == '/' ? "" : folder, trimmed);
+    return realpath(joined, NULL);
+}
+
+static bool has(const char *folder, const char *name) {
+    struct stat st;
+    wg_autofree char *path = wg_path_join(folder, name);
+    return lstat(path, &st) == 0;
+}
+
+/* The common gitdir of a workspace that is a linked worktree or a submodule. Serving it gives the agent a
+ * folder outside the workspace, so it must really be a repository. */
+static char *find_graft(const char *root) {
+    wg_autofree char *dot_git = wg_path_join(root, ".git");
+    wg_autofree char *gitdir = follow_line(root, ".git", "gitdir: ");
+    if (!gitdir && !(gitdir = realpath(dot_git, NULL)))
+        return NULL;
+    wg_autofree char *common = follow_line(gitdir, "commondir", "");
+    if (!common)
+        common = wg_strdup(gitdir);
+    if (wg_path_within(common, root) || wg_path_within(root, common) || !wg_path_within(gitdir, common))
+        return NULL;
+    return has(common, "HEAD") && has(common, "objects") && has(common, "refs") ? wg_take(common) : NULL;
+}
+
+int wg_disk_open(const char *root, wg_disk **out, wg_error *error) {
+    wg_autoptr(wg_disk) disk = wg_alloc(sizeof(wg_disk));
+    *disk = (wg_disk){.tree = {disk_stat, disk_read, disk_list, &disk->place}, .root = -1, .graft = -1};
+    disk->place.root = realpath(root, NULL);
+    if (!disk->place.root || (disk->root = open(disk->place.root, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return wg_fail(error, wg_errno(), "cannot open the workspace '%s': %m", root);
+
+    disk->place.graft = find_graft(disk->place.root);
+    if (disk->place.graft && (disk->graft = open(disk->place.graft, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return wg_fail(error, wg_errno(), "cannot open the workspace's gitdir '%s': %m", disk->place.graft);
+    *out = wg_take(disk);
+    return 0;
+}
+
+void wg_disk_free(wg_disk *disk) {
+    wg_closep(&disk->root);
+    wg_closep(&disk->graft);
+    free(disk->place.root);
+    free(disk->place.graft);
+    free(disk->place.mountpoint);
+    free(disk);
+}

@@ -1,0 +1,126 @@
+/* Walking a tree, and following paths through it as the host's kernel would. */
+#include "wg/tree.h"
+
+#include <unistd.h>
+
+#include "wg/path.h"
+
+#define MOST_SYMLINKS 40
+
+mode_t wg_tree_type(wg_tree *tree, const char *path) {
+    struct stat st;
+    return tree->stat(tree, path, &st) < 0 ? 0 : st.st_mode & S_IFMT;
+}
+
+typedef struct walk {
+    wg_buf path;
+    size_t folder_len;
+    wg_strv waiting; /* folders to list: one is open at a time, however deep the tree */
+    wg_entry_fn visit;
+    void *data;
+    int stopped;
+} walk;
+
+static int walk_entry(void *data, const char *name, mode_t type) {
+    walk *w = data;
+    wg_buf_resize(&w->path, w->folder_len);
+    wg_buf_puts(&w->path, name);
+    int r = w->visit(w->data, w->path.data, type);
+    if (r == 0 && S_ISDIR(type))
+        wg_strv_add(&w->waiting, w->path.data);
+    return w->stopped = WG_MIN(r, 0);
+}
+
+int wg_tree_walk(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
+    walk w = {.visit = visit, .data = data};
+    wg_strv_add(&w.waiting, folder);
+    while (w.waiting.count > 0 && w.stopped == 0) {
+        w.waiting.count--;
+        wg_autofree char *next = wg_take(w.waiting.items[w.waiting.count]);
+        wg_buf_resize(&w.path, 0);
+        wg_buf_printf(&w.path, "%s%s", next, *next ? "/" : "");
+        w.folder_len = w.path.len;
+        tree->list(tree, next, walk_entry, &w);
+    }
+    wg_strv_clear(&w.waiting);
+    wg_buf_clear(&w.path);
+    return w.stopped;
+}
+
+char *wg_place_inside(const wg_place *place, const char *absolute) {
+    const char *rest;
+    if ((rest = wg_path_within(absolute, place->root)))
+        return wg_strdup(rest);
+    if (place->mountpoint && (rest = wg_path_within(absolute, place->mountpoint)))
+        return wg_strdup(rest);
+    if (place->graft && (rest = wg_path_within(absolute, place->graft)))
+        return wg_path_join(WG_GRAFT, rest);
+    return NULL;
+}
+
+char *wg_place_outside(const wg_place *place, const char *path) {
+    const char *grafted = place->graft ? wg_path_within(path, WG_GRAFT) : NULL;
+    return grafted ? wg_path_join(place->graft, grafted) : wg_path_join(place->root, path);
+}
+
+/* Reads the symlink at `absolute`, if there is one. What lies inside is asked of the tree, never of the
+ * kernel, which might ask the very daemon that is waiting here. */
+static bool read_symlink(wg_tree *tree, const char *absolute, const char *inside, wg_buf *target) {
+    if (inside)
+        return wg_tree_type(tree, inside) == S_IFLNK && tree->read(tree, inside, PATH_MAX, target) == 0;
+    ssize_t length = readlink(absolute, wg_buf_reserve(target, PATH_MAX), PATH_MAX);
+    wg_buf_resize(target, (size_t)WG_MAX(length, 0));
+    return length > 0;
+}
+
+static void replace(char **text, char *with) {
+    free(*text);
+    *text = with;
+}
+
+int wg_tree_chase(wg_tree *tree, const char *folder, const char *target, wg_chase *out) {
+    wg_autofree char *at = *target == '/' ? wg_strdup("/") : wg_place_outside(tree->place, folder);
+    wg_autofree char *todo = wg_strdup(target);
+    *out = (wg_chase){0};
+
+    int links = 0;
+    for (const char *next = todo; *(next += strspn(next, "/"));) {
+        wg_autofree char *part = wg_strndup(next, strcspn(next, "/"));
+        next += strlen(part);
+        if (wg_is_one_of(part, ". ..")) {
+            if (part[1])
+                replace(&at, wg_path_parent(at));
+            continue;
+        }
+        if (strlen(at) + strlen(next) > (size_t)4 * PATH_MAX)
+            return -ENAMETOOLONG;
+
+        wg_autofree char *step = wg_path_join(at, part), *inside = wg_place_inside(tree->place, step);
+        wg_auto(wg_buf) link = {0};
+        bool is_link = read_symlink(tree, step, inside, &link);
+        if (inside && *inside && (is_link || next[strspn(next, "/")]))
+            wg_strv_add(&out->way, inside);
+        if (!is_link) {
+            replace(&at, wg_take(step));
+            continue;
+        }
+        if (++links > MOST_SYMLINKS)
+            return -ELOOP;
+        if (*wg_buf_str(&link) == '/')
+            replace(&at, wg_strdup("/"));
+        replace(&todo, wg_format("%s%s", wg_buf_str(&link), next));
+        next = todo;
+    }
+
+    out->path = wg_place_inside(tree->place, at);
+    out->outside = !out->path;
+    if (out->outside)
+        out->path = wg_take(at);
+    return 0;
+}
+
+void wg_chase_clear(wg_chase *chase) {
+    free(chase->path);
+    wg_strv_clear(&chase->way);
+    *chase = (wg_chase){0};
+}
