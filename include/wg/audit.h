@@ -1,0 +1,32 @@
+/* The audit log: append-only, hash-chained JSON Lines in the store. Threads may share one. */
+#pragma once
+
+#include "wg/actor.h"
+#include "wg/json.h"
+
+typedef struct wg_audit wg_audit;
+
+typedef struct wg_event {
+    /* "run", "end", "create", "change", "rename", "delete", "hold", "deny", "secret", "network", "grant",
+     * "revoke", "request", "approve", "reject", "undo", "notice" */
+    const char *kind;
+    const wg_actor *actor;
+    const char *path;   /* this and the rest may be NULL */
+    const char *target; /* a rename's new path, or a network host */
+    const char *rule;
+    const char *item; /* the ID of a reviewed item */
+    const char *detail;
+} wg_event;
+
+/* Opens the log in the store's folder, for the process that holds the store's lock. It takes about `budget`
+ * bytes at most. With `to_syslog`, records go there too. */
+int wg_audit_open(int store, int64_t budget, bool to_syslog, wg_audit **out, wg_error *error);
+/* Decisions are durable on return. Records about files wait in memory for wg_audit_flush(). */
+int wg_audit_record(wg_audit *audit, const wg_event *event);
+int wg_audit_flush(wg_audit *audit);
+void wg_audit_free(wg_audit *audit);
+WG_DEFINE_AUTOPTR(wg_audit)
+
+/* Answers the "log" request, showing only the records of `only_uid` unless that is -1. */
+int wg_audit_serve(wg_audit *audit, json_object *request, uid_t only_uid, json_object *reply,
+                   wg_error *error);

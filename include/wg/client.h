@@ -1,0 +1,38 @@
+/* Talking to a workspace: through its daemon's socket, or without one by opening the store in this process.
+ * Either way the same code answers. docs/control.md lists the requests. */
+#pragma once
+
+#include "wg/json.h"
+
+/* Names the read-only socket that `wgctl run` offers inside its sandbox. */
+#define WG_SANDBOX_SOCKET_VARIABLE "WRITEGUARD_SOCKET"
+
+typedef struct wg_client wg_client;
+
+/* The workspace that `folder` belongs to: the one mounted there, or else the nearest folder upwards that has
+ * a store or a `.git`, or else `folder` itself. */
+int wg_find_workspace(const char *folder, char **root, wg_error *error);
+/* The workspace that is mounted exactly at this real path, or NULL. */
+char *wg_mounted_workspace(const char *mountpoint);
+/* Adds the root of each workspace that has a store of this user's. */
+void wg_list_workspaces(wg_strv *roots);
+/* The folder of this user's store for a workspace. It need not exist. */
+char *wg_store_path(const char *root);
+
+/* Connects to nothing until the first call. */
+wg_client *wg_client_new(const char *root);
+/* Sends `request` and returns the reply in *reply, which may be NULL. */
+int wg_client_call(wg_client *client, json_object *request, json_object **reply, wg_error *error);
+/* Lets go of the store, if this process has it open, so that a mount can start. Call it before waiting for a
+ * person. The next call opens it again. */
+void wg_client_rest(wg_client *client);
+void wg_client_free(wg_client *client);
+WG_DEFINE_AUTOPTR(wg_client)
+
+/* A new {"op": op}. */
+json_object *wg_request_new(const char *op);
+
+/* The wire format, one JSON object to a line, for both ends of a stream socket. */
+int wg_wire_send(int socket, json_object *message);
+/* Waits for one message of at most `limit` bytes. Returns -ECONNRESET at the end of the stream. */
+int wg_wire_receive(int socket, size_t limit, json_object **message);

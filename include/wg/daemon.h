@@ -1,0 +1,24 @@
+/* Starting and stopping the file system. */
+#pragma once
+
+#include "wg/client.h"
+
+typedef struct wg_mount_options {
+    const char *workspace;
+    const char *mountpoint; /* NULL for a private one, which goes when its last run ends */
+    wg_strv flags;          /* as in wg_policy_sources */
+    bool foreground;
+    bool allow_other;
+    bool system;
+} wg_mount_options;
+
+/* Returns once the mount is ready, or in the foreground once it is gone. Forks, so call it with one thread.
+ * Returns -EBUSY if a daemon serves the workspace already. */
+int wg_daemon_start(const wg_mount_options *options, wg_error *error);
+/* Unmounts, and returns once the daemon has settled and left. With `lazy`, even if the mount is in use. */
+int wg_daemon_stop(const char *mountpoint, bool lazy, wg_error *error);
+
+/* Begins a run of `command`, starting a daemon if none serves the workspace. The run lasts until "detach" is
+ * called on *client or the connection closes. *reply is that of "attach". */
+int wg_daemon_attach(const wg_mount_options *options, const char *command, wg_client **client,
+                     json_object **reply, wg_error *error);

@@ -1,0 +1,53 @@
+/* What each run does to the host's files: logged once for each file, with the old file kept for undo.
+ * Threads may share a recorder. */
+#pragma once
+
+#include "wg/audit.h"
+#include "wg/policy.h"
+#include "wg/tree.h"
+
+typedef struct wg_recorder wg_recorder;
+
+int wg_recorder_open(int store, const wg_policy *policy, wg_disk *host, wg_audit *audit, wg_recorder **out,
+                     wg_error *error);
+void wg_recorder_free(wg_recorder *recorder);
+WG_DEFINE_AUTOPTR(wg_recorder)
+
+/* Starts a run or a mount and returns its ID, which lives as long as the recorder. */
+const char *wg_recorder_begin(wg_recorder *recorder, const wg_actor *starter, const char *command);
+/* Ends it, and sets "changed" and "not_kept", both counts of files, in `summary`. */
+void wg_recorder_end(wg_recorder *recorder, const char *run, json_object *summary);
+/* Writes out what waits in memory. Called when the mount goes idle, and with `durable` on fsync. */
+int wg_recorder_flush(wg_recorder *recorder, bool durable);
+
+/* The calls below are on the path of every write, and cheap from the second time in a run. `dir` and `name`
+ * locate the host's `path`, which may be of any type. None fails: what cannot be kept is reported. */
+
+/* After `path` was made where nothing was. */
+void wg_recorder_created(wg_recorder *recorder, const wg_actor *actor, const char *path);
+/* Before the content, mode or times of `path` change in place. */
+void wg_recorder_changing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,
+                          const char *name);
+/* Before `path` is removed, or with `replaced` renamed over; that may yet fail. Returns whether the very
+ * inode was kept, by a link: nobody may write to it afterwards. */
+bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,
+                          const char *name, bool replaced);
+/* Before `from` is renamed to `to`; that may yet fail. What it replaces has had wg_recorder_removing(). */
+void wg_recorder_renaming(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to,
+                          int dir, const char *name);
+/* After the host itself changed `path`. */
+void wg_recorder_host_changed(wg_recorder *recorder, const char *path);
+
+/* How undo reaches the host, so that it shares the one writer of guarded paths. */
+typedef struct wg_restorer {
+    /* Makes `path` a fresh copy of what `dir` and `name` locate, with the mode, owner and times in `st`, and
+     * drops what is held for it. For a folder only `st` counts. With `st` NULL, removes `path`. */
+    int (*restore)(void *data, const char *path, int dir, const char *name, const struct stat *st);
+    /* Drops the held deletions at and beneath `path`, and returns how many there were. */
+    size_t (*drop_deletions)(void *data, const char *path);
+    void *data;
+} wg_restorer;
+
+/* Answers the "undo-list" and "undo" requests. */
+int wg_recorder_serve(wg_recorder *recorder, const wg_actor *actor, json_object *request,
+                      const wg_restorer *restorer, json_object *reply, wg_error *error);

@@ -1,0 +1,15 @@
+# One program for each test_NAME.c. Each folder adds its files' names.
+unit_tests = ['base']
+subdir('rules')
+subdir('git')
+subdir('record')
+subdir('review')
+subdir('sandbox')
+
+harness = static_library('harness', 'harness.c', dependencies: [policy, check])
+foreach name : unit_tests
+  parts = name.split('/')
+  source = (parts.length() > 1 ? parts[0] + '/' : '') + 'test_' + parts[-1] + '.c'
+  program = executable('test_' + name.underscorify(), source, link_with: harness, dependencies: [cli, check])
+  test(name, program, suite: 'unit', timeout: 120)
+endforeach
