@@ -11,6 +11,7 @@ policy_sources = files(
   'tree.c',
 )
 subdir('rules')
+subdir('content')
 subdir('git')
 subdir('model')
 

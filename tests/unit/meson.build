@@ -1,6 +1,7 @@
 # One program for each test_NAME.c. Each folder adds its files' names.
 unit_tests = ['base']
 subdir('rules')
+subdir('content')
 subdir('git')
 subdir('record')
 subdir('review')
