@@ -30,6 +30,9 @@ add_project_arguments(
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 
 headers = include_directories('include')
@@ -46,5 +49,5 @@ subdir('policy')
 subdir('fs')
 subdir('cli')
 subdir('docs')
-subdir('scripts')
+subdir('packaging')
 subdir('tests')

@@ -1,4 +1,5 @@
-check = dependency('check', include_type: 'system', required: false)
+check = dependency('check', include_type: 'system', required: get_option('tests'))
 if check.found()
   subdir('unit')
 endif
+subdir('fuzz')

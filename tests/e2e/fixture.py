@@ -37,6 +37,10 @@ GIT_ENVIRONMENT = {
     "GIT_EDITOR": "true",
 }
 
+# Started by root, scripts/test runs each test as root and as an ordinary user. One that runs as neither is
+# reported as NOT RUN.
+needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
+
 
 class Fixture(unittest.TestCase):
     """Each test gets `self.scratch`, and in it `self.home`, an empty `self.mnt`, and `self.ws`: a repository

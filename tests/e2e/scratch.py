@@ -73,6 +73,12 @@ def end_processes(folder: Path) -> None:
             os.kill(pid, signal.SIGKILL)
 
 
+def wait(pid: int, timeout: float) -> None:
+    """Returns the moment that a process ends. Popen.wait() with a timeout polls, up to 50 ms late."""
+    with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", buffering=0) as handle:
+        select.select([handle], [], [], timeout)
+
+
 def detach(mountpoint: Path) -> None:
     """Takes a mount away, whether its daemon lives or not."""
     command = ["umount", "--lazy", "--no-canonicalize"] if os.geteuid() == 0 else ["fusermount3", "-uzq"]
@@ -144,12 +150,11 @@ class Scratch:
                 stderr=err,
                 start_new_session=True,
             )
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(timeout)
+            wait(child.pid, timeout)
             stdout, stderr = (os.fsdecode(os.pread(file.fileno(), 1 << 28, 0)) for file in (out, err))
         if SANITIZER_REPORT.search(stderr):
             self._reports.append(stderr)
-        if child.returncode is None:
+        if child.poll() is None:
             # A process that waits for a FUSE reply dies only with the daemon.
             end_processes(self.path)
             child.kill()

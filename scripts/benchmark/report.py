@@ -1,0 +1,87 @@
+"""Turns measurements into ratios and Markdown tables."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import re
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .systems import BARE, OURS, BenchError
+from .workloads import WORKLOADS
+
+FORMAT = 1
+
+
+class Ratio(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+
+def ratios(seconds: dict[str, list[float]]) -> dict[str, Ratio]:
+    """Each round's time over the bare disk's in the same round."""
+    found = {}
+    for system in (system for system in seconds if system != BARE):
+        each = [ours / bare for ours, bare in zip(seconds[system], seconds[BARE], strict=True)]
+        found[system] = Ratio(statistics.median(each), min(each), max(each))
+    return found
+
+
+def number(value: float) -> str:
+    """Three digits, or all of a whole part."""
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    disk = subprocess.check_output(["findmnt", "-no", "FSTYPE", "-T", "/var/tmp"], text=True).split()[-1]
+    cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    return f"{cores}, Linux {platform.release()}, {disk}, load {os.getloadavg()[0]:.1f} at the start"
+
+
+def load(path: Path) -> Any:
+    try:
+        results = json.loads(path.read_bytes())
+    except ValueError:
+        results = None
+    if not isinstance(results, dict) or results.get("format") != FORMAT:
+        raise BenchError(f"{path} is not what this version's --json writes")
+    return results
+
+
+def table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [[cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def verdict(workload: str, found: dict[str, Ratio]) -> str:
+    target = WORKLOADS[workload].target
+    limit = target or min((ratio.median for system, ratio in found.items() if system != OURS), default=None)
+    if OURS not in found or limit is None:
+        return ""
+    return f"{target or 'beat the peers'}: {'met' if found[OURS].median <= limit else 'MISSED'}"
+
+
+def render(results: dict[str, Any]) -> str:
+    if trees := results.get("scale"):
+        rows = [
+            [name, *(f"{tree[name]:,}" if isinstance(value, int) else number(tree[name]) for tree in trees)]
+            for name, value in trees[0].items()
+        ]
+        return f"{results['machine']}\n\n{table(rows)}"
+    rows = []
+    for workload, seconds in results["seconds"].items():
+        found = ratios(seconds)
+        rows = rows or [["workload", "bare disk", *found, "target"]]
+        cells = [f"{number(r.median)} ({number(r.low)}-{number(r.high)})" for r in found.values()]
+        bare = f"{statistics.median(seconds[BARE]) * 1000:.0f} ms"
+        rows.append([WORKLOADS[workload].title, bare, *cells, verdict(workload, found)])
+    legend = "Times the bare disk: the median of the rounds, and their range."
+    return f"{results['machine']}; {results['files']:,} files\n{legend}\n\n{table(rows)}"

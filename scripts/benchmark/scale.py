@@ -1,0 +1,168 @@
+"""Measures the daemon on a very large tree: mount time, memory, idle CPU, and agents side by side."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import re
+import statistics
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from .systems import OURS, BenchError, Place, open_scratch, progress, shell
+
+Figures = dict[str, float]
+
+FILES_PER_FOLDER = 100
+HELD_FOLDER = ".claude/skills/large"
+AGENTS = 8
+SPELL_S = 3
+MIB = 1 << 20
+
+
+def fill(top: Path, files: int, content: bytes = b"") -> None:
+    for number in range(files):
+        group, name = divmod(number, FILES_PER_FOLDER)
+        folder = f"{top}/group-{group // 100}/module-{group % 100}"
+        if name == 0:
+            os.makedirs(folder)
+        with open(f"{folder}/source-file-{name}.c", "wb", buffering=0) as file:
+            file.write(content and b"%s %d\n" % (content, number))
+
+
+def total(place: Place, pattern: str, files: str) -> int:
+    """Adds up a field of /proc over the daemon's processes."""
+    texts = [path.read_text() for pid in place.daemons for path in Path(f"/proc/{pid}").glob(files)]
+    if not texts:
+        raise BenchError("the daemon is gone")
+    return sum(int(value) for text in texts for value in re.findall(pattern, text))
+
+
+def resident(place: Place) -> int:
+    return total(place, r"VmRSS:\s+(\d+)", "status") * 1024
+
+
+def cpu_seconds(place: Place) -> float:
+    return total(place, r"^(\d+)", "task/*/schedstat") / 1e9
+
+
+def await_rest(place: Place) -> None:
+    """Returns when the daemon has done nothing for two seconds, or after a minute."""
+    for _ in range(30):
+        before = cpu_seconds(place)
+        time.sleep(2)
+        if cpu_seconds(place) - before < 0.002:
+            return
+
+
+def mount_time(place: Place) -> float:
+    """The median of three mounts. The last one stays."""
+    seconds = [place.mount()]
+    for _ in range(2):
+        place.unmount()
+        seconds.append(place.mount())
+    return statistics.median(seconds)
+
+
+def measure_memory(place: Place) -> Figures:
+    at_mount = resident(place)
+    walk = place.run('find tree -printf "%s\\n" | wc -l >"$S/count"')
+    inodes = int((place.scratch.path / "count").read_text())
+    await_rest(place)
+    walked = resident(place)
+
+    before = cpu_seconds(place)
+    time.sleep(SPELL_S)
+    idle = (cpu_seconds(place) - before) / SPELL_S
+
+    # The host takes the tree away, so the kernel forgets its inodes. Dropping caches would need root.
+    (place.source / "tree").rename(place.scratch.path / "away")
+    await_rest(place)
+    forgotten = resident(place)
+    (place.scratch.path / "away").rename(place.source / "tree")
+    await_rest(place)
+    return {
+        "first find through the mount, s": walk,
+        "memory after mounting, MiB": at_mount / MIB,
+        "memory after that find, MiB": walked / MIB,
+        "memory for each inode, bytes": (walked - at_mount) / inodes,
+        "memory after forget, MiB": forgotten / MIB,
+        "idle CPU, %": 100 * idle,
+    }
+
+
+def agent(folder: Path, stop: Path) -> list[float]:
+    """Saves and deletes a small file until `stop` exists, and returns how long each time took."""
+    folder.mkdir(exist_ok=True)
+    seconds: list[float] = []
+    while not (seconds and stop.exists()):
+        start = time.perf_counter()
+        (folder / "new").write_bytes(b"x" * 1000)
+        (folder / "new").rename(folder / "saved").unlink()
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def agents_during(place: Place, label: str, count: int, action: Callable[[], object]) -> Figures:
+    stop = place.scratch.path / "stop"
+    stop.unlink(missing_ok=True)
+    with ProcessPoolExecutor(count, multiprocessing.get_context("fork")) as pool:
+        futures = [pool.submit(agent, place.view / f"agent-{number}", stop) for number in range(count)]
+        try:
+            action()
+        finally:
+            stop.touch()
+        agents = [future.result() for future in futures]
+    return {
+        f"{label}: saves a second": sum(len(seconds) / sum(seconds) for seconds in agents),
+        f"{label}: slowest save, ms": 1000 * max(map(max, agents)),
+    }
+
+
+def measure_held(place: Place, held: int) -> Figures:
+    def approve() -> None:
+        figures["approving them, s"] = shell(place.scratch, '"$WGCTL" approve --all --yes', place.source)
+
+    def arrived() -> int:
+        return sum(len(names) for _, _, names in os.walk(place.source / HELD_FOLDER))
+
+    start = time.perf_counter()
+    fill(place.view / HELD_FOLDER, held, b"held")
+    figures = {"held files": held, "writing them, s": time.perf_counter() - start}
+    figures["status with them, s"] = shell(place.scratch, '"$WGCTL" status', place.source)
+    if arrived():
+        raise BenchError(f"{HELD_FOLDER} was not held")
+    place.unmount()
+    figures["mount with them, s"] = mount_time(place)
+    figures["memory with them, MiB"] = resident(place) / MIB
+    figures |= agents_during(place, f"{AGENTS} agents beside the approval", AGENTS, approve)
+    if arrived() != held:
+        raise BenchError(f"{arrived()} of {held} approved files reached the host")
+    return figures
+
+
+def measure(files: int, repositories: int, held: int) -> Figures:
+    with open_scratch() as scratch:
+        progress(f"{files:,} files: making the tree")
+        place = Place(scratch, OURS)
+        fill(place.source / "tree", files)
+        nested = f"for n in $(seq {repositories}); do git init -q nested/$n; done"
+        shell(scratch, f"git init -q; {nested}; sync", place.source)
+
+        progress(f"{files:,} files: mounting")
+        find = statistics.median(shell(scratch, "find . >/dev/null", place.source) for _ in range(3))
+        mount = mount_time(place)
+        figures = {"files": files, "nested repositories": repositories, "find on the bare disk, s": find}
+        figures |= {"mount, s": mount, "mount, times that find": mount / find}
+
+        progress(f"{files:,} files: memory")
+        figures |= measure_memory(place)
+        progress(f"{files:,} files: agents")
+        figures |= agents_during(place, "1 agent", 1, lambda: time.sleep(SPELL_S))
+        figures |= agents_during(place, f"{AGENTS} agents", AGENTS, lambda: time.sleep(SPELL_S))
+        progress(f"{files:,} files: held files")
+        figures |= measure_held(place, held)
+        place.unmount()
+    return figures

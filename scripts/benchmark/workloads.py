@@ -1,0 +1,90 @@
+"""What is timed, and the trees that it is timed on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+EMPTY = "rm -rf out; mkdir out"
+UNTAR = 'tar -C out --no-same-owner -xf "$S/small.tar"'
+GREP = "rg -c zzyzx . || test $? = 1"
+
+# The tree that each system gets a copy of: the machine's headers, committed, and a branch that changes 2,000.
+SEED = r"""
+mkdir seed
+cp -rL /usr/include seed/tree 2>/dev/null || test -d seed/tree/linux  # dangling links do not matter
+tar -C seed/tree -cf small.tar linux c++
+cd seed
+echo /out >.gitignore
+git init -q; git add -A; git commit -qm headers
+git switch -qc other
+git ls-files -z tree | head -zn 2000 | xargs -0 sed -i '1i /* changed */'
+git commit -qam other
+git switch -q main
+git gc -q
+"""
+
+UNIT = r"printf '#include <%s>\n' stdio.h pthread.h sys/socket.h map string vector algorithm >unit.cc"
+
+ORIGIN = """
+mkdir origin; cd origin; tar -xf ../small.tar
+git init -q; git add -A; git commit -qm headers; git gc -q
+"""
+
+# 40 packages of 40 modules each. The first install fills npm's cache and writes the lock file.
+PACKAGES = """
+mkdir -p packages/package/lib app; cd packages
+for p in $(seq 40); do
+    echo "{\\"name\\": \\"p$p\\", \\"version\\": \\"1.0.0\\"}" >package/package.json
+    for m in $(seq 40); do printf "exports.n%s = $p$m;\\n" {1..100} >package/lib/m$m.js; done
+    tar -czf p$p.tgz package
+done
+cd ../app; echo '{}' >package.json
+npm install --silent --offline --no-audit --no-fund "$S"/packages/*.tgz
+sed -i "s|file:\\.\\./|file:$S/|" package*.json
+"""
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    prepare: str  # before each round, untimed
+    timed: str
+    target: float | None = None  # at most, times the bare disk; without one, faster than both peers
+    rounds: int = 5
+    inputs: str = ""  # makes them, once, in the scratch folder
+    remount: bool = False  # before each round, which empties the mount's caches but not the disk's
+
+
+WORKLOADS = {
+    "status": Workload(
+        "git status, 5 times", "git status -s", "for i in {1..5}; do git status -s; done", 1.3
+    ),
+    "grep": Workload("rg, 3 times", GREP, f"for i in 1 2 3; do {GREP}; done", 1.3),
+    "walk": Workload("find, 3 times", "find . >/dev/null", "for i in 1 2 3; do find . -size +1M; done", 1.2),
+    "untar": Workload("untar", EMPTY, UNTAR, 8),
+    "remove": Workload("rm -r", f"{EMPTY}; {UNTAR}", "rm -rf out", 4),
+    "compile": Workload(
+        "compile",
+        EMPTY,
+        'for i in 1 2 3; do g++ -std=c++17 -O1 -Itree -c "$S/unit.cc" -o out/u$i.o; done',
+        1.1,
+        inputs=UNIT,
+    ),
+    "write": Workload("write 256 MiB", EMPTY, "dd if=/dev/zero of=out/big bs=1M count=256", 3, rounds=3),
+    "append": Workload("20,000 small appends", EMPTY, "dd if=/dev/zero of=out/log bs=200 count=20000", 30),
+    "cold": Workload("first rg after mounting", "rm -rf out", GREP, remount=True),
+    "clone": Workload(
+        "git clone", "rm -rf out", 'git clone -q --no-hardlinks "$S/origin" out', inputs=ORIGIN
+    ),
+    "switch": Workload(
+        "git switch, 2,000 files", "git switch -q main; git status -s", "git switch -q other", rounds=3
+    ),
+    "npm": Workload(
+        "npm install",
+        f'{EMPTY}; cp "$S"/app/package*.json out',
+        "cd out; npm install --silent --offline --no-audit --no-fund; test -e node_modules/p40/lib/m40.js",
+        rounds=3,
+        inputs=PACKAGES,
+    ),
+    "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv", rounds=3),
+}
