@@ -1,1 +1,30 @@
-policy_sources += files()
+policy_sources += files(
+  'glob.c',
+  'index.c',
+  'keys.c',
+  'load.c',
+  'locks.c',
+  'match.c',
+  'policy.c',
+  'reader.c',
+  'sections.c',
+  'values.c',
+)
+
+# Files that every profile loads, in this order, and then the two that `profile` selects.
+policy_sources += custom_target(
+  'profiles',
+  input: files(
+    '../profiles/default.ini',
+    '../profiles/exceptions.ini',
+    '../profiles/secrets.ini',
+    '../profiles/git.ini',
+    '../profiles/judges.ini',
+    '../profiles/presets.ini',
+    '../profiles/strict.ini',
+    '../profiles/locked.ini',
+  ),
+  output: 'profiles.c',
+  command: [find_program('embed.sh'), '@INPUT@'],
+  capture: true,
+)

@@ -1,0 +1,313 @@
+/* The keys of [policy] and [rule]. */
+#include "load.h"
+#include "wg/text.h"
+
+#define MOST_PATTERNS 10000
+
+enum {
+    IN_POLICY = 1 << 0,
+    IN_RULE = 1 << 1,
+    TIGHTENS = 1 << 2,    /* so a repository may use it, and no lock stands in its way */
+    RANKED = 1 << 3,      /* its value decides whether it tightens */
+    SINGLE = 1 << 4,      /* takes one value, not a list */
+    TEXT = 1 << 5,        /* its value is not split into words */
+    SYSTEM_KEEPS = 1 << 6 /* set by the system, it is locked too */
+};
+
+typedef struct key_spec key_spec;
+struct key_spec {
+    const char *name;
+    unsigned traits;
+    int (*apply)(wg_loader *loader, const key_spec *key, const wg_strv *words);
+    size_t target; /* an effect, or a field of the policy */
+    char *(*check)(const char *word, wg_error *error);
+};
+
+#define FIELD(name) offsetof(wg_policy, name)
+
+const char *const wg_profile_names[] = {"default", "strict", "locked", NULL};
+
+static void *field_of(const wg_loader *loader, const key_spec *key) {
+    return (char *)loader->policy + key->target;
+}
+
+static int choose(const wg_loader *loader, const char *what, const char *word, const char *const *choices) {
+    int choice = wg_value_choice(word, choices);
+    if (choice >= 0)
+        return choice;
+    wg_auto(wg_strv) known = {0};
+    while (*choices)
+        wg_strv_add(&known, *choices++);
+    return wg_loader_unknown(loader, what, word, &known);
+}
+
+/* Returns the rank that holds after this line. `choices` go from loosest to strictest. */
+static int rerank(const wg_loader *loader, const key_spec *key, const char *word, const char *const *choices,
+                  int rank) {
+    int wanted = choose(loader, key->name, word, choices);
+    if (wanted < 0 || wanted >= rank)
+        return wanted;
+    if (loader->layer != WG_LAYER_REPOSITORY)
+        return wg_locks_check(loader, key->name) ?: wanted;
+    wg_autofree char *what = wg_format("%s = %s", key->name, choices[wanted]);
+    return wanted > 0 ? rank : wg_loader_refuse_loosening(loader, what);
+}
+
+static int set_profile(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    const char **profile = &loader->policy->settings.profile;
+    int rank =
+        rerank(loader, key, words->items[0], wg_profile_names, wg_value_choice(*profile, wg_profile_names));
+    if (rank >= 0)
+        *profile = wg_profile_names[rank];
+    return WG_MIN(rank, 0);
+}
+
+static int set_switch(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    static const char *const modes[] = {"quarantine", "deny", NULL};
+    static const char *const coherences[] = {"cached", "exact", NULL};
+    bool *on = field_of(loader, key);
+    int rank = rerank(loader, key, words->items[0], wg_streq(key->name, "mode") ? modes : coherences, *on);
+    if (rank >= 0)
+        *on = rank;
+    return WG_MIN(rank, 0);
+}
+
+static int set_text(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    if (words->count > 1)
+        return wg_fail(loader->error, -EINVAL, "'%s' takes one name; quote a name that has spaces",
+                       key->name);
+    *(const char **)field_of(loader, key) = wg_policy_keep(loader->policy, words->items[0]);
+    return 0;
+}
+
+static int set_amount(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    const char *text = words->items[0], *example = "a size such as 512M or 2G";
+    bool can_be_off = key->target != FIELD(settings.undo_seconds) && key->target != FIELD(settings.log_bytes);
+    int64_t amount = 0;
+    int r = 0;
+    if (key->target == FIELD(settings.undo_seconds)) {
+        example = "a time such as 12h or 7d";
+        r = wg_parse_seconds(text, &amount);
+    } else if (strcasecmp(text, "off") != 0) {
+        r = wg_parse_bytes(text, &amount);
+        if (key->target == FIELD(settings.quota_files)) {
+            example = "a number such as 10000";
+            r = text[strspn(text, "0123456789")] ? -EINVAL : r;
+        }
+    }
+    if (r < 0 || (amount == 0 && !can_be_off))
+        return wg_fail(loader->error, -EINVAL, "'%.80s' is %s for '%s'; give %s", text,
+                       r == -EINVAL ? "not valid" : "out of range", key->name, example);
+    *(int64_t *)field_of(loader, key) = amount;
+    return 0;
+}
+
+static int add_to_list(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    WG_STRV_EACH(word, words) {
+        wg_autofree char *checked = key->check(word, loader->error);
+        if (!checked)
+            return -EINVAL;
+        wg_strv_add_unique(field_of(loader, key), checked);
+    }
+    return 0;
+}
+
+static int add_locks(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    (void)key;
+    WG_STRV_EACH(word, words) {
+        wg_autofree char *name = wg_strdup(word);
+        wg_ini_lower(name);
+        wg_map_put(&loader->new_locks, name, (void *)wg_loader_origin(loader));
+    }
+    return 0;
+}
+
+static int set_why(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    (void)key;
+    loader->rule->rule.why = wg_policy_keep(loader->policy, words->items[0]);
+    return 0;
+}
+
+static int set_danger(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    int rank = choose(loader, key->name, words->items[0], (const char *const[]){"1", "2", "3", NULL});
+    if (rank >= 0)
+        loader->rule->rule.danger = rank + 1;
+    return WG_MIN(rank, 0);
+}
+
+/* A `guard` or `private` line outside any [rule] is a rule of its own, named after its layer. */
+static wg_rule_record *rule_of_line(const wg_loader *loader, wg_effect effect) {
+    static const char *const names[] = {"built-in", "system-policy", "user-policy", "workspace-policy",
+                                        "command-line"};
+    if (loader->rule || effect > WG_DO_PRIVATE)
+        return loader->rule;
+    wg_rule_record *record = wg_loader_add_rule(loader, names[loader->layer]);
+    if (effect == WG_DO_PRIVATE)
+        record->rule.why = "The policy keeps this in the agent's view alone.";
+    return record;
+}
+
+static int add_each_pattern(wg_loader *loader, wg_effect effect, char *const *texts, const char *judge) {
+    wg_rule_record *record = rule_of_line(loader, effect);
+    if (record) {
+        record->guards |= effect <= WG_DO_PRIVATE_UNTRACKED;
+        record->judges |= judge != NULL;
+    }
+    for (; *texts; texts++) {
+        wg_pattern pattern = {.effect = effect, .layer = loader->layer, .rule = record, .judge = judge};
+        if (loader->policy->pattern_count >= MOST_PATTERNS)
+            return wg_fail(loader->error, -E2BIG, "the policy has more than %d patterns; guard whole folders",
+                           MOST_PATTERNS);
+        int r = wg_glob_compile(*texts, &pattern.glob, loader->error);
+        if (r < 0)
+            return r;
+        wg_policy_add_pattern(loader->policy, pattern);
+    }
+    return 0;
+}
+
+static int add_patterns(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    return add_each_pattern(loader, (wg_effect)key->target, words->items, NULL);
+}
+
+static int add_judged(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    static const char *const judges[] = {"version", "package-json", "package-json-strict", "editor-settings",
+                                         NULL};
+    int judge = choose(loader, key->name, words->items[0], judges);
+    if (judge < 0)
+        return judge;
+    if (words->count < 2)
+        return wg_fail(loader->error, -EINVAL, "'judge' takes the judge's name and then patterns");
+    return add_each_pattern(loader, WG_DO_JUDGE, words->items + 1, judges[judge]);
+}
+
+static const key_spec keys[] = {
+    {"profile", IN_POLICY | SINGLE | RANKED, set_profile},
+    {"mode", IN_POLICY | SINGLE | RANKED, set_switch, FIELD(settings.deny)},
+    {"coherence", IN_POLICY | SINGLE | RANKED, set_switch, FIELD(settings.exact)},
+    {"guard", IN_POLICY | IN_RULE | TIGHTENS, add_patterns, WG_DO_GUARD},
+    {"guard-file", IN_POLICY | IN_RULE | TIGHTENS, add_patterns, WG_DO_GUARD_FILE},
+    {"allow", IN_POLICY, add_patterns, WG_DO_ALLOW},
+    {"private", IN_POLICY | IN_RULE, add_patterns, WG_DO_PRIVATE},
+    {"packages", IN_POLICY, add_patterns, WG_DO_PACKAGES},
+    {"hide", IN_POLICY | TIGHTENS, add_patterns, WG_DO_HIDE},
+    {"hide-file", IN_POLICY | TIGHTENS, add_patterns, WG_DO_HIDE_FILE},
+    {"hide-by-content", IN_POLICY | TIGHTENS, add_patterns, WG_DO_HIDE_BY_CONTENT},
+    {"reveal", IN_POLICY, add_patterns, WG_DO_REVEAL},
+    {"inert-key", IN_POLICY, add_to_list, FIELD(settings.inert_keys), wg_value_config_key},
+    {"system-path", IN_POLICY, add_to_list, FIELD(system_paths), wg_value_path},
+    {"notify", IN_POLICY | SINGLE | TEXT, set_text, FIELD(settings.notify)},
+    {"allow-host", IN_POLICY, add_to_list, FIELD(settings.allow_hosts), wg_value_host},
+    {"env", IN_POLICY, add_to_list, FIELD(settings.pass_env), wg_value_variable},
+    {"ro", IN_POLICY, add_to_list, FIELD(settings.read_only), wg_value_path},
+    {"undo-size", IN_POLICY | SINGLE, set_amount, FIELD(settings.undo_bytes)},
+    {"undo-expiry", IN_POLICY | SINGLE, set_amount, FIELD(settings.undo_seconds)},
+    {"undo-skip", IN_POLICY, add_patterns, WG_DO_SKIP_UNDO},
+    {"log-size", IN_POLICY | SINGLE, set_amount, FIELD(settings.log_bytes)},
+    {"quota-size", IN_POLICY | SINGLE | SYSTEM_KEEPS, set_amount, FIELD(settings.quota_bytes)},
+    {"quota-files", IN_POLICY | SINGLE | SYSTEM_KEEPS, set_amount, FIELD(settings.quota_files)},
+    {"approvers", IN_POLICY | SINGLE | SYSTEM_KEEPS, set_text, FIELD(settings.approvers)},
+    {"lock", IN_POLICY, add_locks},
+    {"why", IN_RULE | SINGLE | TEXT | TIGHTENS, set_why},
+    {"danger", IN_RULE | SINGLE | TIGHTENS, set_danger},
+    {"judge", IN_RULE, add_judged},
+    {"group", IN_RULE, add_patterns, WG_DO_GROUP},
+    {"except", IN_RULE, add_patterns, WG_DO_EXCEPT},
+    {"afresh", IN_RULE, add_patterns, WG_DO_AFRESH},
+    {"private-inside", IN_RULE, add_patterns, WG_DO_PRIVATE_INSIDE},
+    {"private-untracked", IN_RULE, add_patterns, WG_DO_PRIVATE_UNTRACKED},
+};
+
+void wg_keys_lockable(wg_strv *names) {
+    for (size_t i = 0; i < WG_COUNT(keys); i++)
+        if ((keys[i].traits & (IN_POLICY | TIGHTENS)) == IN_POLICY && keys[i].apply != add_locks)
+            wg_strv_add(names, keys[i].name);
+}
+
+static int find_key(const wg_loader *loader, const char *name, const key_spec **found) {
+    unsigned place = loader->rule ? IN_RULE : IN_POLICY;
+    for (*found = keys; *found < keys + WG_COUNT(keys); ++*found)
+        if (wg_streq((*found)->name, name))
+            return (*found)->traits & place
+                       ? 0
+                       : wg_fail(loader->error, -EINVAL, "'%s' belongs under a %s heading", name,
+                                 loader->rule ? "[policy]" : "[rule NAME]");
+    if (wg_streq(name, "path"))
+        return wg_fail(loader->error, -EINVAL,
+                       "'path' belongs under a [workspace] heading; patterns go in 'guard'");
+    wg_auto(wg_strv) known = {0};
+    for (size_t i = 0; i < WG_COUNT(keys); i++)
+        if (keys[i].traits & place)
+            wg_strv_add(&known, keys[i].name);
+    return wg_loader_unknown(loader, "key", name, &known);
+}
+
+static int check_permitted(const wg_loader *loader, const key_spec *key) {
+    const wg_rule_record *record = loader->rule;
+    if (loader->layer == WG_LAYER_REPOSITORY && !loader->selected_by && !(key->traits & (TIGHTENS | RANKED)))
+        return wg_loader_refuse_loosening(loader, key->name);
+    bool adds_guard = (key->traits & TIGHTENS) && key->apply == add_patterns;
+    if (record && !adds_guard && !wg_rule_yields_to(record, loader->layer))
+        return wg_fail(loader->error, -EPERM, "the rule '%s' is locked by %s, so only 'guard' can add to it",
+                       record->rule.name, record->lock_origin);
+    if (key->traits & RANKED)
+        return 0;
+    if (record && !(key->traits & IN_POLICY)) /* the lock on "judge" is about [judge] sections */
+        return 0;
+    return wg_locks_check(loader, key->name);
+}
+
+static int read_text(const wg_loader *loader, const char *value, wg_strv *words) {
+    size_t length = strlen(value), comment = wg_ini_comment_at(value);
+    if (value[comment] == ';' && comment > 0)
+        return wg_fail(loader->error, -EINVAL,
+                       "' ;' may start a comment or be part of the text; move the comment to a line of its "
+                       "own, or drop the space before ';'");
+    if (comment == 0)
+        return 0;
+    bool quoted = *value == '"' && length > 2 && strchr(value + 1, '"') == value + length - 1;
+    wg_strv_consume(words, quoted ? wg_strndup(value + 1, length - 2) : wg_strdup(value));
+    return 0;
+}
+
+/* Two different values for one key are a mistake, whichever would win. */
+static int note_single(wg_loader *loader, const key_spec *key, const char *value) {
+    wg_autofree char *name = wg_format("%s/%s", loader->rule ? loader->rule->rule.name : "", key->name);
+    const char *earlier = wg_map_get(&loader->given, name);
+    if (earlier && strcasecmp(earlier, value) != 0)
+        return wg_fail(loader->error, -EINVAL, "'%s' is already set to '%.200s'; keep one of the two",
+                       key->name, earlier);
+    wg_map_put(&loader->given, name, (void *)wg_policy_keep(loader->policy, value));
+    if ((key->traits & SYSTEM_KEEPS) && loader->layer == WG_LAYER_SYSTEM)
+        wg_map_put(&loader->new_locks, key->name, (void *)wg_loader_origin(loader));
+    return 0;
+}
+
+static int read_value(wg_loader *loader, const key_spec *key, const char *value, wg_strv *words) {
+    int r = 0;
+    if (loader->layer == WG_LAYER_FLAGS && !loader->selected_by &&
+        *value) /* the shell has split it already */
+        wg_strv_add(words, value);
+    else
+        r = key->traits & TEXT ? read_text(loader, value, words) : wg_ini_words(value, words, loader->error);
+    if (r < 0)
+        return r;
+    if (words->count == 0)
+        return wg_fail(loader->error, -EINVAL, "'%s' has no value; give one or remove the line", key->name);
+    if (!(key->traits & SINGLE))
+        return 0;
+    wg_autofree char *joined = wg_strv_join(words, " ");
+    if (key->apply != set_text) { /* "512 M" is one value, and "deny please" a wrong one */
+        wg_strv_clear(words);
+        wg_strv_add(words, joined);
+    }
+    return loader->layer == WG_LAYER_FLAGS ? 0 : note_single(loader, key, joined);
+}
+
+int wg_keys_apply(wg_loader *loader, const wg_ini_entry *entry) {
+    wg_auto(wg_strv) words = {0};
+    const key_spec *key;
+    return find_key(loader, entry->key, &key)
+               ?: check_permitted(loader, key)
+                      ?: read_value(loader, key, entry->value, &words) ?: key->apply(loader, key, &words);
+}

@@ -1,0 +1,203 @@
+/* Reads the layers, and applies them in order. */
+#include "load.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "wg/io.h"
+#include "wg/path.h"
+#include "wg/profiles.h"
+#include "wg/text.h"
+
+#define SYSTEM_FILE "/etc/writeguard/policy.ini"
+#define REPOSITORY_FILE ".writeguard.ini"
+#define MOST_CHOICES_SHOWN 8
+
+enum {
+    STRICT = 1,
+    LOCKED = 2
+};
+
+typedef struct layers {
+    const char *files[WG_LAYER_FLAGS + 1];
+    wg_ini inis[WG_LAYER_FLAGS + 1];
+} layers;
+
+static void layers_clear(layers *all) {
+    for (size_t i = 0; i < WG_COUNT(all->inis); i++)
+        wg_ini_clear(&all->inis[i]);
+}
+
+void wg_loader_clear(wg_loader *loader) {
+    wg_map_clear(&loader->given);
+    wg_map_clear(&loader->locks);
+    wg_map_clear(&loader->new_locks);
+    wg_map_clear(&loader->data_keys);
+}
+
+const char *wg_loader_origin(const wg_loader *loader) {
+    if (loader->layer == WG_LAYER_FLAGS)
+        return "the command line";
+    wg_autofree char *origin = loader->selected_by
+                                   ? wg_format("'profile = locked' in %s", loader->selected_by)
+                                   : wg_format("%s:%u", loader->file, loader->line);
+    return wg_policy_keep(loader->policy, origin);
+}
+
+int wg_loader_unknown(const wg_loader *loader, const char *what, const char *word, const wg_strv *choices) {
+    const char *nearest = wg_text_suggest(word, (const char *const *)choices->items);
+    if (nearest)
+        return wg_fail(loader->error, -EINVAL, "unknown %s '%.80s' (did you mean '%s'?)", what, word,
+                       nearest);
+    wg_autofree char *all = wg_strv_join(choices, ", ");
+    bool few = choices->count > 0 && choices->count <= MOST_CHOICES_SHOWN;
+    return wg_fail(loader->error, -EINVAL, "unknown %s '%.80s' (%s%s)", what, word,
+                   few ? "use one of " : "see `man writeguard-policy`", few ? all : "");
+}
+
+int wg_loader_refuse_loosening(const wg_loader *loader, const char *what) {
+    return wg_fail(loader->error, -EPERM,
+                   "a repository's file can only tighten the policy, so '%s' is not allowed here; put it "
+                   "under [workspace] in your own ~/.config/writeguard/policy.ini",
+                   what);
+}
+
+wg_rule_record *wg_loader_add_rule(const wg_loader *loader, const char *name) {
+    wg_policy *policy = loader->policy;
+    wg_rule_record *record = wg_alloc(sizeof *record);
+    record->rule = (wg_rule){
+        .name = wg_policy_keep(policy, name),
+        .why = "The policy asks for a review of every change to this.",
+        .origin = wg_loader_origin(loader),
+        .danger = 2,
+    };
+    record->layer = loader->layer;
+    record->of_git = loader->layer == WG_LAYER_BUILTIN && wg_streq(loader->file, "git.ini");
+    *WG_APPEND(policy->rules, policy->rule_count) = record;
+    if (!wg_map_has(&policy->rules_by_name, name))
+        wg_map_put(&policy->rules_by_name, name, record);
+    return record;
+}
+
+void wg_policy_sources_default(wg_policy_sources *sources, const char *workspace) {
+    static _Thread_local char user_file[PATH_MAX + 1];
+    wg_autofree char *folder = wg_xdg_folder("XDG_CONFIG_HOME", ".config");
+    /* A name that is cut short here is still too long to open. */
+    snprintf(user_file, sizeof user_file, "%s/policy.ini", folder);
+    sources->workspace = workspace;
+    sources->system_file = SYSTEM_FILE;
+    sources->user_file = user_file;
+}
+
+/* Only a file that is not there is an empty layer: one that cannot be read may hold guards. */
+static int read_layer(const char *file, bool follow, wg_ini *ini, wg_error *error) {
+    struct stat st;
+    if (!file || (lstat(file, &st) < 0 && (errno == ENOENT || errno == ENOTDIR)))
+        return 0;
+    wg_auto(wg_buf) text = {0};
+    wg_autoclose int fd =
+        open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
+    int r = fd < 0 || fstat(fd, &st) < 0 ? wg_errno()
+            : S_ISREG(st.st_mode)        ? wg_read_all(fd, WG_INI_LIMIT, &text)
+                                         : -EINVAL;
+    if (r == -EINVAL || r == -ENXIO || (r == -ELOOP && !follow))
+        return wg_fail(error, -EINVAL, "%s: not a regular file; replace it with one, or remove it", file);
+    if (r == -ENOENT)
+        return wg_fail(error, r, "%s: the symlink leads nowhere; repair it, or remove it", file);
+    if (r == -EFBIG)
+        return wg_fail(error, r, "%s: larger than %zu KiB, the limit for a policy file", file,
+                       WG_INI_LIMIT / WG_KIB);
+    if (r < 0)
+        return wg_fail(error, r, "%s: cannot read the policy: %s", file, strerror(-r));
+    return wg_ini_parse(file, wg_buf_str(&text), text.len, ini, error);
+}
+
+static void read_flags(const wg_strv *flags, wg_ini *ini) {
+    wg_ini_section *section = WG_APPEND(ini->sections, ini->count);
+    *section = (wg_ini_section){.kind = wg_strdup("policy"), .name = wg_strdup("")};
+    WG_STRV_EACH(flag, flags) {
+        size_t sign = strcspn(flag, "=");
+        *WG_APPEND(section->entries, section->count) =
+            (wg_ini_entry){.key = wg_strndup(flag, sign), .value = wg_strdup(flag + sign + !!flag[sign])};
+    }
+}
+
+static int apply_file(wg_loader *loader, const char *file, const wg_ini *ini) {
+    loader->file = file;
+    int r = wg_sections_apply(loader, ini);
+    if (r < 0)
+        return wg_fail(loader->error, r, "%s: %s", wg_loader_origin(loader), loader->error->message);
+    return 0;
+}
+
+static int apply_builtin(wg_loader *loader, const wg_builtin *builtin) {
+    wg_auto(wg_ini) ini = {0};
+    return wg_ini_parse(builtin->name, builtin->text, strlen(builtin->text), &ini, loader->error)
+               ?: apply_file(loader, builtin->name, &ini);
+}
+
+/* The layers may add to the profile's rules, so the profile is settled before any of them is applied. */
+static int final_profile(const wg_loader *loader, const layers *all) {
+    int profile = 0;
+    for (wg_layer layer = WG_LAYER_SYSTEM; layer <= WG_LAYER_FLAGS; layer++) {
+        int named = wg_sections_profile(loader, &all->inis[layer]);
+        if (named > (layer == WG_LAYER_REPOSITORY ? profile : -1))
+            profile = named;
+    }
+    return profile;
+}
+
+/* locked.ini counts as the start of the layer that selects it, so that its locks bind the later ones. */
+static int apply_layer(wg_loader *loader, const layers *all, const wg_builtin *locked) {
+    const wg_ini *ini = &all->inis[loader->layer];
+    int r = 0;
+    if (wg_sections_profile(loader, ini) == LOCKED) {
+        loader->selected_by = all->files[loader->layer];
+        r = apply_builtin(loader, locked);
+        loader->selected_by = NULL;
+    }
+    return r ?: apply_file(loader, all->files[loader->layer], ini) ?: wg_locks_close_layer(loader);
+}
+
+static int apply_all(wg_loader *loader, const layers *all) {
+    const wg_builtin *locked = NULL;
+    int r = 0, profile = final_profile(loader, all);
+    for (const wg_builtin *builtin = wg_builtins; r == 0 && builtin->name; builtin++) {
+        if (wg_streq(builtin->name, "locked.ini"))
+            locked = builtin;
+        else if (profile >= STRICT || !wg_streq(builtin->name, "strict.ini"))
+            r = apply_builtin(loader, builtin);
+    }
+    while (r == 0 && locked && loader->layer < WG_LAYER_FLAGS) {
+        loader->layer++;
+        r = apply_layer(loader, all, locked);
+    }
+    return r;
+}
+
+int wg_policy_load(const wg_policy_sources *sources, wg_policy **out, wg_error *error) {
+    wg_autofree char *in_workspace =
+        sources->workspace ? wg_path_join(sources->workspace, REPOSITORY_FILE) : NULL;
+    wg_auto(layers) all = {.files = {
+                               [WG_LAYER_SYSTEM] = sources->system_file,
+                               [WG_LAYER_USER] = sources->user_file,
+                               [WG_LAYER_REPOSITORY] = in_workspace,
+                               [WG_LAYER_FLAGS] = "the command line",
+                           }};
+    for (wg_layer layer = WG_LAYER_SYSTEM; layer < WG_LAYER_FLAGS; layer++) {
+        int r = read_layer(all.files[layer], layer != WG_LAYER_REPOSITORY, &all.inis[layer], error);
+        if (r < 0)
+            return r;
+    }
+    read_flags(&sources->flags, &all.inis[WG_LAYER_FLAGS]);
+
+    wg_error cause;
+    wg_autoptr(wg_policy) policy = wg_policy_new();
+    wg_auto(wg_loader) loader = {.policy = policy, .workspace = sources->workspace, .error = &cause};
+    int r = apply_all(&loader, &all);
+    if (r < 0)
+        return wg_fail(error, r, "%s", cause.message);
+    wg_policy_seal(policy);
+    *out = wg_take(policy);
+    return 0;
+}

@@ -1,0 +1,55 @@
+/* Turning the layers' lines into a policy. load.c reads the layers, sections.c their sections and keys.c
+ * their lines; values.c checks single values, and locks.c says what a layer may no longer change. */
+#pragma once
+
+#include "reader.h"
+#include "rules.h"
+
+typedef struct wg_loader {
+    wg_policy *policy;
+    const char *workspace;
+    wg_error *error; /* never NULL */
+
+    /* The line being read. A failure leaves these at the line to blame. */
+    wg_layer layer;
+    const char *file;
+    unsigned line;
+    const char *selected_by; /* while locked.ini is read: the file that asked for it */
+    wg_rule_record *rule;    /* of a [rule] section */
+
+    wg_map given;     /* a single-valued key -> its value, within one scope of one layer */
+    wg_map locks;     /* a key or a kind of section -> where an earlier layer locked it */
+    wg_map new_locks; /* a word of this layer's `lock` lines -> where it stands */
+    wg_map data_keys; /* "kind/key" for each key that the built-in files use */
+} wg_loader;
+
+void wg_loader_clear(wg_loader *loader);
+/* "policy.ini:12", for as long as the policy lives. */
+const char *wg_loader_origin(const wg_loader *loader);
+/* Fails with "unknown WHAT 'word'", and the nearest of the choices or else all of them. */
+int wg_loader_unknown(const wg_loader *loader, const char *what, const char *word, const wg_strv *choices);
+int wg_loader_refuse_loosening(const wg_loader *loader, const char *what);
+wg_rule_record *wg_loader_add_rule(const wg_loader *loader, const char *name);
+
+/* 0 for default, 1 for strict, 2 for locked: the last that the layer names for this workspace, or -1. */
+int wg_sections_profile(const wg_loader *loader, const wg_ini *ini);
+int wg_sections_apply(wg_loader *loader, const wg_ini *ini);
+
+extern const char *const wg_profile_names[];
+/* Applies a line of [policy], or of [rule] if the loader has one. */
+int wg_keys_apply(wg_loader *loader, const wg_ini_entry *entry);
+/* Adds the keys of [policy] that `lock` can name. */
+void wg_keys_lockable(wg_strv *names);
+
+/* The position of `word` among the NULL-ended `choices`, in any letter case, or -1. */
+int wg_value_choice(const char *word, const char *const *choices);
+/* Each of these checks one word and returns what to store, or NULL after filling `error`. */
+char *wg_value_path(const char *word, wg_error *error);
+char *wg_value_host(const char *word, wg_error *error);
+char *wg_value_variable(const char *word, wg_error *error);
+char *wg_value_config_key(const char *word, wg_error *error);
+
+/* Fails if an earlier layer locked this key or kind of section. */
+int wg_locks_check(const wg_loader *loader, const char *name);
+/* Puts the layer's `lock` lines into force, for the layers that follow. */
+int wg_locks_close_layer(wg_loader *loader);

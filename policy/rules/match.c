@@ -1,0 +1,359 @@
+/* Classifies a path by walking it from the root. Each rule that matches on the way takes a *hold* on the
+ * path, its own exceptions may release that hold, and the strictest hold left at the end decides. */
+#include "rules.h"
+
+typedef struct hold {
+    const wg_pattern *by;
+    wg_class class; /* WG_PLAIN once released */
+    const char *judge;
+    size_t depth, group; /* in parts */
+    bool nested;         /* the rule matched again further in, where its exceptions do not reach */
+} hold;
+
+typedef struct walk {
+    const wg_part *parts;
+    size_t count;
+    size_t depth; /* how many parts are being matched */
+    size_t base;  /* how many of them lie before the last fresh start */
+    bool packages, leads;
+    const wg_pattern *allow; /* the latest that matches */
+    const wg_pattern *first_allow;
+    const wg_rule_record *excepted;
+    hold *holds; /* so only a path that some rule matches costs an allocation */
+    size_t hold_count;
+} walk;
+
+/* What tightens ignores letter case, and what loosens does not. */
+static bool folds(wg_effect effect) {
+    return effect <= WG_DO_PRIVATE || (effect >= WG_DO_LEAD && effect <= WG_DO_HIDE_BY_CONTENT);
+}
+
+static bool matches_since(const walk *at, const wg_pattern *pattern, size_t base, bool fold) {
+    return wg_glob_matches(&pattern->glob, at->parts + base, at->depth - base, fold);
+}
+
+/* An anchored pattern holds from the workspace's root, and again from that of a checkout within. */
+static bool matches(const walk *at, const wg_pattern *pattern) {
+    bool fold = folds(pattern->effect);
+    return matches_since(at, pattern, 0, fold) || (at->base && matches_since(at, pattern, at->base, fold));
+}
+
+static hold *hold_of(const walk *at, const wg_rule_record *rule) {
+    for (size_t i = 0; i < at->hold_count; i++)
+        if (at->holds[i].by->rule == rule && at->holds[i].class != WG_PRIVATE)
+            return &at->holds[i];
+    return NULL;
+}
+
+static bool is_guarded_above(const walk *at, size_t depth) {
+    for (size_t i = 0; i < at->hold_count; i++)
+        if (at->holds[i].class == WG_GUARDED && at->holds[i].depth < depth)
+            return true;
+    return false;
+}
+
+static void add_hold(walk *at, const wg_pattern *pattern, wg_class class) {
+    *WG_APPEND(at->holds, at->hold_count) =
+        (hold){.by = pattern, .class = class, .judge = pattern->judge, .depth = at->depth};
+}
+
+static void guard(walk *at, const wg_pattern *pattern) {
+    hold *held = hold_of(at, pattern->rule);
+    if (!held) {
+        add_hold(at, pattern, WG_GUARDED);
+        return;
+    }
+    held->nested |= held->depth < at->depth;
+    held->class = WG_GUARDED;
+    if (pattern->order > held->by->order)
+        held->by = pattern;
+}
+
+static void make_private(walk *at, const wg_pattern *pattern) {
+    for (size_t i = 0; i < at->hold_count; i++)
+        if (at->holds[i].by == pattern && pattern->effect != WG_DO_PRIVATE_INSIDE)
+            return;
+    add_hold(at, pattern, WG_PRIVATE);
+}
+
+/* The hold that this exception, judge or fresh start may weaken, or NULL. */
+static hold *hold_to_loosen(const walk *at, const wg_pattern *pattern) {
+    hold *held = hold_of(at, pattern->rule);
+    bool yields = held && !held->nested && held->class != WG_PLAIN && pattern->layer >= held->by->layer;
+    return yields && matches_since(at, pattern, at->base, false) ? held : NULL;
+}
+
+static void judge(walk *at, const wg_pattern *pattern) {
+    hold *held = hold_of(at, pattern->rule);
+    if (held && (held->class == WG_JUDGED ? matches(at, pattern) : hold_to_loosen(at, pattern) != NULL)) {
+        held->class = WG_JUDGED;
+        held->judge = pattern->judge;
+    } else if (!held && matches(at, pattern)) {
+        add_hold(at, pattern, WG_JUDGED);
+    }
+}
+
+static void release(walk *at, const wg_pattern *pattern) {
+    hold *held = hold_to_loosen(at, pattern);
+    if (!held)
+        return;
+    at->excepted = pattern->rule;
+    held->class = WG_PLAIN;
+    held->group = 0;
+    if (pattern->effect == WG_DO_AFRESH && !is_guarded_above(at, at->depth + 1)) {
+        at->base = at->depth;
+        *held = at->holds[--at->hold_count];
+    }
+}
+
+static void group(walk *at, const wg_pattern *pattern) {
+    hold *held = hold_of(at, pattern->rule);
+    if (held && !held->group && matches_since(at, pattern, at->base, true))
+        held->group = at->depth;
+}
+
+static void allow(walk *at, const wg_pattern *pattern) {
+    if (!at->allow || pattern->order > at->allow->order)
+        at->allow = pattern;
+    /* The system's own line lifts the system's locks, which a later one cannot. */
+    if (!at->first_allow || pattern->layer < at->first_allow->layer ||
+        (pattern->layer == at->first_allow->layer && pattern->order > at->first_allow->order))
+        at->first_allow = pattern;
+}
+
+static void apply(walk *at, const wg_pattern *pattern) {
+    bool last = at->depth == at->count;
+    switch (pattern->effect) {
+    case WG_DO_GUARD:
+    case WG_DO_GUARD_FILE:
+        if ((last || pattern->effect == WG_DO_GUARD) && matches(at, pattern))
+            guard(at, pattern);
+        break;
+    case WG_DO_JUDGE:
+        if (last)
+            judge(at, pattern);
+        break;
+    case WG_DO_PRIVATE:
+    case WG_DO_PRIVATE_INSIDE:
+    case WG_DO_PRIVATE_UNTRACKED:
+        if ((at->hold_count || pattern->effect != WG_DO_PRIVATE_INSIDE) && matches(at, pattern))
+            make_private(at, pattern);
+        break;
+    case WG_DO_GROUP:
+        group(at, pattern);
+        break;
+    case WG_DO_EXCEPT:
+    case WG_DO_AFRESH:
+        release(at, pattern);
+        break;
+    case WG_DO_PACKAGES:
+        at->packages |= !last && !is_guarded_above(at, at->depth) && matches(at, pattern);
+        break;
+    case WG_DO_ALLOW:
+        if (matches(at, pattern))
+            allow(at, pattern);
+        break;
+    default:
+        at->leads |= last && matches(at, pattern);
+    }
+}
+
+static void walk_path(const wg_policy *policy, const wg_parts *parts, walk *at) {
+    *at = (walk){.parts = parts->items, .count = parts->count};
+    while (at->depth < at->count) {
+        bool in_packages = at->packages;
+        wg_index_cursor cursor = wg_index_find(&policy->classes.index, &at->parts[at->depth++]);
+        for (size_t i; wg_index_next(&cursor, &i);) {
+            const wg_pattern *pattern = policy->classes.patterns[i];
+            if (!in_packages || pattern->layer != WG_LAYER_BUILTIN)
+                apply(at, pattern);
+        }
+    }
+}
+
+/* A later line wins, but the repository's file never has the last word over its user. */
+static bool overrides(const wg_pattern *loosener, const wg_pattern *pattern, const wg_rule_record *rule) {
+    return loosener && wg_rule_yields_to(rule, loosener->layer) &&
+           (loosener->order > pattern->order || pattern->layer == WG_LAYER_REPOSITORY);
+}
+
+/* A private path is never reviewed, so it gives way to a guard that its layer could not have lifted. */
+static bool private_stands(const walk *at, const hold *private) {
+    if (private->by->effect == WG_DO_PRIVATE_INSIDE && !is_guarded_above(at, private->depth))
+        return false;
+    for (size_t i = 0; i < at->hold_count; i++) {
+        const hold *other = &at->holds[i];
+        if ((other->class == WG_GUARDED || other->class == WG_JUDGED) &&
+            !wg_rule_yields_to(other->by->rule, private->by->layer))
+            return false;
+    }
+    return true;
+}
+
+static void settle_holds(walk *at) {
+    for (size_t i = 0; i < at->hold_count; i++) {
+        const wg_pattern *by = at->holds[i].by;
+        if (overrides(at->allow, by, by->rule) || overrides(at->first_allow, by, by->rule))
+            at->holds[i].class = WG_PLAIN;
+    }
+    for (size_t i = 0; i < at->hold_count; i++)
+        if (at->holds[i].class == WG_PRIVATE && !private_stands(at, &at->holds[i]))
+            at->holds[i].class = WG_PLAIN;
+}
+
+/* Of two holds, the stricter decides. Then the locked one, since a grant must see the lock; then one whose
+ * sentence the repository did not write; then the outer. */
+static bool outranks(const hold *a, const hold *b) {
+    const wg_rule_record *ours = a->by->rule, *theirs = b->by->rule;
+    if (a->class != b->class)
+        return a->class > b->class;
+    if (ours->rule.locked != theirs->rule.locked)
+        return ours->rule.locked;
+    if ((ours->layer == WG_LAYER_REPOSITORY) != (theirs->layer == WG_LAYER_REPOSITORY))
+        return theirs->layer == WG_LAYER_REPOSITORY;
+    return a->depth != b->depth ? a->depth < b->depth : ours->rule.danger > theirs->rule.danger;
+}
+
+static size_t length_of(const walk *at, size_t depth) {
+    return depth ? (size_t)(at->parts[depth - 1].exact - at->parts[0].exact) + at->parts[depth - 1].exact_len
+                 : 0;
+}
+
+static void decide(const walk *at, wg_match *match) {
+    const hold *best = NULL;
+    const wg_rule *locked = NULL;
+    size_t group = 0;
+    bool rival_judges = false;
+    for (size_t i = 0; i < at->hold_count; i++) {
+        const hold *held = &at->holds[i];
+        if (held->class == WG_PLAIN)
+            continue;
+        if (held->group && (!group || held->group < group))
+            group = held->group;
+        if (held->by->rule->rule.locked)
+            locked = &held->by->rule->rule;
+        rival_judges |= best && best->class == WG_JUDGED && held->class == WG_JUDGED &&
+                        !wg_streq(best->judge, held->judge);
+        if (!best || outranks(held, best))
+            best = held;
+    }
+    if (!best)
+        return;
+    match->class = best->class == WG_JUDGED && rival_judges ? WG_GUARDED : best->class;
+    match->rule = &best->by->rule->rule;
+    /* An unlocked guard over a locked judged file must not open it to a grant. */
+    if (locked && !match->rule->locked && match->class != WG_PRIVATE)
+        match->rule = locked;
+    match->judge = match->class == WG_JUDGED ? best->judge : NULL;
+    match->root = length_of(at, best->depth);
+    match->group = length_of(at, group);
+    match->unless_tracked = best->by->effect == WG_DO_PRIVATE_UNTRACKED;
+}
+
+wg_match wg_policy_match(const wg_policy *policy, const char *path) {
+    wg_auto(wg_parts) parts;
+    wg_parts_split(&parts, path);
+    walk at;
+    walk_path(policy, &parts, &at);
+    settle_holds(&at);
+
+    wg_match match = {
+        .rule = at.excepted ? &at.excepted->rule : NULL,
+        .afresh = length_of(&at, at.base),
+        .packages = at.packages,
+        .allowed = at.allow != NULL,
+    };
+    decide(&at, &match);
+    free(at.holds);
+    return match;
+}
+
+bool wg_policy_leads(const wg_policy *policy, const char *path) {
+    wg_auto(wg_parts) parts;
+    wg_parts_split(&parts, path);
+    walk at;
+    walk_path(policy, &parts, &at);
+    free(at.holds);
+    return at.leads;
+}
+
+bool wg_policy_may_match(const wg_policy *policy, const char *name) {
+    wg_auto(wg_parts) parts;
+    wg_parts_split(&parts, name);
+    if (parts.count == 0)
+        return false;
+    const wg_part *last = &parts.items[parts.count - 1];
+    wg_index_cursor cursor = wg_index_find(&policy->names.index, last);
+    for (size_t i; wg_index_next(&cursor, &i);) {
+        const wg_glob *glob = &policy->names.patterns[i]->glob;
+        if (wg_glob_matches(&(wg_glob){.parts = &glob->parts[glob->count - 1], .count = 1}, last, 1, true))
+            return true;
+    }
+    return false;
+}
+
+/* Calls `visit` for each pattern of the set that names the file at `path` or a folder above it. */
+static void each_match(const wg_pattern_set *set, const char *path, size_t afresh,
+                       void (*visit)(void *data, const wg_pattern *pattern, bool last), void *data) {
+    wg_auto(wg_parts) parts;
+    wg_parts_split(&parts, path);
+    walk at = {.parts = parts.items, .count = parts.count};
+    while (at.depth < at.count) {
+        if (afresh && length_of(&at, at.depth) == afresh)
+            at.base = at.depth;
+        wg_index_cursor cursor = wg_index_find(&set->index, &at.parts[at.depth++]);
+        for (size_t i; wg_index_next(&cursor, &i);)
+            if (matches(&at, set->patterns[i]))
+                visit(data, set->patterns[i], at.depth == at.count);
+    }
+}
+
+/* The latest matching line of each kind, for each layer. */
+typedef struct secret_lines {
+    const wg_pattern *by_name[WG_LAYER_FLAGS + 1], *by_content[WG_LAYER_FLAGS + 1];
+    const wg_pattern *reveal[WG_LAYER_FLAGS + 1];
+} secret_lines;
+
+static void note_secret_line(void *data, const wg_pattern *pattern, bool last) {
+    secret_lines *lines = data;
+    bool files_only = pattern->effect == WG_DO_HIDE_FILE || pattern->effect == WG_DO_HIDE_BY_CONTENT;
+    if (last ? pattern->glob.folder && pattern->effect != WG_DO_HIDE : files_only)
+        return;
+    const wg_pattern **latest = pattern->effect == WG_DO_HIDE_BY_CONTENT ? lines->by_content
+                                : folds(pattern->effect)                 ? lines->by_name
+                                                                         : lines->reveal;
+    if (!latest[pattern->layer] || pattern->order > latest[pattern->layer]->order)
+        latest[pattern->layer] = pattern;
+}
+
+static bool stays_hidden(const wg_policy *policy, const secret_lines *lines, const wg_pattern *const *hides) {
+    for (wg_layer layer = 0; layer <= WG_LAYER_FLAGS; layer++) {
+        bool hidden = hides[layer] != NULL;
+        /* The built-in lookalikes are no reason to show what a repository names. */
+        for (wg_layer other = layer == WG_LAYER_REPOSITORY; hidden && other <= WG_LAYER_FLAGS; other++)
+            hidden = !overrides(lines->reveal[other], hides[layer], policy->secret_rule);
+        if (hidden)
+            return true;
+    }
+    return false;
+}
+
+wg_secrecy wg_policy_secrecy(const wg_policy *policy, const char *path) {
+    secret_lines lines = {0};
+    size_t afresh = policy->anchored_secrets ? wg_policy_match(policy, path).afresh : 0;
+    each_match(&policy->secrets, path, afresh, note_secret_line, &lines);
+    return stays_hidden(policy, &lines, lines.by_name)      ? WG_SECRET_BY_NAME
+           : stays_hidden(policy, &lines, lines.by_content) ? WG_SECRET_BY_CONTENT
+                                                            : WG_SECRET_NO;
+}
+
+static void note_skipped(void *data, const wg_pattern *pattern, bool last) {
+    (void)pattern, (void)last;
+    *(bool *)data = true;
+}
+
+bool wg_policy_wants_undo(const wg_policy *policy, const char *path) {
+    bool skipped = false;
+    each_match(&policy->undo, path, 0, note_skipped, &skipped);
+    return !skipped;
+}

@@ -1,0 +1,35 @@
+/* INI text as sections of entries. This knows the syntax only, not which keys there are. */
+#pragma once
+
+#include "wg/buf.h"
+
+#define WG_INI_LIMIT (256 * WG_KIB)
+
+typedef struct wg_ini_entry {
+    char *key;   /* in lower case */
+    char *value; /* with its continuation lines, and with the comment that ends its last line */
+    unsigned line;
+} wg_ini_entry;
+
+typedef struct wg_ini_section {
+    char *kind; /* the first word of the heading, in lower case; "policy" before any heading */
+    char *name; /* the rest, or "" */
+    unsigned line;
+    wg_ini_entry *entries;
+    size_t count;
+} wg_ini_section;
+
+typedef struct wg_ini {
+    wg_ini_section *sections;
+    size_t count;
+} wg_ini;
+
+/* Reads UTF-8, or UTF-16 with a byte order mark. An error starts with "file:line: ". */
+int wg_ini_parse(const char *file, const char *data, size_t len, wg_ini *ini, wg_error *error);
+void wg_ini_clear(wg_ini *ini);
+
+/* Where a `;` or `#` that begins a word, outside quotes, starts a comment; or else the end of `value`. */
+size_t wg_ini_comment_at(const char *value);
+/* Splits a value at spaces, up to its comment. Quotes around a word go; backslashes stay, for patterns. */
+int wg_ini_words(const char *value, wg_strv *words, wg_error *error);
+void wg_ini_lower(char *text);

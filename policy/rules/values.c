@@ -1,0 +1,58 @@
+#include "load.h"
+#include "wg/io.h"
+#include "wg/path.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+static bool is_made_of(const char *text, const char *characters) {
+    return *text && !text[strspn(text, characters)];
+}
+
+int wg_value_choice(const char *word, const char *const *choices) {
+    for (int i = 0; choices[i]; i++)
+        if (strcasecmp(word, choices[i]) == 0)
+            return i;
+    return -1;
+}
+
+char *wg_value_path(const char *word, wg_error *error) {
+    const char *in_home = wg_path_within(word, "~");
+    wg_autofree char *path = in_home ? wg_path_join(wg_home(), in_home) : wg_strdup(word);
+    if (*path != '/') {
+        wg_error_set(error, "the path '%.200s' must start with / or ~/; quote a path that has spaces", word);
+        return NULL;
+    }
+    if (strpbrk(word, "*\\")) {
+        wg_error_set(error, "the path '%.200s' is taken as it stands, with no * or \\; quote any spaces",
+                     word);
+        return NULL;
+    }
+    return wg_path_normalize(path);
+}
+
+char *wg_value_host(const char *word, wg_error *error) {
+    const char *name = wg_after(word, "*.") ? word + 2 : word;
+    if (!is_made_of(name, LETTERS DIGITS ".-_:[]")) {
+        wg_error_set(error, "'%.200s' is not a host; write example.org, *.example.org or example.org:8080",
+                     word);
+        return NULL;
+    }
+    char *host = wg_strdup(word);
+    wg_ini_lower(host);
+    return host;
+}
+
+char *wg_value_variable(const char *word, wg_error *error) {
+    if (is_made_of(word, LETTERS DIGITS "_*") && !strchr(DIGITS, *word))
+        return wg_strdup(word);
+    wg_error_set(error, "'%.200s' is not the name of an environment variable; give the name alone", word);
+    return NULL;
+}
+
+char *wg_value_config_key(const char *word, wg_error *error) {
+    if (strchr(word, '.') && *word != '.' && !wg_ends_with(word, "."))
+        return wg_strdup(word);
+    wg_error_set(error, "'%.200s' is not a git config key; write section.key or section.*.key", word);
+    return NULL;
+}
