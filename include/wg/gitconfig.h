@@ -15,7 +15,7 @@ typedef struct wg_gitconfig_entry {
     char *name;       /* lower case */
     char *value;      /* NULL for a bare name, which means true */
     unsigned line;
-    size_t begin, end; /* its bytes in the file */
+    size_t begin, end; /* its bytes in the file, with the end of its line */
 } wg_gitconfig_entry;
 
 typedef struct wg_gitconfig {
@@ -23,9 +23,19 @@ typedef struct wg_gitconfig {
     size_t count;
 } wg_gitconfig;
 
-/* Returns -EBADMSG where git would refuse the file, with the entries before that line in `out`. */
+/* Appends the entries of `text`. Returns -EBADMSG where git would refuse the file, with the entries before
+ * that line in `out`, and for a file past WG_GITCONFIG_LIMIT. */
 int wg_gitconfig_parse(const wg_buf *text, wg_gitconfig *out, wg_error *error);
 void wg_gitconfig_clear(wg_gitconfig *config);
+
+/* The last value of `key`, spelled as `git config --list` does; "true" for a bare name; or NULL. */
+const char *wg_gitconfig_get(const wg_gitconfig *config, const char *key);
+
+/* Whether the entry by itself runs nothing. URLs and pointers count if they are well formed: where they may
+ * lead is for wg_gitconfig_judge() to say. */
+bool wg_gitconfig_is_inert(const wg_policy *policy, const wg_gitconfig_entry *entry);
+/* When git would run or obey a key that is not inert. It lives as long as the policy. */
+const char *wg_gitconfig_why(const wg_policy *policy, const wg_gitconfig_entry *entry, int *danger);
 
 /* What the value of a key names. */
 typedef enum wg_gitconfig_reach {

@@ -1,1 +1,16 @@
-policy_sources += files()
+policy_sources += files(
+  'config_diff.c',
+  'config_judge.c',
+  'config_keys.c',
+  'config_parse.c',
+  'config_write.c',
+  'gitdir.c',
+  'hooks.c',
+  'index.c',
+  'index_judge.c',
+  'index_split.c',
+  'install.c',
+  'repository.c',
+  'state.c',
+  'tracks.c',
+)

@@ -1,0 +1,168 @@
+/* The allowlist inside a gitdir. */
+#include "wg/gitdir.h"
+
+#include "state.h"
+#include "wg/path.h"
+
+/* In a pattern, `*` stands for any text within one part, and a final `/` for all that lies beneath. */
+typedef struct row {
+    const char *pattern;
+    wg_gitfile kind;
+} row;
+
+/* These come first, and are compared with the folded path: they carve files out of folders that pass. */
+static const row guards[] = {
+    {"config", WG_GITFILE_CONFIG},
+    {"config.worktree", WG_GITFILE_CONFIG},
+    {"commondir", WG_GITFILE_POINTER},
+    {"gitdir", WG_GITFILE_POINTER},
+    {"objects/info/alternates", WG_GITFILE_POINTER},
+    {"objects/info/http-alternates", WG_GITFILE_UNKNOWN},
+    {"index", WG_GITFILE_INDEX},
+    {"sharedindex.*", WG_GITFILE_INDEX},
+    {"merge_rr", WG_GITFILE_RERERE},
+    {"head", WG_GITFILE_REF},
+    {"merge_autostash", WG_GITFILE_REF},
+    {"notes_merge_ref", WG_GITFILE_REF},
+    {"notes_merge_partial", WG_GITFILE_REF},
+    {"bisect_expected_rev", WG_GITFILE_REF},
+    {"bisect_head", WG_GITFILE_REF},
+    {"merge_head", WG_GITFILE_REF},
+    {"packed-refs", WG_GITFILE_REF_LIST},
+    {"reftable/tables.list", WG_GITFILE_REF_LIST},
+    {"rebase-*/update-refs", WG_GITFILE_REF_LIST},
+    {"rebase-*/head-name", WG_GITFILE_REF_LIST},
+    {"rebase-*/git-rebase-todo", WG_GITFILE_TODO},
+    {"sequencer/todo", WG_GITFILE_TODO},
+    {"rebase-*/strategy", WG_GITFILE_OPTIONS},
+    {"rebase-*/strategy_opts", WG_GITFILE_OPTIONS},
+    {"rebase-*/apply-opt", WG_GITFILE_OPTIONS},
+    {"sequencer/opts", WG_GITFILE_OPTIONS},
+};
+
+static const row passes[] = {
+    {"objects/", WG_GITFILE_DATA},
+    {"refs/", WG_GITFILE_REF},
+    {"*_HEAD", WG_GITFILE_REF},
+    {"AUTO_MERGE", WG_GITFILE_REF},
+    {"logs/", WG_GITFILE_DATA},
+    {"reftable/", WG_GITFILE_DATA},
+    {"shallow", WG_GITFILE_DATA},
+    {"lfs/", WG_GITFILE_DATA},
+    {"lost-found/", WG_GITFILE_DATA},
+    {"subtree-cache/", WG_GITFILE_DATA},
+    {"ref_migration.*/", WG_GITFILE_DATA},
+
+    {"MERGE_*", WG_GITFILE_DATA},
+    {"*_MSG", WG_GITFILE_DATA},
+    {"*_EDITMSG", WG_GITFILE_DATA},
+    {"EDIT_DESCRIPTION", WG_GITFILE_DATA},
+    {"REPLACE_EDITOBJ", WG_GITFILE_DATA},
+    {"ADD_EDIT.patch", WG_GITFILE_DATA},
+    {"BISECT_*", WG_GITFILE_DATA},
+    {"NOTES_*", WG_GITFILE_DATA},
+    {"NOTES_MERGE_WORKTREE/", WG_GITFILE_DATA},
+    {"rebase-merge/", WG_GITFILE_DATA},
+    {"rebase-apply/", WG_GITFILE_DATA},
+    {"sequencer/", WG_GITFILE_DATA},
+    {"rr-cache/", WG_GITFILE_DATA},
+    {"gc.pid", WG_GITFILE_DATA},
+    {"gc.log", WG_GITFILE_DATA},
+    {"description", WG_GITFILE_DATA},
+    {"locked", WG_GITFILE_DATA},
+    {"info/exclude", WG_GITFILE_DATA},
+    {"info/attributes", WG_GITFILE_DATA},
+    {"info/refs", WG_GITFILE_DATA},
+    {"info/sparse-checkout", WG_GITFILE_DATA},
+    {"info/fast-import/", WG_GITFILE_DATA},
+
+    {"packed-refs.new", WG_GITFILE_DATA},
+    {"index.stash.*", WG_GITFILE_DATA},
+    {"sharedindex_*", WG_GITFILE_DATA},
+    {"shallow_*", WG_GITFILE_DATA},
+    {"info/refs_*", WG_GITFILE_DATA},
+    {"rebased-patches", WG_GITFILE_DATA},
+    {"addp-hunk-edit.diff", WG_GITFILE_DATA},
+    {"fast_import_crash_*", WG_GITFILE_DATA},
+};
+
+static bool matches(const char *pattern, const char *path) {
+    for (; *pattern != '*'; pattern++, path++) {
+        if (*pattern != *path)
+            return false;
+        if (!*pattern || wg_streq(pattern, "/"))
+            return true;
+    }
+    size_t part = strcspn(path, "/"), tail = strcspn(pattern + 1, "/");
+    return part >= tail && matches(pattern + 1, path + part - tail);
+}
+
+static const row *find(const row *rows, size_t count, const char *path) {
+    for (size_t i = 0; i < count; i++)
+        if (matches(rows[i].pattern, path))
+            return &rows[i];
+    return NULL;
+}
+
+wg_gitfile wg_gitdir_classify(const char *path) {
+    char folded[PATH_MAX];
+    if (strlen(path) >= sizeof folded)
+        return WG_GITFILE_UNKNOWN;
+    if (wg_after(path, "modules/") || wg_after(path, "worktrees/"))
+        return WG_GITFILE_NESTED;
+    wg_path_fold(path, folded);
+    if (wg_after(folded, "hooks/"))
+        return matches("hooks/*.sample", path) ? WG_GITFILE_SAMPLE : WG_GITFILE_HOOK;
+    /* Any file in these two defines a remote, whatever it is called. */
+    if (wg_after(folded, "remotes/") || wg_after(folded, "branches/"))
+        return WG_GITFILE_UNKNOWN;
+    if (wg_ends_with(path, ".lock"))
+        return WG_GITFILE_LOCK;
+
+    const row *found = find(guards, WG_COUNT(guards), folded);
+    if (!found)
+        found = find(passes, WG_COUNT(passes), path);
+    return found ? found->kind : WG_GITFILE_UNKNOWN;
+}
+
+const wg_rule *wg_gitdir_rule(const wg_policy *policy, wg_gitfile kind) {
+    static const char *const names[] = {
+        [WG_GITFILE_DATA] = "git-data",       [WG_GITFILE_LOCK] = "git-lock",
+        [WG_GITFILE_UNKNOWN] = "git-unknown", [WG_GITFILE_HOOK] = "git-hook",
+        [WG_GITFILE_SAMPLE] = "git-sample",   [WG_GITFILE_CONFIG] = "git-config",
+        [WG_GITFILE_POINTER] = "git-pointer", [WG_GITFILE_NESTED] = "git-unknown",
+        [WG_GITFILE_INDEX] = "git-index",     [WG_GITFILE_REF] = "git-ref",
+        [WG_GITFILE_REF_LIST] = "git-ref",    [WG_GITFILE_TODO] = "git-todo",
+        [WG_GITFILE_OPTIONS] = "git-options", [WG_GITFILE_RERERE] = "git-rerere",
+    };
+    return names[kind] ? wg_policy_rule(policy, names[kind]) : NULL;
+}
+
+/* Git reads these under a lock, or to learn what to lock. A stale answer would lose the other side's commit.
+ * Objects are named by their content, so only the folders that gain them can go stale. */
+bool wg_gitdir_is_volatile(const char *path) {
+    static const char *const steady[] = {"objects/*/", "lfs/objects/", "hooks", "hooks/", "info", "info/"};
+    if (wg_ends_with(path, ".lock") || wg_after(path, "objects/info/"))
+        return true;
+    for (size_t i = 0; i < WG_COUNT(steady); i++)
+        if (matches(steady[i], path))
+            return false;
+    return *path != '\0';
+}
+
+bool wg_gitdir_is_inert(wg_gitfile kind, const wg_gitdir_case *change, wg_buf *reason) {
+    static const git_judge judges[] = {
+        [WG_GITFILE_HOOK] = wg_git_judge_hook,         [WG_GITFILE_SAMPLE] = wg_git_judge_sample,
+        [WG_GITFILE_INDEX] = wg_git_judge_index,       [WG_GITFILE_REF] = wg_git_judge_ref,
+        [WG_GITFILE_REF_LIST] = wg_git_judge_ref_list, [WG_GITFILE_TODO] = wg_git_judge_todo,
+        [WG_GITFILE_OPTIONS] = wg_git_judge_options,   [WG_GITFILE_RERERE] = wg_git_judge_rerere,
+    };
+    if (kind == WG_GITFILE_DATA || kind == WG_GITFILE_LOCK)
+        return true;
+    wg_error error = {"it is not known to be plain data"};
+    if (judges[kind] && judges[kind](change, &error) == 0)
+        return true;
+    if (reason)
+        wg_buf_puts(reason, error.message);
+    return false;
+}

@@ -1,0 +1,152 @@
+#include "index.h"
+
+#include "repository.h"
+
+#define HEADER_SIZE 12
+#define STAT_SIZE 40
+#define MODE_OFFSET 24
+#define EXTENSION_HEADER 8
+#define FLAG_EXTENDED 0x4000U
+#define LENGTH_MASK 0x0fffU
+#define STAGE_SHIFT 12
+
+typedef struct cursor {
+    const uint8_t *data;
+    size_t at, end; /* `end` is where the checksum starts */
+    size_t id_size;
+    uint32_t version, count;
+    index_entry entry;
+    char path[PATH_MAX];
+} cursor;
+
+static uint32_t be32(const uint8_t *bytes) {
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+static bool start(cursor *in, const git_index_file *file) {
+    in->data = (const uint8_t *)file->bytes->data;
+    if (file->bytes->len < HEADER_SIZE + file->id_size || memcmp(in->data, "DIRC", 4) != 0)
+        return false;
+    in->at = HEADER_SIZE;
+    in->end = file->bytes->len - file->id_size;
+    in->id_size = file->id_size;
+    in->version = be32(in->data + 4);
+    in->count = be32(in->data + 8);
+    in->entry = (index_entry){0};
+    return in->version >= 2 && in->version <= 4;
+}
+
+/* Version 4 says how much of the previous path to drop, and then what to add. */
+static bool read_shared_length(cursor *in) {
+    size_t drop = 0;
+    for (bool more = true; more;) {
+        if (in->at == in->end || drop > PATH_MAX)
+            return false;
+        uint8_t byte = in->data[in->at++];
+        more = byte & 0x80U;
+        drop = drop * 128 + (byte & 0x7fU) + more;
+    }
+    in->entry.shared = in->entry.length - drop;
+    return drop <= in->entry.length;
+}
+
+static bool read_entry(cursor *in) {
+    index_entry *entry = &in->entry;
+    size_t fixed = STAT_SIZE + in->id_size + 2;
+    if (in->end - in->at < fixed + 2)
+        return false;
+    const uint8_t *bytes = in->data + in->at;
+    unsigned flags = (unsigned)bytes[fixed - 2] << 8 | bytes[fixed - 1];
+    entry->offset = in->at;
+    entry->mode = be32(bytes + MODE_OFFSET);
+    entry->id = bytes + STAT_SIZE;
+    entry->stage = flags >> STAGE_SHIFT & 3U;
+    in->at += fixed + (flags & FLAG_EXTENDED ? 2 : 0);
+    if (in->version == 4 && !read_shared_length(in))
+        return false;
+
+    /* Git trusts the stated length in some places and the NUL in others. */
+    const char *rest = (const char *)in->data + in->at;
+    size_t room = in->end - in->at, length = strnlen(rest, room);
+    entry->length = entry->shared + length;
+    if (length == room || entry->length >= PATH_MAX || entry->length != (flags & LENGTH_MASK))
+        return false;
+    if (in->version == 4) {
+        memcpy(in->path + entry->shared, rest, length + 1);
+        entry->path = in->path;
+        in->at += length + 1;
+    } else {
+        entry->path = rest;
+        in->at = entry->offset + ((in->at - entry->offset + length + 8) & ~(size_t)7);
+    }
+    return in->at <= in->end;
+}
+
+/* With threads, git starts at the offsets in this table, each time without a previous path. */
+static bool offsets_agree(const git_index_file *file) {
+    index_span table = file->offsets;
+    cursor in;
+    if (table.len < 4 || (table.len - 4) % 8 != 0 || be32(table.data) != 1 || !start(&in, file))
+        return false;
+    uint32_t left = in.count;
+    for (size_t row = 4; row < table.len; row += 8) {
+        uint32_t count = be32(table.data + row + 4);
+        if (be32(table.data + row) != in.at || count > left)
+            return false;
+        left -= count;
+        for (uint32_t i = 0; i < count; i++)
+            if (!read_entry(&in) || (i == 0 && in.entry.shared > 0))
+                return false;
+    }
+    return left == 0;
+}
+
+/* Git looks for this marker at a fixed distance from the end, even within another extension, and then reads
+ * the extensions from wherever it says. */
+static bool end_marker_agrees(const cursor *in, size_t id_size) {
+    size_t size = EXTENSION_HEADER + 4 + id_size;
+    if (in->end < size)
+        return true;
+    const uint8_t *marker = in->data + in->end - size;
+    return memcmp(marker, "EOIE", 4) != 0 || be32(marker + EXTENSION_HEADER) == in->at;
+}
+
+static int read_extensions(const cursor *in, git_index_file *file, wg_error *error) {
+    file->link = file->undo = file->offsets = (index_span){0};
+    for (size_t at = in->at; at < in->end;) {
+        if (in->end - at < EXTENSION_HEADER || be32(in->data + at + 4) > in->end - at - EXTENSION_HEADER)
+            return wg_fail(error, -EBADMSG, "an extension of the index is cut short");
+        char name[5] = {0};
+        memcpy(name, in->data + at, 4);
+        index_span body = {in->data + at + EXTENSION_HEADER, be32(in->data + at + 4)};
+        index_span *slot = wg_streq(name, "link")   ? &file->link
+                           : wg_streq(name, "REUC") ? &file->undo
+                           : wg_streq(name, "IEOT") ? &file->offsets
+                                                    : NULL;
+        if (slot ? slot->data != NULL : !wg_is_one_of(name, "TREE UNTR FSMN EOIE sdir"))
+            return wg_fail(error, -EBADMSG, "the index has an unknown or repeated extension, '%s'", name);
+        if (slot)
+            *slot = body;
+        at += EXTENSION_HEADER + body.len;
+    }
+    if (!end_marker_agrees(in, GIT_SHA1_BYTES) || !end_marker_agrees(in, in->id_size) ||
+        (file->offsets.data && !offsets_agree(file)))
+        return wg_fail(error, -EBADMSG, "the offsets in the index do not match its entries");
+    if (file->link.data && file->link.len < file->id_size)
+        return wg_fail(error, -EBADMSG, "the link to the shared index is cut short");
+    return 0;
+}
+
+int wg_index_read(git_index_file *file, index_visit visit, void *data, wg_error *error) {
+    cursor in;
+    if (!start(&in, file))
+        return wg_fail(error, -EBADMSG, "it is not an index of version 2, 3 or 4");
+    for (uint32_t i = 0; i < in.count; i++) {
+        if (!read_entry(&in))
+            return wg_fail(error, -EBADMSG, "entry %u of the index is malformed", i + 1);
+        int result = visit(data, &in.entry);
+        if (result != 0)
+            return result;
+    }
+    return read_extensions(&in, file, error);
+}

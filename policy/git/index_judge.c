@@ -1,0 +1,90 @@
+/* Git checks a path when it adds it to the index, and trusts it when it writes the file out again. */
+#include <strings.h>
+
+#include "index.h"
+#include "repository.h"
+#include "state.h"
+#include "wg/path.h"
+
+/* Also as disks spell it that fold case, ignore some characters or trailing dots, or keep short names. */
+static bool means_dot_git(const char *part, size_t length) {
+    if (*part != '.' && (unsigned char)*part < 0x80)
+        return length == 5 && strncasecmp(part, "git~1", 5) == 0;
+    char name[PATH_MAX], folded[PATH_MAX];
+    memcpy(name, part, length);
+    name[length] = '\0';
+    wg_path_fold(name, folded);
+    const char *rest = wg_after(folded, ".git");
+    return rest && !rest[strspn(rest, ". ")];
+}
+
+/* Looks at the parts from the one that holds offset `from`. A sparse index ends a folder with a slash. */
+static bool stays_in_worktree(const char *path, size_t length, size_t from, bool folder) {
+    const char *slash = memrchr(path, '/', from), *end = path + length;
+    for (const char *part = slash ? slash + 1 : path;; part = slash + 1) {
+        slash = memchr(part, '/', (size_t)(end - part));
+        size_t size = (size_t)((slash ? slash : end) - part);
+        if (size == 0)
+            return folder && !slash && part != path;
+        if ((size <= 2 && part[0] == '.' && part[size - 1] == '.') || means_dot_git(part, size))
+            return false;
+        if (!slash)
+            return true;
+    }
+}
+
+typedef struct inspection {
+    bool nameless;
+    wg_error *why;
+} inspection;
+
+static int refuse_path(const char *path, wg_error *why) {
+    return wg_fail(why, -EPERM, "the index lists '%.300s', which is outside the worktree or inside .git",
+                   path);
+}
+
+static int check_entry(void *data, const index_entry *entry) {
+    inspection *seen = data;
+    if (entry->length == 0)
+        seen->nameless = true;
+    else if (!stays_in_worktree(entry->path, entry->length, entry->shared, S_ISDIR(entry->mode)))
+        return refuse_path(entry->path, seen->why);
+    return 0;
+}
+
+/* Resolved conflicts, which `git checkout -m` brings back: a path, three modes, and an ID for each mode. */
+static int check_undo(const git_index_file *file, wg_error *why) {
+    const char *data = (const char *)file->undo.data;
+    for (size_t at = 0, len = file->undo.len; at < len;) {
+        const char *path = data + at;
+        size_t ids = 0;
+        for (int field = 0; field < 4; field++) {
+            if (at >= len || !memchr(data + at, '\0', len - at))
+                return wg_fail(why, -EBADMSG, "the index's list of resolved conflicts is cut short");
+            ids += field > 0 && strtoul(data + at, NULL, 8) != 0;
+            at += strlen(data + at) + 1;
+        }
+        if (strlen(path) >= PATH_MAX || !stays_in_worktree(path, strlen(path), 0, false))
+            return refuse_path(path, why);
+        at += ids * file->id_size;
+    }
+    return 0;
+}
+
+int wg_git_judge_index(const wg_gitdir_case *change, wg_error *why) {
+    if (change->after->len == 0)
+        return 0; /* git refuses it */
+    int id_size = wg_git_id_size(change->tree, change->gitdir, why);
+    if (id_size < 0)
+        return id_size;
+
+    git_index_file file = {.bytes = change->after, .id_size = (size_t)id_size};
+    inspection seen = {.why = why};
+    int result = wg_index_read(&file, check_entry, &seen, why);
+    if (result < 0)
+        return result;
+    /* A nameless entry takes its path from the shared index, which is judged as a file of its own. */
+    if (seen.nameless && (!file.link.data || strcasecmp(change->path, "index") != 0))
+        return wg_fail(why, -EBADMSG, "an entry of the index has no path");
+    return check_undo(&file, why);
+}
