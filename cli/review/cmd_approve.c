@@ -1,33 +1,71 @@
 /* wgctl approve: let held changes reach the host. */
 #include <getopt.h>
 
-#include "render.h"
+#include "review.h"
 
-static const char help[] = "Usage: wgctl approve [--force] ID|PATH...\n"
-                           "       wgctl approve --all --yes\n";
+static const char help[] =
+    "Usage: wgctl approve [--watch] [--force]\n"
+    "       wgctl approve [OPTIONS] ID|PATH...\n"
+    "       wgctl approve [OPTIONS] --all\n\n"
+    "With no argument, asks about each held change in turn, most dangerous first. With arguments,\n"
+    "shows those changes and asks once; without a terminal, approves them.\n\n"
+    "  -a, --all      take every held change; without a terminal this needs --yes\n"
+    "  -y, --yes      ask nothing\n"
+    "  -f, --force    overwrite what the host changed after the agent's edit\n"
+    "  -k, --key KEY  approve only this key of a git config; may be repeated\n"
+    "  -w, --watch    keep waiting for more changes to ask about\n"
+    "      --json     print {\"approved\":[...],\"pending\":[...]}\n";
+
+static int hold_session(bool watch, bool force) {
+    wg_auto(review) r = {0};
+    if (review_begin(&r) < 0)
+        return CLI_FAILED;
+    if (!watch && !wg_json_length(review_pending(&r)))
+        return review_nothing_waits();
+    if (!term_is_interactive())
+        return cli_usage("approve", "the review session needs a terminal; look with `wgctl diff`, then use "
+                                    "`wgctl approve ID...` or `wgctl approve --all --yes`");
+    return review_session(&r, watch, force);
+}
+
+static int approve_named(char *const *words, decision *how) {
+    if (how->all && !how->yes && !term_is_interactive())
+        return cli_usage("approve", "without a terminal to ask on, --all needs --yes");
+    wg_auto(review) r = {0};
+    wg_auto(selection) chosen = {0};
+    if (review_begin(&r) < 0 || review_select_for(&r, words, how, &chosen) < 0)
+        return CLI_FAILED;
+    if (!chosen.count && !how->json)
+        return review_nothing_waits();
+    if (!how->yes && term_is_interactive())
+        return review_confirm(&r, &chosen, how);
+    int result = review_decide(&r, &chosen, how);
+    if (how->json)
+        decision_print_json(&r, how, NULL);
+    return result < 0 ? CLI_FAILED : CLI_OK;
+}
 
 int cmd_approve(int argc, char **argv) {
     static const struct option options[] = {
-        {"all", no_argument, NULL, 'a'},
-        {"yes", no_argument, NULL, 'y'},
-        {"force", no_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"all", no_argument, NULL, 'a'},   {"yes", no_argument, NULL, 'y'},
+        {"force", no_argument, NULL, 'f'}, {"key", required_argument, NULL, 'k'},
+        {"watch", no_argument, NULL, 'w'}, {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},  {0},
     };
     wg_auto(decision) how = {.approve = true};
-    bool all = false, yes = false;
-    for (int option; (option = cli_option(argc, argv, "ayfh", options)) != -1;) {
+    bool watch = false;
+    for (int option; (option = cli_option(argc, argv, "ayfk:wh", options)) != -1;) {
         if (option == 'h' || option == '?')
             return review_help(option, help);
-        all |= option == 'a';
-        yes |= option == 'y';
+        decision_option(&how, option);
         how.force |= option == 'f';
+        watch |= option == 'w';
     }
-    if (optind == argc && !(all && yes))
-        return cli_usage(argv[0], "name IDs or paths, or use --all --yes");
-    wg_auto(review) r = {0};
-    wg_auto(selection) chosen = {0};
-    bool failed = review_begin(&r) < 0 || review_select(&r, argv + optind, &chosen) < 0 ||
-                  review_decide(&r, &chosen, &how) < 0;
-    return failed ? CLI_FAILED : CLI_OK;
+    bool named = optind < argc;
+    if (!named && !how.all && !how.yes && !how.json && !how.keys.count)
+        return hold_session(watch, how.force);
+    if (watch)
+        return cli_usage(argv[0], "--watch asks about every change, so only --force goes with it");
+    int status = decision_check(&how, argv[0], named);
+    return status == CLI_OK ? approve_named(argv + optind, &how) : status;
 }

@@ -1,12 +1,14 @@
 /* Carrying out approvals and rejections. */
+#include <getopt.h>
+
 #include "review.h"
 
 static void announce(json_object *item, decision *how) {
-    how->count++;
-    if (how->done) {
-        json_object_array_add(how->done, json_object_get(item));
+    if (!how->done)
+        how->done = json_object_new_array();
+    json_object_array_add(how->done, json_object_get(item));
+    if (how->json)
         return;
-    }
     wg_auto(term_page) page = term_page_new();
     term_put(&page, how->approve ? TERM_ADDED : TERM_REMOVED, how->approve ? "approved " : "rejected ");
     term_hang(&page, NULL);
@@ -41,8 +43,8 @@ static int send_batch(review *r, const choice *choices, size_t count, decision *
     return result;
 }
 
-/* A request takes all of its items or none, so halve it until those that fail stand alone. They go into
- * `failed`, unless they are only stale and may be tried again as they are now. */
+/* A request takes all of its items or none, so halve it until those that fail stand alone. Where `stale` is
+ * not NULL, it gets those that have changed and may be tried again as they are now. */
 static int send_halving(review *r, const choice *choices, size_t count, decision *how, selection *stale) {
     wg_error error;
     int result = count ? send_batch(r, choices, count, how, &error) : 0;
@@ -94,6 +96,71 @@ int review_decide(review *r, const selection *chosen, decision *how) {
     }
     int second = again.count ? send_round(r, &again, how, NULL) : 0;
     return result < 0 ? result : second;
+}
+
+/* Takes each key as the item spells it. */
+static int respell_keys(json_object *item, wg_strv *keys) {
+    for (size_t i = 0; i < keys->count; i++) {
+        json_object *entry = item_key(item, keys->items[i]);
+        if (!entry) {
+            cli_warn("%s has no held key '%s'; see `wgctl diff`", item_name(item), keys->items[i]);
+            return -ENOENT;
+        }
+        free(keys->items[i]);
+        keys->items[i] = wg_strdup(wg_json_str(entry, "key"));
+    }
+    return 0;
+}
+
+int review_select_for(review *r, char *const *words, decision *how, selection *out) {
+    if (!how->keys.count)
+        return review_select(r, words, out);
+    wg_auto(selection) named = {0};
+    int result = review_select(r, words, &named);
+    if (result < 0)
+        return result;
+    const char *key = how->keys.items[0];
+    for (size_t i = 0; i < named.count; i++)
+        if (item_key(named.choices[i].item, key))
+            selection_add(out, named.choices[i].item)->bound = named.choices[i].bound;
+    if (out->count == 1)
+        return respell_keys(out->choices[0].item, &how->keys);
+    if (out->count)
+        cli_warn("'%s' is held in both %s and %s; name one of them", key, item_name(out->choices[0].item),
+                 item_name(out->choices[1].item));
+    else
+        cli_warn("no key '%s' is held%s; see `wgctl diff`", key, *words ? " there" : "");
+    return -ENOENT;
+}
+
+void decision_print_json(const review *r, const decision *how, json_object *history) {
+    wg_autojson json_object *out = json_object_new_object();
+    json_object_object_add(out, how->approve ? "approved" : "rejected",
+                           how->done ? json_object_get(how->done) : json_object_new_array());
+    json_object_object_add(out, "pending", json_object_get(review_pending(r)));
+    if (history) {
+        wg_json_set_str(out, "kept", how->kept);
+        json_object_object_add(out, "history", json_object_get(history));
+    }
+    cli_print_json(out);
+}
+
+void decision_option(decision *how, int option) {
+    how->all |= option == 'a';
+    how->yes |= option == 'y';
+    how->json |= option == 'j';
+    if (option == 'k')
+        wg_strv_add_unique(&how->keys, optarg);
+}
+
+int decision_check(const decision *how, const char *command, bool named) {
+    if (how->all && (named || how->keys.count))
+        return cli_usage(command, "--all does not go with %s", named ? "IDs or paths" : "--key");
+    if (!how->all && !named && !how->keys.count)
+        return cli_usage(command, "say what to %s: IDs or paths from `wgctl status`, or --all", command);
+    if (how->json && !how->yes && term_is_interactive())
+        return cli_usage(command, "--json leaves no room for a question; add --yes");
+    return CLI_OK;
 }
 
 void decision_clear(decision *how) {

@@ -52,6 +52,17 @@ phrase render_time(int64_t when) {
     return made;
 }
 
+phrase render_duration(int64_t seconds) {
+    static const struct {
+        const char *name;
+        int64_t seconds;
+    } units[] = {{"day", 86400}, {"hour", 3600}, {"minute", 60}};
+    for (size_t i = 0; i < WG_COUNT(units); i++)
+        if (seconds >= units[i].seconds * 7 / 4)
+            return render_count((size_t)((seconds + units[i].seconds / 2) / units[i].seconds), units[i].name);
+    return render_count((size_t)WG_MAX(seconds, 0), "second");
+}
+
 phrase render_user(int64_t uid) {
     const struct passwd *user = getpwuid((uid_t)uid);
     return user ? phrase_of("%s", user->pw_name) : phrase_of("%lld", (long long)uid);

@@ -53,34 +53,15 @@ json_object *review_request(const char *op, json_object *item) {
     return request;
 }
 
-int review_show(review *r, json_object *item, json_object **reply, wg_error *error) {
-    wg_autojson json_object *request = review_request("show", item);
-    return wg_client_call(r->client, request, reply, error);
-}
-
-int review_read(review *r, json_object *item, const char *path, const char *side, wg_buf *out,
-                wg_error *error) {
-    wg_autojson json_object *request = review_request("read", item);
-    wg_json_set_str(request, "path", path);
-    wg_json_set_str(request, "side", side);
-    for (size_t start = out->len, had = SIZE_MAX; had != out->len;) {
-        had = out->len;
-        if (had - start > REVIEW_FILE_LIMIT)
-            return wg_fail(error, -EFBIG, "%s is larger than %zu MiB", path, REVIEW_FILE_LIMIT / WG_MIB);
-        wg_autojson json_object *reply = NULL;
-        wg_json_set_int(request, "offset", (int64_t)(had - start));
-        int result = wg_client_call(r->client, request, &reply, error);
-        if (result < 0)
-            return result;
-        wg_json_bytes(reply, "data", out);
-    }
-    return 0;
-}
-
 int review_help(int option, const char *help) {
     if (option != 'h')
         return CLI_USAGE;
     fputs(help, stdout);
+    return CLI_OK;
+}
+
+int review_nothing_waits(void) {
+    puts("Nothing waits for review.");
     return CLI_OK;
 }
 

@@ -28,20 +28,29 @@ json_object *review_pending(const review *r);
 json_object *review_find(const review *r, const char *field, const char *value);
 /* A new {"op": op, "id": the item's}. */
 json_object *review_request(const char *op, json_object *item);
-/* The reply to "show". */
-int review_show(review *r, json_object *item, json_object **reply, wg_error *error);
-/* Appends one side of a file of that reply. Returns -EFBIG past REVIEW_FILE_LIMIT. */
-int review_read(review *r, json_object *item, const char *path, const char *side, wg_buf *out,
-                wg_error *error);
-
 /* Ends a command on the option 'h', by printing `help`, or on '?'. Returns the exit status. */
 int review_help(int option, const char *help);
+/* Says so, and returns the exit status. */
+int review_nothing_waits(void);
 
 bool item_is_group(json_object *item);
 /* The item's path for a person: "." for the workspace itself. */
 const char *item_name(json_object *item);
 /* The entry of a config item for this key, or NULL. */
 json_object *item_key(json_object *item, const char *key);
+
+/* content.c */
+
+typedef enum depth {
+    DEPTH_NAMES,   /* no content */
+    DEPTH_TELLING, /* of an environment only what runs by itself or was changed in place; all of the rest */
+    DEPTH_ALL,
+} depth;
+
+/* The `files` of the reply to "show", within `focus` unless that is NULL or empty. Each side that `how` asks
+ * for has its content as "data", or else "unread", which says why not. */
+int review_files(review *r, json_object *item, const wg_strv *focus, depth how, json_object **files,
+                 wg_error *error);
 
 /* select.c */
 
@@ -64,16 +73,25 @@ void selection_clear(selection *chosen);
 /* decide.c */
 
 typedef struct decision {
-    bool approve, force;
+    bool approve, force, all, yes;
+    bool json;         /* print nothing but errors; the caller prints `done` */
     wg_strv keys;      /* of one config; empty for all */
-    json_object *done; /* if not NULL, an array that gets the decided items in place of the output */
+    json_object *done; /* an array of the items decided so far, or NULL */
     char *kept;        /* where the rejected bytes went */
-    size_t count;      /* of items decided so far */
 } decision;
 
 /* Approves or rejects each chosen item that can be, says what became of each, and fetches the status anew.
  * Returns a negative errno if any could not be. */
 int review_decide(review *r, const selection *chosen, decision *how);
+/* Chooses the items for `approve` and `reject`: as review_select(), but narrowed to the one config that holds
+ * the decision's keys, if it has any. */
+int review_select_for(review *r, char *const *words, decision *how, selection *out);
+/* Prints {"approved" or "rejected": [...], "pending": [...]}, with `history` unless that is NULL. */
+void decision_print_json(const review *r, const decision *how, json_object *history);
+/* Takes in an option that `approve` and `reject` share: --all, --yes, --json or --key. */
+void decision_option(decision *how, int option);
+/* Checks the options against the arguments. Returns CLI_OK or CLI_USAGE. */
+int decision_check(const decision *how, const char *command, bool named);
 void decision_clear(decision *how);
 
 /* travel.c */
@@ -81,3 +99,27 @@ void decision_clear(decision *how);
 /* A new array of the places in git's history and index that carry guarded content; see wg_history_check(). */
 json_object *review_history(const review *r);
 void render_history(term_page *page, json_object *findings);
+/* Says where rejected bytes are kept, and whether git still carries them. */
+void review_after_rejection(const review *r, const decision *how);
+
+/* confirm.c */
+
+/* The exit status after Ctrl-C. */
+#define REVIEW_INTERRUPTED 130
+
+/* Shows the chosen items, asks one question about them all, and decides. Returns the exit status. */
+int review_confirm(review *r, selection *chosen, decision *how);
+/* As term_ask(), with `prompt` added to the page, and the store left free meanwhile. */
+int review_ask(review *r, term_page *page, const char *prompt, wg_buf *answer);
+bool review_is_yes(const wg_buf *answer);
+void review_warn_unseen(term_page *page);
+
+/* session.c */
+
+/* Asks about each pending item in turn and, with `watch`, waits for more. Returns the exit status. */
+int review_session(review *r, bool watch, bool force);
+
+/* edit.c */
+
+/* Lets the user edit a copy of one held file, which then takes its place. Returns whether it changed. */
+int review_edit(review *r, json_object *item, const char *path);

@@ -42,12 +42,12 @@ static int mark_id(const review *r, const char *word, mark *marks) {
 }
 
 static bool group_holds(review *r, json_object *item, const char *path) {
-    wg_autojson json_object *shown = NULL;
+    wg_autojson json_object *files = NULL;
     wg_error error;
     if (!item_is_group(item) || !wg_path_within(path, wg_json_str(item, "path")) ||
-        review_show(r, item, &shown, &error) < 0)
+        review_files(r, item, NULL, DEPTH_NAMES, &files, &error) < 0)
         return false;
-    WG_JSON_EACH(file, wg_json_get(shown, "files"))
+    WG_JSON_EACH(file, files)
         if (wg_path_within(wg_json_str(file, "path"), path))
             return true;
     return false;

@@ -3,6 +3,7 @@
 
 #include "review.h"
 #include "wg/history.h"
+#include "wg/path.h"
 
 #define PATHS_NAMED 8
 
@@ -68,4 +69,30 @@ void render_history(term_page *page, json_object *findings) {
             term_line(page, 0, TERM_WARNING, "The history of %s could not be checked: %s",
                       *repository ? repository : "the workspace", wg_json_str(finding, "unreadable"));
     }
+}
+
+static bool concerns(json_object *finding, json_object *items) {
+    WG_JSON_EACH(path, wg_json_get(finding, "paths"))
+        WG_JSON_EACH(item, items)
+            if (wg_path_within(json_object_get_string(path), wg_json_str(item, "path")))
+                return true;
+    return wg_json_get(finding, "unreadable") != NULL;
+}
+
+void review_after_rejection(const review *r, const decision *how) {
+    wg_client_rest(r->client);
+    wg_autojson json_object *all = how->done ? review_history(r) : NULL;
+    wg_autojson json_object *findings = json_object_new_array();
+    WG_JSON_EACH(finding, all)
+        if (concerns(finding, how->done))
+            json_object_array_add(findings, json_object_get(finding));
+    if (how->json) {
+        decision_print_json(r, how, findings);
+        return;
+    }
+    wg_auto(term_page) page = term_page_new();
+    if (how->kept)
+        term_line(&page, 0, TERM_FAINT, "What was rejected is kept in %s", how->kept);
+    render_history(&page, findings);
+    term_print(&page);
 }

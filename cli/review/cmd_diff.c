@@ -1,0 +1,78 @@
+/* wgctl diff: show held changes. */
+#include <getopt.h>
+
+#include "render.h"
+
+static const char help[] =
+    "Usage: wgctl diff [OPTIONS] [ID|PATH...]\n\n"
+    "Shows held changes, or all of them: who would run each and when, its commands, and the diff.\n"
+    "A path within a group shows that part of it.\n\n"
+    "  -a, --all       show every held change, as with no argument\n"
+    "      --text      leave nothing out: show binary and large files, and all of an environment\n"
+    "      --no-pager  write straight to the terminal\n"
+    "      --json      print {\"pending\":[...]}, each item with its \"contents\"\n";
+
+static int print_json(review *r, const selection *chosen, depth how, wg_error *error) {
+    wg_autojson json_object *out = json_object_new_object();
+    json_object *pending = wg_json_add_array(out, "pending");
+    for (const choice *c = chosen->choices; c < chosen->choices + chosen->count; c++) {
+        json_object *files = NULL;
+        int result = review_files(r, c->item, &c->focus, c->focus.count ? DEPTH_ALL : how, &files, error);
+        json_object_object_add(c->item, "contents", files);
+        if (result < 0)
+            return result;
+        json_object_array_add(pending, json_object_get(c->item));
+    }
+    cli_print_json(out);
+    return 0;
+}
+
+static int print_cards(review *r, const selection *chosen, bool as_text, bool paged) {
+    wg_auto(term_page) page = term_page_new();
+    int status = CLI_OK;
+    for (const choice *c = chosen->choices; c < chosen->choices + chosen->count; c++) {
+        card what = {.narrowed = c->focus.count > 0, .as_text = as_text};
+        wg_error error;
+        if (page.lines)
+            term_end(&page);
+        if (review_card(r, c, what, as_text || what.narrowed ? DEPTH_ALL : DEPTH_TELLING, &page, &error) < 0)
+            status = cli_fail("%s", error.message);
+    }
+    wg_client_rest(r->client);
+    if (paged)
+        term_print_paged(&page, r->root);
+    term_print(&page);
+    return status;
+}
+
+int cmd_diff(int argc, char **argv) {
+    static const struct option options[] = {
+        {"all", no_argument, NULL, 'a'},      {"text", no_argument, NULL, 't'},
+        {"no-pager", no_argument, NULL, 'P'}, {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},     {0},
+    };
+    bool all = false, as_text = false, paged = true, json = false;
+    for (int option; (option = cli_option(argc, argv, "ah", options)) != -1;) {
+        if (option == 'h' || option == '?')
+            return review_help(option, help);
+        all |= option == 'a';
+        as_text |= option == 't';
+        paged &= option != 'P';
+        json |= option == 'j';
+    }
+    if (all && optind < argc)
+        return cli_usage(argv[0], "--all does not go with IDs or paths");
+
+    wg_auto(review) r = {0};
+    wg_auto(selection) chosen = {0};
+    wg_error error;
+    if (review_begin(&r) < 0 || review_select(&r, argv + optind, &chosen) < 0)
+        return CLI_FAILED;
+    if (json && print_json(&r, &chosen, as_text ? DEPTH_ALL : DEPTH_TELLING, &error) < 0)
+        return cli_fail("%s", error.message);
+    if (json)
+        return CLI_OK;
+    /* Like `git diff`, it gives a script nothing when there is nothing. */
+    return !chosen.count && term_is_interactive() ? review_nothing_waits()
+                                                  : print_cards(&r, &chosen, as_text, paged);
+}

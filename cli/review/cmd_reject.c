@@ -1,0 +1,45 @@
+/* wgctl reject: take held changes out of the agent's view. */
+#include <getopt.h>
+
+#include "review.h"
+
+static const char help[] =
+    "Usage: wgctl reject [OPTIONS] ID|PATH...\n"
+    "       wgctl reject [OPTIONS] --all\n\n"
+    "Gives the agent the host's version again, and keeps the rejected bytes in the store. Says so\n"
+    "if git's index or a commit still carries them.\n\n"
+    "  -a, --all      take every held change; on a terminal this asks first\n"
+    "  -y, --yes      ask nothing\n"
+    "  -k, --key KEY  reject only this key of a git config; may be repeated\n"
+    "      --json     print {\"rejected\":[...],\"pending\":[...],\"kept\":...,\"history\":[...]}\n";
+
+int cmd_reject(int argc, char **argv) {
+    static const struct option options[] = {
+        {"all", no_argument, NULL, 'a'},       {"yes", no_argument, NULL, 'y'},
+        {"key", required_argument, NULL, 'k'}, {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},      {0},
+    };
+    wg_auto(decision) how = {0};
+    for (int option; (option = cli_option(argc, argv, "ayk:h", options)) != -1;) {
+        if (option == 'h' || option == '?')
+            return review_help(option, help);
+        decision_option(&how, option);
+    }
+    how.yes |= !how.all;
+    int status = decision_check(&how, argv[0], optind < argc);
+    if (status != CLI_OK)
+        return status;
+
+    wg_auto(review) r = {0};
+    wg_auto(selection) chosen = {0};
+    if (review_begin(&r) < 0 || review_select_for(&r, argv + optind, &how, &chosen) < 0)
+        return CLI_FAILED;
+    if (!chosen.count && !how.json)
+        return review_nothing_waits();
+    if (!how.yes && term_is_interactive())
+        status = review_confirm(&r, &chosen, &how);
+    else if (review_decide(&r, &chosen, &how) < 0)
+        status = CLI_FAILED;
+    review_after_rejection(&r, &how);
+    return status;
+}

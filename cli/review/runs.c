@@ -1,0 +1,151 @@
+/* The commands that an item would run, fitted to the screen so that no filler pushes one off it. */
+#include "render.h"
+#include "wg/references.h"
+
+enum {
+    LONG_COMMAND = 240, /* bytes; past this, a tight list splits a command and drops the middle of a piece */
+    KEPT_END = LONG_COMMAND / 2,
+};
+
+typedef struct command {
+    const char *path, *text;
+    size_t times;
+    bool known; /* the host's version runs it too */
+} command;
+
+typedef struct command_list {
+    command *commands;
+    size_t count;
+    wg_map places; /* from "path\ntext" to its index; owns the texts */
+} command_list;
+
+static void command_list_clear(command_list *list) {
+    free(list->commands);
+    wg_map_clear(&list->places);
+}
+
+/* From generous to tight. The first one that fits is used. */
+static const struct squeeze {
+    bool only_new;
+    size_t for_each_program; /* or 0 for all, and whole */
+} squeezes[] = {{false, 0}, {true, 0}, {true, 4}, {true, 1}};
+
+static void add_command(command_list *list, const char *path, const char *text, bool known) {
+    wg_autofree char *key = wg_format("%s\n%s", path, text);
+    size_t *place = wg_map_get(&list->places, key);
+    if (!place) {
+        place = wg_alloc(sizeof *place);
+        *place = list->count;
+        const char *kept = wg_map_put(&list->places, key, place)->key + strlen(path) + 1;
+        *WG_APPEND(list->commands, list->count) = (command){.path = path, .text = kept, .known = known};
+    }
+    list->commands[*place].times++;
+}
+
+static void commands_of(json_object *file, const char *side, wg_strv *commands) {
+    wg_auto(wg_buf) content = {0};
+    if (file_content(file, side, &content))
+        wg_references_commands(wg_json_str(file, "path"), &content, commands);
+}
+
+static void add_file(command_list *list, json_object *file) {
+    wg_auto(wg_strv) before = {0};
+    wg_auto(wg_strv) after = {0};
+    wg_auto(wg_map) known = {0};
+    commands_of(file, "after", &after);
+    /* A file that only now becomes executable ran nothing before. */
+    if (wg_json_int(wg_json_get(file, "before"), "mode") == wg_json_int(wg_json_get(file, "after"), "mode"))
+        commands_of(file, "before", &before);
+    WG_STRV_EACH(text, &before)
+        wg_map_put(&known, text, NULL);
+    WG_STRV_EACH(text, &after)
+        add_command(list, wg_json_str(file, "path"), text, wg_map_has(&known, text));
+}
+
+static void split_long(const command_list *whole, command_list *split) {
+    for (const command *c = whole->commands; c < whole->commands + whole->count; c++) {
+        wg_auto(wg_strv) pieces = {0};
+        wg_strv_split(&pieces, c->text, strlen(c->text) > LONG_COMMAND ? ";&|\n" : "");
+        WG_STRV_EACH(piece, &pieces)
+            for (size_t i = 0; i < c->times && piece[strspn(piece, " ")]; i++)
+                add_command(split, c->path, piece + strspn(piece, " "), c->known);
+    }
+}
+
+/* Returns whether it is shown whole. */
+static bool render_command(term_page *page, const command *c, bool tight) {
+    term_style style = c->known ? TERM_FAINT : TERM_COMMAND;
+    size_t len = strlen(c->text);
+    bool whole = !tight || len <= LONG_COMMAND;
+    term_begin(page, 4);
+    term_put(page, TERM_FAINT, "$ ");
+    term_hang(page, "┆ ");
+    render_squeezed(page, style, c->text, whole ? len : KEPT_END);
+    if (!whole) {
+        term_words(page, TERM_MARK, "[%s]", render_count(len - LONG_COMMAND, "more byte").text);
+        render_squeezed(page, style, c->text + len - KEPT_END, KEPT_END);
+    }
+    if (c->times > 1)
+        term_words(page, TERM_FAINT, "  (%s)", render_count(c->times, "time").text);
+    if (c->known)
+        term_words(page, TERM_FAINT, "  (as before)");
+    term_end(page);
+    return whole;
+}
+
+/* Counts the command under its first word, and returns how many came before it there. */
+static size_t rank_in_program(wg_map *counts, const char *text) {
+    wg_autofree char *program = wg_strndup(text, strcspn(text, " ="));
+    size_t *count = wg_map_get(counts, program);
+    if (!count)
+        count = wg_map_put(counts, program, wg_alloc(sizeof *count))->value;
+    return (*count)++;
+}
+
+/* Returns how many new commands are left out or shortened. Once past `rows`, it only counts. */
+static size_t render_list(term_page *page, json_object *item, const command_list *list, struct squeeze how,
+                          size_t rows) {
+    wg_auto(wg_map) counts = {.free_value = free};
+    const char *heading = NULL;
+    size_t known = 0, lacking = 0;
+    for (const command *c = list->commands; c < list->commands + list->count; c++) {
+        if (how.only_new && c->known) {
+            known++;
+        } else if (page->lines > rows ||
+                   (how.for_each_program && rank_in_program(&counts, c->text) >= how.for_each_program)) {
+            lacking++;
+        } else {
+            if (heading != c->path)
+                term_line(page, 2, TERM_PLAIN,
+                          "%s would run:", wg_streq(c->path, wg_json_str(item, "path")) ? "It" : c->path);
+            heading = c->path;
+            lacking += !render_command(page, c, how.for_each_program > 0) || page->lines > rows;
+        }
+    }
+    if (known)
+        term_line(page, heading ? 4 : 2, TERM_FAINT, "%s %s as before.", heading ? "And" : "It runs",
+                  render_count(known, "command").text);
+    return lacking;
+}
+
+bool render_commands(term_page *page, json_object *item, json_object *files, size_t rows) {
+    wg_auto(command_list) whole = {.places.free_value = free};
+    wg_auto(command_list) split = {.places.free_value = free};
+    WG_JSON_EACH(file, files)
+        add_file(&whole, file);
+
+    wg_auto(term_page) list = term_page_like(page);
+    size_t lacking = 0;
+    for (size_t i = 0; i < WG_COUNT(squeezes) && (i == 0 || list.lines > rows); i++) {
+        bool tight = squeezes[i].for_each_program > 0;
+        if (tight && !split.count)
+            split_long(&whole, &split);
+        term_page_clear(&list);
+        lacking = render_list(&list, item, tight ? &split : &whole, squeezes[i], rows);
+    }
+    term_append(page, &list, rows);
+    if (lacking)
+        term_line(page, 4, TERM_DANGER, "Too much for the screen: %s left out or shortened. d shows all.",
+                  render_count(lacking, "command").text);
+    return lacking == 0;
+}

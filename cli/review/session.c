@@ -1,0 +1,368 @@
+/* The review session: one item at a time, most dangerous first, in the manner of `git add -p`. */
+#include "render.h"
+
+enum {
+    WATCH_MS = 1000,
+    WATCH_PATIENCE = 5, /* looks that an item may go on changing, or the status failing */
+};
+
+typedef struct session {
+    review *r;
+    bool watch, force;
+    wg_map skipped; /* the IDs when watching, so that new content is asked about; otherwise the paths */
+    decision approval, rejection;
+    size_t passed; /* items that are behind us */
+    bool leaving;
+    int status; /* to exit with */
+} session;
+
+/* The item on the screen. */
+typedef struct question {
+    session *s;
+    choice chosen;
+    bool seen; /* all that it would run has been shown, or the user has been warned */
+    term_page page;
+} question;
+
+static void session_clear(session *s) {
+    wg_map_clear(&s->skipped);
+    decision_clear(&s->approval);
+    decision_clear(&s->rejection);
+}
+
+static void question_clear(question *q) {
+    json_object_put(q->chosen.item);
+    term_page_clear(&q->page);
+}
+
+/* Returns false, and ends the session, if there is no answer. */
+static bool ask(question *q, wg_buf *answer, const char *prompt) {
+    int result = review_ask(q->s->r, &q->page, prompt, answer);
+    q->s->leaving |= result < 0;
+    if (result == -EINTR)
+        q->s->status = REVIEW_INTERRUPTED;
+    return result >= 0;
+}
+
+static const char *skip_key(const session *s, json_object *item) {
+    return wg_json_str(item, s->watch ? "id" : "path");
+}
+
+static void set_aside(session *s, json_object *item) {
+    wg_map_put(&s->skipped, skip_key(s, item), NULL);
+    s->passed++;
+}
+
+static int decide(session *s, json_object *item, decision *how) {
+    int result =
+        review_decide(s->r, &(selection){.choices = &(choice){.item = item, .bound = true}, .count = 1}, how);
+    /* An item that has changed is simply asked about again. */
+    bool changed = result == -ESTALE && !review_find(s->r, "id", wg_json_str(item, "id"));
+    if (result < 0 && !changed) {
+        s->status = CLI_FAILED;
+        set_aside(s, item);
+    }
+    return result;
+}
+
+static bool may_overwrite(question *q) {
+    wg_auto(wg_buf) answer = {0};
+    bool conflict = wg_json_bool(q->chosen.item, "conflict");
+    q->s->approval.force = conflict;
+    return !conflict || q->s->force ||
+           (ask(q, &answer, "Overwrite the host's change? [y]es  [n]o") && review_is_yes(&answer));
+}
+
+/* Each action returns whether it is done with the item as it was shown. */
+
+static bool approve(question *q) {
+    if (!q->seen) {
+        review_warn_unseen(&q->page);
+        q->seen = true;
+        return false;
+    }
+    if (!may_overwrite(q))
+        return false;
+    q->s->passed += decide(q->s, q->chosen.item, &q->s->approval) >= 0;
+    return true;
+}
+
+static bool reject(question *q) {
+    q->s->passed += decide(q->s, q->chosen.item, &q->s->rejection) >= 0;
+    return true;
+}
+
+static bool skip(question *q) {
+    set_aside(q->s, q->chosen.item);
+    return true;
+}
+
+static bool quit(question *q) {
+    q->s->leaving = true;
+    return true;
+}
+
+/* Sends the page through the pager, or says why there is none. */
+static bool page_through(question *q, int result, const wg_error *error) {
+    wg_client_rest(q->s->r->client);
+    if (result < 0)
+        cli_warn("%s", error->message);
+    term_print_paged(&q->page, q->s->r->root);
+    return result == -ESTALE;
+}
+
+static bool show_all(question *q) {
+    wg_error error;
+    int result = review_card(q->s->r, &q->chosen, (card){0}, DEPTH_TELLING, &q->page, &error);
+    q->seen |= result > 0;
+    return page_through(q, result, &error);
+}
+
+static bool expand(question *q) {
+    wg_autojson json_object *files = NULL;
+    wg_error error;
+    int result = review_files(q->s->r, q->chosen.item, NULL, DEPTH_NAMES, &files, &error);
+    WG_JSON_EACH(file, files)
+        render_file_line(&q->page, file);
+    return page_through(q, result, &error);
+}
+
+/* Which of the item's files to edit, or NULL. */
+static const char *pick_file(question *q, const wg_strv *paths) {
+    if (paths->count == 0)
+        term_line(&q->page, 0, TERM_PLAIN, "There is no held file here to edit.");
+    if (paths->count <= 1)
+        return paths->count ? paths->items[0] : NULL;
+    for (size_t i = 0; i < paths->count; i++)
+        term_line(&q->page, 2, TERM_PLAIN, "%zu  %s", i + 1, paths->items[i]);
+    term_print_paged(&q->page, q->s->r->root);
+    wg_auto(wg_buf) answer = {0};
+    if (!ask(q, &answer, "Edit which? [its number]"))
+        return NULL;
+    char *end;
+    unsigned long number = strtoul(wg_buf_str(&answer), &end, 10);
+    if (!*end && number >= 1 && number <= paths->count)
+        return paths->items[number - 1];
+    term_line(&q->page, 0, TERM_PLAIN, "That is no number from 1 to %zu.", paths->count);
+    return NULL;
+}
+
+static bool edit(question *q) {
+    wg_autojson json_object *files = NULL;
+    wg_auto(wg_strv) paths = {0};
+    wg_error error;
+    int result = review_files(q->s->r, q->chosen.item, NULL, DEPTH_NAMES, &files, &error);
+    if (result < 0)
+        return page_through(q, result, &error);
+    WG_JSON_EACH(file, files)
+        if (!wg_json_bool(file, "promoted") &&
+            wg_streq(wg_json_str(wg_json_get(file, "after"), "type"), "file"))
+            wg_strv_add(&paths, wg_json_str(file, "path"));
+    wg_client_rest(q->s->r->client);
+    const char *path = pick_file(q, &paths);
+    if (!path)
+        return false;
+    result = review_edit(q->s->r, q->chosen.item, path);
+    if (result == 0)
+        term_line(&q->page, 0, TERM_PLAIN, "You changed nothing.");
+    return result > 0 || result == -ESTALE;
+}
+
+/* Whether `now` holds these keys just as `shown` did. */
+static bool same_keys(json_object *shown, json_object *now, const wg_strv *keys) {
+    WG_STRV_EACH(key, keys)
+        if (!json_object_equal(item_key(shown, key), item_key(now, key)))
+            return false;
+    return true;
+}
+
+/* The approvals go first, under the ID that was shown. That gives the rest of the item a new one. */
+static void decide_keys(session *s, json_object *shown) {
+    const char *path = wg_json_str(shown, "path");
+    if (s->approval.keys.count && decide(s, shown, &s->approval) < 0)
+        return;
+    if (s->rejection.keys.count) {
+        wg_autojson json_object *rest = json_object_get(review_find(s->r, "path", path));
+        if (!same_keys(shown, rest, &s->rejection.keys) || decide(s, rest, &s->rejection) < 0)
+            return;
+    }
+    json_object *left = review_find(s->r, "path", path);
+    set_aside(s, left ? left : shown);
+}
+
+static void ask_key(question *q, json_object *key, size_t number, size_t count) {
+    wg_auto(wg_buf) answer = {0};
+    term_end(&q->page);
+    term_line(&q->page, 0, TERM_FRAME, "Key %zu of %zu", number, count);
+    render_key(&q->page, key);
+    while (ask(q, &answer, "Approve this key? [y]es  [n]o, reject  [s]kip  [q]uit") &&
+           !wg_is_one_of(wg_buf_str(&answer), "y yes n no s skip q quit"))
+        ;
+    char letter = *wg_buf_str(&answer);
+    if (!q->s->leaving && (letter == 'y' || letter == 'n'))
+        wg_strv_add(letter == 'y' ? &q->s->approval.keys : &q->s->rejection.keys, wg_json_str(key, "key"));
+    q->s->leaving |= letter == 'q';
+}
+
+static bool key_by_key(question *q) {
+    session *s = q->s;
+    json_object *keys = wg_json_get(q->chosen.item, "keys");
+    WG_JSON_EACH(key, keys)
+        if (!s->leaving)
+            ask_key(q, key, key_at + 1, wg_json_length(keys));
+    bool done = s->status != REVIEW_INTERRUPTED && (!s->approval.keys.count || may_overwrite(q));
+    if (done)
+        decide_keys(s, q->chosen.item);
+    wg_strv_clear(&s->approval.keys);
+    wg_strv_clear(&s->rejection.keys);
+    return done;
+}
+
+static bool has_keys(json_object *item) {
+    return wg_json_length(wg_json_get(item, "keys")) > 0;
+}
+
+static bool is_kept(json_object *item) {
+    return !wg_streq(wg_json_str(item, "change"), "deleted");
+}
+
+static bool explain(question *q);
+
+static const struct action {
+    const char *words, *offer, *help;
+    bool (*act)(question *q);
+    bool (*applies)(json_object *item); /* or NULL for always */
+} actions[] = {
+    {"y yes", "[y]es", "approve: the host gets exactly what is shown", approve},
+    {"n no", "[n]o, reject", "reject: the agent sees the host's version again", reject},
+    {"s skip", "[s]kip", "decide later", skip},
+    {"e edit", "[e]dit", "edit a copy in $VISUAL or $EDITOR, then review the result", edit, is_kept},
+    {"x expand", "e[x]pand", "list every path in the group", expand, item_is_group},
+    {"k keys", "[k]eys", "decide key by key", key_by_key, has_keys},
+    {"d diff", "[d]iff", "page through all of it", show_all},
+    {"q quit", "[q]uit", "leave; the rest stays held", quit},
+    {"? h help", "[?]", "print this help", explain},
+};
+
+static bool is_offered(const struct action *action, const question *q) {
+    return !action->applies || action->applies(q->chosen.item);
+}
+
+static bool explain(question *q) {
+    for (const struct action *action = actions; action < actions + WG_COUNT(actions); action++) {
+        if (!is_offered(action, q))
+            continue;
+        term_begin(&q->page, 2);
+        term_words(&q->page, TERM_BOLD, "%c  ", *action->words);
+        term_hang(&q->page, NULL);
+        term_words(&q->page, TERM_PLAIN, "%s", action->help);
+        term_end(&q->page);
+    }
+    return false;
+}
+
+static bool take_answer(question *q) {
+    wg_auto(wg_buf) prompt = {0};
+    wg_auto(wg_buf) answer = {0};
+    wg_buf_puts(&prompt, "Approve?");
+    for (const struct action *action = actions; action < actions + WG_COUNT(actions); action++)
+        if (is_offered(action, q))
+            wg_buf_printf(&prompt, "%s%s", action == actions ? " " : "  ", action->offer);
+    if (!ask(q, &answer, wg_buf_str(&prompt)) || answer.len == 0)
+        return false;
+    for (const struct action *action = actions; action < actions + WG_COUNT(actions); action++)
+        if (is_offered(action, q) && wg_is_one_of(answer.data, action->words))
+            return action->act(q);
+    return explain(q);
+}
+
+static void ask_about(session *s, json_object *item, size_t left) {
+    wg_auto(question) q = {.s = s, .chosen.item = json_object_get(item), .page = term_page_new()};
+    wg_autofree char *counter = wg_format("[%zu/%zu]", s->passed + 1, s->passed + left);
+    wg_error error;
+    term_end(&q.page);
+    int result =
+        review_card(s->r, &q.chosen, (card){.counter = counter, .fit = true}, DEPTH_TELLING, &q.page, &error);
+    if (result < 0) {
+        cli_warn("%s", error.message);
+        s->status = result == -ESTALE ? s->status : CLI_FAILED;
+        set_aside(s, item);
+        return;
+    }
+    q.seen = result > 0;
+    if (q.page.lines >= q.page.height)
+        term_line(&q.page, 0, TERM_FAINT, "%s %s", counter, item_name(item));
+    while (!s->leaving && !take_answer(&q))
+        ;
+}
+
+/* The most dangerous item that has not been set aside, or NULL. Counts all such in *left. */
+static json_object *next_item(const session *s, size_t *left) {
+    json_object *first = NULL;
+    *left = 0;
+    WG_JSON_EACH(item, review_pending(s->r))
+        if (!wg_map_has(&s->skipped, skip_key(s, item)) && (*left)++ == 0)
+            first = item;
+    return first;
+}
+
+/* Waits until an item has kept its ID from one look to the next, so that nobody is asked about half a venv.
+ */
+static void wait_for_item(session *s) {
+    wg_auto(term_page) page = term_page_new();
+    wg_autofree char *last = wg_strdup("");
+    term_line(&page, 0, TERM_FAINT, "Waiting for changes in %s. Ctrl-C leaves.", s->r->root);
+    term_print(&page);
+    s->passed = 0;
+    for (int64_t cost = 0, looks = 0, failures = 0; !s->leaving;) {
+        wg_client_rest(s->r->client);
+        /* Without a daemon each look reads the tree, so spend at most a tenth of the time on them. */
+        s->leaving = term_wait(WG_MAX(WATCH_MS, 10 * cost)) < 0;
+        int64_t start = wg_now_ms();
+        failures = s->leaving || review_refresh(s->r) >= 0 ? 0 : failures + 1;
+        cost = wg_now_ms() - start;
+        if (failures == WATCH_PATIENCE) {
+            s->leaving = true;
+            s->status = CLI_FAILED;
+        }
+        size_t left;
+        const char *id = wg_json_str(next_item(s, &left), "id");
+        looks = left ? looks + 1 : 0;
+        if (!s->leaving && left && (wg_streq(id, last) || looks == WATCH_PATIENCE)) {
+            term_bell();
+            return;
+        }
+        free(last);
+        last = wg_strdup(id);
+    }
+}
+
+static void sum_up(const session *s) {
+    wg_auto(term_page) page = term_page_new();
+    term_end(&page);
+    term_line(&page, 0, TERM_BOLD, "%zu approved, %zu rejected. %s for review.",
+              wg_json_length(s->approval.done), wg_json_length(s->rejection.done),
+              render_waiting(wg_json_length(review_pending(s->r))).text);
+    term_print(&page);
+    review_after_rejection(s->r, &s->rejection);
+}
+
+int review_session(review *r, bool watch, bool force) {
+    wg_auto(session) s = {.r = r, .watch = watch, .force = force, .approval.approve = true};
+    while (!s.leaving) {
+        size_t left;
+        json_object *item = next_item(&s, &left);
+        if (item) {
+            ask_about(&s, item, left);
+            if (review_refresh(r) < 0)
+                return CLI_FAILED;
+        } else if (watch) {
+            wait_for_item(&s);
+        } else {
+            break;
+        }
+    }
+    if (r->status)
+        sum_up(&s);
+    return s.status;
+}
