@@ -117,7 +117,7 @@ def agents_during(place: Place, label: str, count: int, action: Callable[[], obj
         agents = [future.result() for future in futures]
     return {
         f"{label}: saves a second": sum(len(seconds) / sum(seconds) for seconds in agents),
-        f"{label}: slowest save, ms": 1000 * max(map(max, agents)),
+        f"{label}: slowest save, ms": 1000 * max(max(seconds) for seconds in agents),
     }
 
 

@@ -26,8 +26,8 @@ class System:
     unmount: str = 'fusermount3 -u "$MNT"'
 
 
-# Each has its default settings and writes to the real tree: fuse-overlayfs gets it as its upper layer, so that
-# it pays for no copy-up. writeguard's defaults include the guard, the audit log and undo.
+# Each has its default settings and writes to the real tree: fuse-overlayfs gets it as its upper layer, so
+# that it pays for no copy-up. writeguard's defaults include the guard, the audit log and undo.
 SYSTEMS = {
     OURS: System('"$WGCTL" mount "$SRC" "$MNT"', '"$WGCTL" unmount "$MNT"'),
     "bindfs": System('bindfs --no-allow-other "$SRC" "$MNT"'),
