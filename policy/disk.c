@@ -39,8 +39,11 @@ static int disk_read(wg_tree *tree, const char *path, size_t limit, wg_buf *out)
 }
 
 static int disk_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
-    int dir = anchor((wg_disk *)tree, &folder);
-    return wg_list_folder(dir, folder, visit, data);
+    const wg_disk *disk = (wg_disk *)tree;
+    wg_autoclose int fd = wg_disk_open_path(disk, folder, O_RDONLY | O_DIRECTORY);
+    if (fd >= 0 && disk->listing)
+        disk->listing(disk->data, folder, fd);
+    return fd < 0 ? fd : wg_list_open_folder(fd, visit, data);
 }
 
 /* The real path that the one line in `folder/name` names after `prefix`, or NULL. */

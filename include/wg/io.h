@@ -34,6 +34,7 @@ wg_fd_name wg_fd_name_of(int fd);
 /* Calls `visit` for each entry but "." and "..", with its S_IFMT bits, until that returns non-zero. */
 typedef int (*wg_entry_fn)(void *data, const char *name, mode_t type);
 int wg_list_folder(int dir, const char *name, wg_entry_fn visit, void *data);
+int wg_list_open_folder(int folder, wg_entry_fn visit, void *data);
 
 /* "$VARIABLE/writeguard", or "$HOME/fallback/writeguard" where the variable is not an absolute path. */
 char *wg_xdg_folder(const char *variable, const char *fallback);

@@ -22,6 +22,7 @@ typedef enum wg_role {
     WG_ROLE_ALIAS,       /* a symlink's target, trusted as if it stood at `detail` */
     WG_ROLE_WAY,         /* on the way to another claim, so a symlink here is guarded */
     WG_ROLE_ESCAPE,      /* a relative pointer of git's that leads out of the tree */
+    WG_ROLE_BYTECODE,    /* the __pycache__ beside a trusted script */
 } wg_role;
 
 typedef struct wg_claim {
@@ -42,7 +43,7 @@ typedef struct wg_verdict {
     size_t gitdir; /* unless `git` is NONE or an alias or include decided: the length of the gitdir's path */
     size_t root;   /* the length of the leading part of the path that the guard covers */
     size_t group;  /* the length of the leading part that is reviewed as one item, or 0 */
-    bool grouped;  /* `group` counts even if it is 0: the whole tree is an environment */
+    bool frozen;   /* the state of a worktree that lies outside: not the agent's to change at all */
     bool unless_tracked;
 } wg_verdict;
 
@@ -56,6 +57,19 @@ void wg_model_scan(wg_model *model, const char *path);
 /* Takes in a change to `path` alone. `type` is its S_IFMT bits now, or 0 if it is gone. */
 void wg_model_update(wg_model *model, const char *path, mode_t type);
 
+/* wg_model_scan() in two halves, for a caller that walks the tree itself: what was known of all within `path`
+ * is read again, and then each entry that may be a seed wants wg_model_update(). */
+void wg_model_recheck(wg_model *model, const char *path);
+bool wg_model_may_be_seed(const wg_model *model, const char *path, mode_t type);
+/* Whether a change to `path` can change what else is trusted. `is_new` if it appears or goes. No I/O. */
+bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new);
+/* Calls `visit` with the absolute path of each file outside the tree that was read. Pass the path to
+ * wg_model_update() when it changes. */
+void wg_model_each_outside(const wg_model *model, void (*visit)(void *data, const char *path), void *data);
+
+/* Grows whenever the claims change. */
+uint64_t wg_model_generation(const wg_model *model);
+
 /* How a change to something of this `type` at `path` is treated. */
 wg_verdict wg_model_classify(const wg_model *model, const char *path, mode_t type);
 
@@ -65,3 +79,23 @@ void wg_model_each_claim(const wg_model *model, void (*visit)(void *data, const 
 void wg_model_scripts(const wg_model *model, const char *path, wg_strv *scripts);
 /* Adds a sentence for each thing that could not be followed: a cycle, a dangling pointer, a broken file. */
 void wg_model_problems(const wg_model *model, wg_strv *problems);
+/* The claim of this role on exactly `path`, or NULL. */
+const wg_claim *wg_model_claim(const wg_model *model, const char *path, wg_role role);
+
+/* The stricter of two verdicts on one path; the first if they are equally strict. */
+wg_verdict wg_verdict_stricter(wg_verdict a, wg_verdict b);
+
+/* What `base` would become in the `proposed` tree, which differs at the `changed` paths. It reads only the
+ * seeds that they affect, and drops none of the claims of `base`, which must outlive it. */
+wg_model *wg_model_propose(const wg_model *base, wg_tree *proposed, const wg_strv *changed);
+
+/* Calls `visit` for each file and symlink that a proposal trusts more than its base does, until that returns
+ * false. Returns whether it never did. */
+typedef bool (*wg_promoted_fn)(void *data, const char *path, mode_t type, const wg_verdict *verdict);
+bool wg_model_each_promoted(const wg_model *proposal, wg_promoted_fn visit, void *data);
+
+/* Whether `folder` has the names that make it a repository to git. */
+bool wg_is_repository(wg_tree *tree, const char *folder);
+/* Whether a symlink at `path` with this `target` leads, or could be made to lead, out of the tree and not
+ * into a system folder. */
+bool wg_symlink_escapes(const wg_policy *policy, wg_tree *tree, const char *path, const char *target);

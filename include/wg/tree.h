@@ -56,6 +56,9 @@ typedef struct wg_disk {
     wg_tree tree;
     wg_place place;
     int root, graft; /* descriptors; `graft` is -1 without one */
+    /* If set, is shown each folder just before it is listed. */
+    void (*listing)(void *data, const char *folder, int fd);
+    void *data;
 } wg_disk;
 
 /* Opens `root`, and the gitdir that its `.git` leads to if that lies outside. */

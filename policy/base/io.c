@@ -173,8 +173,10 @@ static int visit_entry(int folder, const struct dirent64 *entry, wg_entry_fn vis
 
 int wg_list_folder(int dir, const char *name, wg_entry_fn visit, void *data) {
     wg_autoclose int folder = wg_open_beneath(dir, name, O_RDONLY | O_DIRECTORY);
-    if (folder < 0)
-        return folder;
+    return folder < 0 ? folder : wg_list_open_folder(folder, visit, data);
+}
+
+int wg_list_open_folder(int folder, wg_entry_fn visit, void *data) {
     const size_t size = 16 * WG_KIB;
     wg_autofree char *block = wg_realloc(NULL, size, 1);
     for (;;) {

@@ -1,1 +1,9 @@
-policy_sources += files()
+policy_sources += files(
+  'classify.c',
+  'model.c',
+  'pointer.c',
+  'promotion.c',
+  'reading.c',
+  'repository.c',
+  'seeds.c',
+)

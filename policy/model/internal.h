@@ -1,0 +1,105 @@
+/* What the parts of the model share.
+ *
+ * A *location* is a tree path, or an absolute path for something outside the tree. Chains run through both:
+ * ~/.gitconfig lies outside, and may include a file inside. Only tree paths are claimed. */
+#pragma once
+
+#include "wg/model.h"
+#include "wg/path.h"
+
+/* The seed that stands for all outside the tree: git's global config, and the repositories above. */
+#define OUTER_SEED "/"
+
+/* The value in the model's indexes. */
+typedef struct pointers {
+    void **items;
+    size_t count;
+} pointers;
+
+typedef struct seed {
+    const char *path;
+    wg_claim **claims;
+    size_t claim_count;
+    wg_map looked; /* the locations that it depends on; a folder's entries count as "folder/" */
+    wg_strv problems;
+} seed;
+
+struct wg_model {
+    const wg_policy *policy;
+    wg_tree *tree;
+    const wg_model *base; /* of a proposal */
+    uint64_t generation;
+    wg_map seeds;         /* path -> seed */
+    wg_map claims;        /* folded path -> pointers to claims */
+    wg_map readers;       /* a key of `looked` -> pointers to seeds */
+};
+
+/* One reading of one seed. */
+typedef struct reading {
+    wg_tree tree; /* the model's, noting each look */
+    wg_model *model;
+    seed *seed;
+    wg_strv chain;
+    wg_map visited;
+} reading;
+
+/* model.c */
+wg_model *model_empty(const wg_policy *policy, wg_tree *tree);
+void model_reread(wg_model *model, const char *seed_path);
+/* Adds the paths of the seeds that depend on `path`. */
+void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths);
+
+/* seeds.c */
+/* The seed that something at `path` would be or belong to, or NULL. */
+char *seed_for(const wg_model *model, const char *path, mode_t type, bool is_new);
+void seed_read(reading *r);
+
+/* reading.c */
+void reading_begin(reading *r, wg_model *model, seed *s);
+void reading_clear(reading *r);
+mode_t look_type(reading *r, const char *location);
+int look_read(reading *r, const char *location, size_t limit, wg_buf *out);
+void look_list(reading *r, const char *location, wg_strv *names);
+void claim(reading *r, const char *location, wg_role role, const wg_rule *rule, const char *detail);
+void problem(reading *r, const char *format, ...) WG_PRINTF(2, 3);
+/* Whether this reading has not yet been to `location` for this `purpose` and `detail`. */
+bool is_first_visit(reading *r, const char *purpose, const char *location, const char *detail);
+/* The location that `target` names from `folder`, or NULL. Claims the way there. */
+char *follow(reading *r, const char *folder, const char *target, const wg_rule *rule);
+
+/* Adds a step to the chain until the end of the scope. */
+typedef struct chain_step {
+    reading *r;
+} chain_step;
+chain_step step_to(reading *r, const char *name);
+void chain_step_clear(chain_step *step);
+#define STEP(variable, r, name) __attribute__((unused)) wg_auto(chain_step) variable = step_to((r), (name))
+
+/* How something that is trusted gets run. */
+typedef struct running {
+    const wg_rule *rule;
+    const char *format, *cwd, *script; /* as in wg_referrer */
+    int depth;
+} running;
+
+/* Claims what the file at `location`, trusted under the name `trusted_as`, would run. */
+void follow_file(reading *r, const char *location, const char *trusted_as, const running *how);
+void follow_command(reading *r, const char *command, const running *how);
+/* Claims `target`, a file or a folder, and what it would run in turn. */
+void trust_program(reading *r, const char *folder, const char *target, const running *how);
+
+/* repository.c */
+void read_dot_git(reading *r, const char *location);
+void read_shaped_folder(reading *r, const char *folder);
+void read_outer_git(reading *r);
+
+/* classify.c */
+/* The verdict on a path by the policy's names and git's, with no symlink's alias. */
+wg_verdict classify_directly(const wg_model *model, const char *path, mode_t type);
+
+static inline bool is_outside(const char *location) {
+    return *location == '/';
+}
+
+/* Whether the last part of `path`, folded, is one of the space-separated `names`. */
+bool is_named(const char *path, const char *names);

@@ -1,0 +1,235 @@
+/* Keeps seeds, their claims and their dependencies in step with the tree. */
+#include "internal.h"
+
+static void pointers_free(void *value) {
+    pointers *list = value;
+    free(list->items);
+    free(list);
+}
+
+static void index_add(wg_map *index, const char *key, void *item) {
+    pointers *list = wg_map_get(index, key);
+    if (!list)
+        wg_map_put(index, key, list = wg_alloc(sizeof *list));
+    *WG_APPEND(list->items, list->count) = item;
+}
+
+static void index_remove(wg_map *index, const char *key, const void *item) {
+    pointers *list = wg_map_get(index, key);
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] != item)
+            list->items[kept++] = list->items[i];
+    if ((list->count = kept) == 0)
+        wg_map_remove(index, key);
+}
+
+static void seed_free(void *value) {
+    seed *s = value;
+    for (size_t i = 0; i < s->claim_count; i++) {
+        free(s->claims[i]->path);
+        free(s->claims[i]->detail);
+        wg_strv_clear(&s->claims[i]->chain);
+        free(s->claims[i]);
+    }
+    free(s->claims);
+    wg_map_clear(&s->looked);
+    wg_strv_clear(&s->problems);
+    free(s);
+}
+
+static void drop_seed(wg_model *model, const char *path) {
+    seed *s = wg_map_get(&model->seeds, path);
+    if (!s)
+        return;
+    for (size_t i = 0; i < s->claim_count; i++) {
+        wg_autofree char *key = wg_path_folded(s->claims[i]->path);
+        index_remove(&model->claims, key, s->claims[i]);
+    }
+    WG_MAP_EACH(node, &s->looked)
+        index_remove(&model->readers, node->key, s);
+    wg_map_remove(&model->seeds, path);
+}
+
+static void keep_seed(wg_model *model, const char *path, seed *s) {
+    s->path = wg_map_put(&model->seeds, path, s)->key;
+    for (size_t i = 0; i < s->claim_count; i++) {
+        wg_autofree char *key = wg_path_folded(s->claims[i]->path);
+        index_add(&model->claims, key, s->claims[i]);
+    }
+    WG_MAP_EACH(node, &s->looked)
+        index_add(&model->readers, node->key, s);
+}
+
+static bool claims_alike(const seed *a, const seed *b) {
+    if ((a ? a->claim_count : 0) != b->claim_count)
+        return false;
+    for (size_t i = 0; i < b->claim_count; i++)
+        if (a->claims[i]->role != b->claims[i]->role || !wg_streq(a->claims[i]->path, b->claims[i]->path))
+            return false;
+    return true;
+}
+
+static int take_in_symlink(void *data, const char *path, mode_t type) {
+    if (S_ISLNK(type))
+        wg_model_update(data, path, type);
+    return 0;
+}
+
+void model_reread(wg_model *model, const char *seed_path) {
+    seed *fresh = wg_alloc(sizeof *fresh);
+    fresh->path = seed_path;
+    wg_auto(reading) r;
+    reading_begin(&r, model, fresh);
+    seed_read(&r);
+
+    /* The symlinks in a folder that has just come under guard were no seeds until now. */
+    wg_auto(wg_strv) newly_guarded = {0};
+    for (size_t i = 0; i < fresh->claim_count; i++) {
+        const wg_claim *c = fresh->claims[i];
+        bool whole_folder = c->role == WG_ROLE_ENVIRONMENT || c->role == WG_ROLE_GITDIR;
+        if (whole_folder && !is_named(c->path, ".git") && !wg_model_claim(model, c->path, c->role))
+            wg_strv_add_unique(&newly_guarded, c->path);
+    }
+
+    model->generation += !claims_alike(wg_map_get(&model->seeds, seed_path), fresh);
+    drop_seed(model, seed_path);
+    if (fresh->claim_count > 0 || fresh->problems.count > 0 || fresh->looked.count > 0)
+        keep_seed(model, seed_path, fresh);
+    else
+        seed_free(fresh);
+    WG_STRV_EACH(folder, &newly_guarded)
+        wg_tree_walk(model->tree, folder, take_in_symlink, model);
+}
+
+static void add_readers(const pointers *readers, wg_strv *seed_paths) {
+    for (size_t i = 0; readers && i < readers->count; i++)
+        wg_strv_add(seed_paths, ((const seed *)readers->items[i])->path);
+}
+
+void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths) {
+    wg_autofree char *listing = wg_strndup(path, (size_t)(wg_path_name(path) - path));
+    add_readers(wg_map_get(&model->readers, path), seed_paths);
+    add_readers(wg_map_get(&model->readers, listing), seed_paths);
+}
+
+static void reread_all(wg_model *model, const wg_strv *seed_paths) {
+    wg_auto(wg_map) distinct = {0};
+    WG_STRV_EACH(path, seed_paths)
+        wg_map_put(&distinct, path, NULL);
+    WG_MAP_EACH(node, &distinct)
+        model_reread(model, node->key);
+}
+
+void wg_model_update(wg_model *model, const char *path, mode_t type) {
+    wg_auto(wg_strv) stale = {0};
+    model_readers(model, path, &stale);
+    char *own = is_outside(path) ? NULL : seed_for(model, path, type, true);
+    if (own)
+        wg_strv_consume(&stale, own);
+    else if (wg_map_has(&model->seeds, path))
+        wg_strv_add(&stale, path);
+    reread_all(model, &stale);
+}
+
+bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
+    wg_auto(wg_strv) readers = {0};
+    model_readers(model, path, &readers);
+    wg_autofree char *own = seed_for(model, path, type, is_new);
+    return own || readers.count > 0;
+}
+
+static int take_in(void *data, const char *path, mode_t type) {
+    wg_autofree char *own = wg_model_may_be_seed(data, path, type) ? seed_for(data, path, type, true) : NULL;
+    if (own)
+        model_reread(data, own);
+    return 0;
+}
+
+void wg_model_recheck(wg_model *model, const char *path) {
+    wg_auto(wg_strv) stale = {0};
+    WG_MAP_EACH_WITHIN(node, &model->seeds, path)
+        wg_strv_add(&stale, node->key);
+    WG_MAP_EACH_WITHIN(node, &model->readers, path)
+        add_readers(node->value, &stale);
+    reread_all(model, &stale);
+}
+
+void wg_model_scan(wg_model *model, const char *path) {
+    wg_model_recheck(model, path);
+    if (*path)
+        wg_model_update(model, path, wg_tree_type(model->tree, path));
+    wg_tree_walk(model->tree, path, take_in, model);
+    if (!*path && model->tree->place->graft)
+        wg_tree_walk(model->tree, WG_GRAFT, take_in, model);
+}
+
+wg_model *model_empty(const wg_policy *policy, wg_tree *tree) {
+    wg_model *model = wg_alloc(sizeof *model);
+    model->policy = policy;
+    model->tree = tree;
+    model->seeds.free_value = seed_free;
+    model->claims.free_value = model->readers.free_value = pointers_free;
+    return model;
+}
+
+wg_model *wg_model_new(const wg_policy *policy, wg_tree *tree) {
+    wg_model *model = model_empty(policy, tree);
+    model_reread(model, OUTER_SEED);
+    return model;
+}
+
+void wg_model_free(wg_model *model) {
+    wg_map_clear(&model->claims);
+    wg_map_clear(&model->readers);
+    wg_map_clear(&model->seeds);
+    free(model);
+}
+
+const wg_claim *wg_model_claim(const wg_model *model, const char *path, wg_role role) {
+    wg_autofree char *key = wg_path_folded(path);
+    for (; model; model = model->base) {
+        const pointers *claims = wg_map_get(&model->claims, key);
+        for (size_t i = 0; claims && i < claims->count; i++)
+            if (((const wg_claim *)claims->items[i])->role == role)
+                return claims->items[i];
+    }
+    return NULL;
+}
+
+void wg_model_each_claim(const wg_model *model, void (*visit)(void *data, const wg_claim *claim),
+                         void *data) {
+    WG_MAP_EACH(node, &model->claims) {
+        const pointers *claims = node->value;
+        for (size_t i = 0; i < claims->count; i++)
+            visit(data, claims->items[i]);
+    }
+}
+
+void wg_model_each_outside(const wg_model *model, void (*visit)(void *data, const char *path), void *data) {
+    for (wg_map_node *node = wg_map_seek(&model->readers, "/"); node && is_outside(node->key);
+         node = node->next[0])
+        visit(data, node->key);
+}
+
+void wg_model_scripts(const wg_model *model, const char *path, wg_strv *scripts) {
+    wg_autofree char *key = wg_path_folded(path);
+    for (; model; model = model->base) {
+        const pointers *claims = wg_map_get(&model->claims, key);
+        for (size_t i = 0; claims && i < claims->count; i++) {
+            const wg_claim *c = claims->items[i];
+            if (c->role == WG_ROLE_SCRIPT)
+                wg_strv_add_unique(scripts, c->detail);
+        }
+    }
+}
+
+void wg_model_problems(const wg_model *model, wg_strv *problems) {
+    WG_MAP_EACH(node, &model->seeds)
+        WG_STRV_EACH(text, &((const seed *)node->value)->problems)
+            wg_strv_add_unique(problems, text);
+}
+
+uint64_t wg_model_generation(const wg_model *model) {
+    return model->generation;
+}

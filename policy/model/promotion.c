@@ -1,0 +1,108 @@
+/* Promotion is a write: what a change to one path would make of the others. */
+#include "internal.h"
+
+wg_model *wg_model_propose(const wg_model *base, wg_tree *proposed, const wg_strv *changed) {
+    wg_model *proposal = model_empty(base->policy, proposed);
+    proposal->base = base;
+
+    wg_auto(wg_map) affected = {0};
+    WG_STRV_EACH(path, changed) {
+        wg_auto(wg_strv) seeds = {0};
+        model_readers(base, path, &seeds);
+        char *own = seed_for(base, path, wg_tree_type(proposed, path), true);
+        if (own)
+            wg_strv_consume(&seeds, own);
+        WG_STRV_EACH(seed_path, &seeds)
+            wg_map_put(&affected, seed_path, NULL);
+    }
+    WG_MAP_EACH(node, &affected)
+        model_reread(proposal, node->key);
+    return proposal;
+}
+
+typedef struct search {
+    const wg_model *proposal;
+    wg_promoted_fn visit;
+    void *data;
+    wg_map seen;
+} search;
+
+static int check_path(void *data, const char *path, mode_t type) {
+    search *s = data;
+    if (!type || S_ISDIR(type) || wg_map_has(&s->seen, path))
+        return 0;
+    wg_verdict after = wg_model_classify(s->proposal, path, type);
+    if (after.class == WG_PLAIN)
+        return 0;
+    wg_verdict before = wg_model_classify(s->proposal->base, path, type);
+    wg_auto(wg_strv) scripts_before = {0}, scripts_after = {0};
+    wg_model_scripts(s->proposal->base, path, &scripts_before);
+    wg_model_scripts(s->proposal, path, &scripts_after);
+    bool same =
+        before.class == after.class && before.git == after.git && scripts_before.count == scripts_after.count;
+    if (same || before.class > WG_JUDGED)
+        return 0;
+    wg_map_put(&s->seen, path, NULL);
+    return s->visit(s->data, path, type, &after) ? 0 : -ECANCELED;
+}
+
+static bool base_has(const wg_model *base, const char *key, const wg_claim *wanted) {
+    const pointers *claims = wg_map_get(&base->claims, key);
+    for (size_t i = 0; claims && i < claims->count; i++) {
+        const wg_claim *c = claims->items[i];
+        bool detail_counts = c->role == WG_ROLE_ALIAS || c->role == WG_ROLE_SCRIPT;
+        if (c->role == wanted->role && wg_streq(c->path, wanted->path) &&
+            (!detail_counts || wg_streq(c->detail, wanted->detail)))
+            return true;
+    }
+    return false;
+}
+
+static int check_claim(search *s, const wg_claim *c) {
+    wg_tree *tree = s->proposal->tree;
+    mode_t type = wg_tree_type(tree, c->path);
+    if (!S_ISDIR(type))
+        return check_path(s, c->path, type);
+    return c->role == WG_ROLE_WAY ? 0 : wg_tree_walk(tree, c->path, check_path, s);
+}
+
+bool wg_model_each_promoted(const wg_model *proposal, wg_promoted_fn visit, void *data) {
+    search s = {.proposal = proposal, .visit = visit, .data = data};
+    int r = 0;
+    WG_MAP_EACH(node, &proposal->claims) {
+        const pointers *claims = node->value;
+        for (size_t i = 0; i < claims->count && r == 0; i++)
+            if (!base_has(proposal->base, node->key, claims->items[i]))
+                r = check_claim(&s, claims->items[i]);
+    }
+    wg_map_clear(&s.seen);
+    return r == 0;
+}
+
+/* Whether a ".." follows a name. That name may become a symlink later, and the ".." then leads elsewhere. */
+static bool climbs_after_a_name(const char *target) {
+    wg_auto(wg_strv) parts = {0};
+    wg_strv_split(&parts, target, "/");
+    bool named = false;
+    WG_STRV_EACH(part, &parts) {
+        if (named && wg_streq(part, ".."))
+            return true;
+        named = named || !wg_is_one_of(part, ". ..");
+    }
+    return false;
+}
+
+bool wg_symlink_escapes(const wg_policy *policy, wg_tree *tree, const char *path, const char *target) {
+    if (climbs_after_a_name(target))
+        return true;
+    wg_autofree char *folder = wg_path_parent(path), *start = wg_place_outside(tree->place, folder);
+    wg_autofree char *joined = wg_path_join(is_outside(target) ? "" : start, target);
+    wg_autofree char *written = wg_path_normalize(joined);
+    if (!wg_path_within(written, tree->place->root))
+        return !wg_policy_is_system_path(policy, written);
+
+    wg_auto(wg_chase) chase = {0};
+    if (wg_tree_chase(tree, folder, target, &chase) < 0)
+        return false; /* a loop leads nowhere, and each link that could end it is judged when it changes */
+    return chase.outside && !wg_policy_is_system_path(policy, chase.path);
+}
