@@ -1,0 +1,198 @@
+/* wgctl run: a command in a sandbox whose only way to the host is the guarded workspace. */
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli.h"
+#include "guards.h"
+#include "launch.h"
+#include "services.h"
+
+static const char help[] =
+    "Usage: wgctl run [OPTIONS] [--] COMMAND [ARGUMENTS]\n\n"
+    "Runs COMMAND in a sandbox. It can write only the guarded workspace and a home of its own,\n"
+    "and reach only the hosts that you or a preset allow.\n\n"
+    "  --allow-host HOST   allow NAME, *.SUFFIX or an address, on ports 80 and 443 or on :PORT\n"
+    "  --publish PORT      forward the host's localhost:PORT into the sandbox; also OUTSIDE:INSIDE\n"
+    "  --net host          use the host's network, unfiltered\n"
+    "  --ro PATH           add a folder or a file, read-only\n"
+    "  --share PATH        add a writable folder, through the guard\n"
+    "  --env NAME[=VALUE]  pass a variable on, or set one\n"
+    "  --preset NAME       add claude, codex, gemini, opencode, aider, cursor or packages;\n"
+    "                      `none` keeps the command's name from choosing one\n"
+    "  --mode MODE         quarantine or deny\n"
+    "  --profile NAME      default, strict or locked\n"
+    "  --coherence MODE    `exact` shares file locks with the host, and is slower\n"
+    "  --dry-run           print all that the sandbox would get, and run nothing; takes --json\n"
+    "  -q, --quiet         leave out the summary unless something needs you\n\n"
+    "Exits as COMMAND did: 128+N after signal N, 127 if it was not found.\n";
+
+static int add_port(run_options *options, const char *text) {
+    wg_autofree char *first = wg_strndup(text, strcspn(text, ":"));
+    const char *second = strchr(text, ':');
+    plan_port port = {host_parse_port(first), host_parse_port(second ? second + 1 : first)};
+    if (port.outside < 0 || port.inside < 0)
+        return cli_usage("run", "--publish takes PORT or OUTSIDE:INSIDE, from 1 to 65535, not '%s'", text);
+    if (port.inside == PLAN_PROXY_PORT)
+        return cli_usage("run", "port %d inside is the proxy's; serve on another", PLAN_PROXY_PORT);
+    if (options->port_count == PLAN_MAX_PORTS)
+        return cli_usage("run", "at most %d ports can be published", PLAN_MAX_PORTS);
+    options->ports[options->port_count++] = port;
+    return CLI_OK;
+}
+
+static int add_hosts(run_options *options, const char *text) {
+    size_t first = options->hosts.count;
+    wg_strv_split(&options->hosts, text, ", ");
+    if (options->hosts.count == first)
+        return cli_usage("run", "--allow-host needs a host");
+    host_rule rule;
+    wg_error error;
+    for (size_t i = first; i < options->hosts.count; i++)
+        if (host_rule_parse(options->hosts.items[i], &rule, &error) < 0)
+            return cli_usage("run", "%s", error.message);
+    return CLI_OK;
+}
+
+static int take_option(run_options *options, int letter, const char *value) {
+    switch (letter) {
+    case 'a':
+        return add_hosts(options, value);
+    case 'p':
+        return add_port(options, value);
+    case 'n':
+        options->host_network = wg_streq(value, "host");
+        if (!wg_is_one_of(value, "host proxy"))
+            return cli_usage("run", "--net takes 'host' or 'proxy', not '%s'", value);
+        break;
+    case 'r':
+    case 's':
+        if (!*value)
+            return cli_usage("run", "--ro and --share need a path");
+        wg_strv_add(letter == 'r' ? &options->read_only : &options->shares, value);
+        break;
+    case 'e':
+        wg_strv_add(&options->variables, value);
+        break;
+    case 'P':
+        if (wg_streq(value, "none"))
+            options->no_presets = true;
+        else
+            wg_strv_split(&options->presets, value, ",");
+        break;
+    case 'm':
+    case 'f':
+    case 'c':
+        wg_strv_consume(&options->policy_flags, wg_format("%s=%s",
+                                                          letter == 'm'   ? "mode"
+                                                          : letter == 'f' ? "profile"
+                                                                          : "coherence",
+                                                          value));
+        break;
+    case 'd':
+        options->dry_run = true;
+        break;
+    case 'j':
+        options->json = true;
+        break;
+    case 'q':
+        options->quiet = true;
+        break;
+    default:
+        return CLI_USAGE;
+    }
+    return CLI_OK;
+}
+
+static int check_options(const run_options *options) {
+    if (options->command.count == 0)
+        return cli_usage("run", "name the command to run, as in `wgctl run -- claude`");
+    if (options->json && !options->dry_run)
+        return cli_usage("run", "--json goes with --dry-run");
+    if (options->host_network && (options->hosts.count > 0 || options->port_count > 0))
+        return cli_usage("run", "--net host filters nothing, so it cannot go with --allow-host or --publish");
+    return CLI_OK;
+}
+
+/* A descriptor of ours that took the place of a closed stream would be handed to the command. */
+static void fill_standard_streams(void) {
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        ;
+    wg_closep(&fd);
+}
+
+static int carry_out(run_plan *plan) {
+    wg_autofree char *bwrap = launch_find_bwrap(&plan->view);
+    if (!bwrap)
+        return cli_fail("bubblewrap (bwrap) is not installed, so nothing was run. See `wgctl doctor`");
+    wg_auto(run_guards) guards = {0};
+    wg_auto(wg_strv) refused = {0};
+    wg_error error;
+    if (guards_attach(plan, &guards, &error) < 0)
+        return cli_fail("%s", error.message);
+    int status = services_start(plan, guards.clients[0], &error);
+    if (status == 0)
+        status = supervise(plan, bwrap, &error);
+    services_stop(&refused);
+    if (status < 0)
+        return cli_fail("%s", error.message);
+    guards_detach(plan, &guards, &refused);
+    return status;
+}
+
+static int run(const run_options *options) {
+    if (getenv(WG_SANDBOX_SOCKET_VARIABLE))
+        return cli_fail("this is a writeguard sandbox already; run the command directly");
+    fill_standard_streams();
+    wg_autofree char *root = NULL;
+    wg_autoptr(wg_policy) policy = NULL;
+    if (cli_workspace(&root) < 0 || cli_policy(root, &options->policy_flags, &policy) < 0)
+        return CLI_FAILED;
+    wg_auto(run_plan) plan = {0};
+    wg_error error;
+    if (plan_make(options, policy, root, &plan, &error) < 0)
+        return cli_fail("%s", error.message);
+    WG_STRV_EACH(warning, &plan.warnings)
+        cli_warn("%s", warning);
+    if (!options->dry_run)
+        return carry_out(&plan);
+    plan_print(&plan);
+    return CLI_OK;
+}
+
+int cmd_run(int argc, char **argv) {
+    static const struct option known[] = {
+        {"allow-host", required_argument, NULL, 'a'},
+        {"publish", required_argument, NULL, 'p'},
+        {"net", required_argument, NULL, 'n'},
+        {"ro", required_argument, NULL, 'r'},
+        {"share", required_argument, NULL, 's'},
+        {"env", required_argument, NULL, 'e'},
+        {"preset", required_argument, NULL, 'P'},
+        {"mode", required_argument, NULL, 'm'},
+        {"profile", required_argument, NULL, 'f'},
+        {"coherence", required_argument, NULL, 'c'},
+        {"dry-run", no_argument, NULL, 'd'},
+        {"json", no_argument, NULL, 'j'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    if (argc == 3 && wg_streq(argv[1], INIT_OPTION) && getpid() == 1)
+        init_main(argv[2]);
+
+    wg_auto(run_options) options = {0};
+    for (int letter; (letter = cli_option(argc, argv, "+hq", known)) != -1;) {
+        if (letter == 'h') {
+            fputs(help, stdout);
+            return CLI_OK;
+        }
+        if (take_option(&options, letter, optarg) != CLI_OK)
+            return CLI_USAGE;
+    }
+    for (int i = optind; i < argc; i++)
+        wg_strv_add(&options.command, argv[i]);
+    return check_options(&options) == CLI_OK ? run(&options) : CLI_USAGE;
+}

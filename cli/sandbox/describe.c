@@ -1,0 +1,109 @@
+/* `wgctl run --dry-run`. A variable that comes from the user is shown by its name only. */
+#include <stdio.h>
+
+#include "cli.h"
+#include "plan.h"
+#include "wg/text.h"
+
+static const char *const access_words[] = {
+    [VIEW_READ] = "read-only",       [VIEW_GUARDED] = "guarded", [VIEW_PRIVATE] = "private",
+    [VIEW_SCRATCH] = "private",      [VIEW_PROC] = "private",    [VIEW_DEV] = "private",
+    [VIEW_LINK] = "symlink",         [VIEW_TEXT] = "generated",  [VIEW_HIDDEN_FILE] = "hidden",
+    [VIEW_HIDDEN_FOLDER] = "hidden",
+};
+
+static bool is_inherited(const run_plan *plan, const char *name) {
+    return wg_strv_contains(&plan->inherited, name);
+}
+
+static json_object *describe(const run_plan *plan) {
+    json_object *out = json_object_new_object();
+    wg_json_set_strv(out, "command", &plan->options->command);
+    wg_json_set_str(out, "directory", plan->directory);
+    wg_json_set_strv(out, "presets", &plan->presets);
+    wg_json_set_str(out, "network", plan->options->host_network ? "host" : "proxy");
+    wg_json_set_strv(out, "hosts", &plan->hosts);
+    wg_json_set_strv(out, "remembered_hosts", &plan->remembered);
+
+    json_object *files = wg_json_add_array(out, "files");
+    WG_MAP_EACH(node, &plan->view.entries) {
+        const view_entry *entry = node->value;
+        json_object *file = wg_json_push_object(files);
+        wg_json_set_str(file, "path", node->key);
+        wg_json_set_str(file, "access", access_words[entry->kind]);
+        wg_json_set_str(file, "why", entry->why);
+        bool elsewhere = entry->source && entry->kind != VIEW_TEXT && !wg_streq(entry->source, node->key);
+        wg_json_set_str(file, "source", elsewhere ? entry->source : NULL);
+    }
+    json_object *environment = wg_json_add_object(out, "environment");
+    WG_MAP_EACH(node, &plan->environment)
+        wg_json_set_str(environment, node->key, is_inherited(plan, node->key) ? NULL : node->value);
+    json_object *published = wg_json_add_array(out, "published");
+    for (size_t i = 0; i < plan->options->port_count; i++) {
+        const plan_port *port = &plan->options->ports[i];
+        wg_autofree char *text = wg_format("%d:%d", port->outside, port->inside);
+        wg_json_push_str(published, text);
+    }
+    static const char *const lists[][2] = {{"login", "logins"}, {"seed", "seeds"}, {"env", "passed_if_set"}};
+    for (size_t i = 0; i < WG_COUNT(lists); i++) {
+        wg_auto(wg_strv) lines = {0};
+        plan_lines(plan, lists[i][0], &lines);
+        wg_json_set_strv(out, lists[i][1], &lines);
+    }
+    return out;
+}
+
+static void print_owned(char *line) {
+    wg_autofree char *safe = wg_text_escaped(line);
+    puts(safe);
+    free(line);
+}
+
+static void print_list(json_object *all, const char *key, const char *heading) {
+    if (wg_json_length(wg_json_get(all, key)) > 0)
+        printf("\n%s\n", heading);
+    WG_JSON_EACH(item, wg_json_get(all, key))
+        print_owned(wg_format("  %s", json_object_get_string(item)));
+}
+
+static void print_text(const run_plan *plan, json_object *all) {
+    wg_autofree char *command = wg_strv_join(&plan->options->command, " ");
+    wg_autofree char *presets = wg_strv_join(&plan->presets, " ");
+    print_owned(wg_format("Would run `%s` in %s, with the presets: %s", command, plan->directory, presets));
+    printf(
+        "As user %u, with no capabilities, its own processes, IPC and terminal, and a seccomp allowlist.\n",
+        plan->uid);
+
+    puts("\nFiles");
+    WG_JSON_EACH(file, wg_json_get(all, "files")) {
+        const char *source = wg_json_str(file, "source");
+        print_owned(wg_format("  %-9s  %s%s%s  (%s)", wg_json_str(file, "access"), wg_json_str(file, "path"),
+                              *source ? " -> " : "", source, wg_json_str(file, "why")));
+    }
+    puts("\nVariables");
+    WG_MAP_EACH(node, &plan->environment)
+        print_owned(is_inherited(plan, node->key)
+                        ? wg_format("  %s  (yours)", node->key)
+                        : wg_format("  %s=%s", node->key, (const char *)node->value));
+    print_list(all, "passed_if_set", "Variables that pass whenever you have them set");
+
+    if (plan->options->host_network) {
+        puts("\nNetwork: the host's, unfiltered");
+    } else {
+        if (plan->hosts.count + plan->remembered.count == 0)
+            puts("\nNetwork: none");
+        print_list(all, "hosts", "Hosts, through the proxy");
+        print_list(all, "remembered_hosts", "Hosts remembered for this workspace");
+    }
+    print_list(all, "published", "Ports published on the host's loopback (outside:inside)");
+    print_list(all, "logins", "Logins in the home that workspaces share");
+    print_list(all, "seeds", "Files written into a home that has a login and lacks them");
+}
+
+void plan_print(const run_plan *plan) {
+    wg_autojson json_object *all = describe(plan);
+    if (plan->options->json)
+        cli_print_json(all);
+    else
+        print_text(plan, all);
+}

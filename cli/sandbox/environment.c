@@ -1,0 +1,108 @@
+/* The sandbox's variables: those that a list lets through, and those that we set. */
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "plan.h"
+#include "wg/path.h"
+
+#define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
+#define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static const char *const proxy_variables[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
+static const char *const bypass_variables[] = {"no_proxy", "NO_PROXY"};
+
+void plan_set(run_plan *plan, const char *name, const char *value) {
+    wg_map_put(&plan->environment, name, wg_strdup(value));
+}
+
+/* Returns whether the pattern matched any variable. */
+static bool inherit(run_plan *plan, const char *pattern) {
+    bool found = false;
+    for (char **variable = environ; *variable; variable++) {
+        size_t length = strcspn(*variable, "=");
+        wg_autofree char *name = wg_strndup(*variable, length);
+        /* A wildcard never undoes what the sandbox has set for itself. */
+        bool taken = wg_map_has(&plan->environment, name) && !wg_streq(pattern, name);
+        if (!(*variable)[length] || taken || fnmatch(pattern, name, 0) != 0)
+            continue;
+        plan_set(plan, name, *variable + length + 1);
+        wg_strv_add_unique(&plan->inherited, name);
+        found = true;
+    }
+    return found;
+}
+
+static int assign(run_plan *plan, const char *assignment, wg_error *error) {
+    size_t length = strcspn(assignment, "=");
+    if (length == 0 || !assignment[length])
+        return wg_fail(error, -EINVAL, "'%s' does not set a variable: write NAME=VALUE", assignment);
+    wg_autofree char *name = wg_strndup(assignment, length);
+    plan_set(plan, name, assignment + length + 1);
+    return 0;
+}
+
+/* A variable that names a file is of use only with the file. */
+static void inherit_with_file(run_plan *plan, const char *name) {
+    const char *path = getenv(name);
+    int r = path ? view_offer(&plan->view, path, "named by a variable", NULL) : -ENOENT;
+    if (r == 0 || r == -EXDEV)
+        inherit(plan, name);
+}
+
+static bool allows_loopback(const wg_strv *hosts) {
+    host_rule rule;
+    WG_STRV_EACH(host, hosts)
+        if (host_rule_parse(host, &rule, NULL) == 0 && host_target_is_loopback(&rule.target))
+            return true;
+    return false;
+}
+
+static void set_proxy(run_plan *plan) {
+    if (plan->options->host_network) {
+        inherit(plan, "*_proxy");
+        inherit(plan, "*_PROXY");
+        return;
+    }
+    wg_autofree char *url = wg_format("http://127.0.0.1:%d", PLAN_PROXY_PORT);
+    for (size_t i = 0; i < WG_COUNT(proxy_variables); i++)
+        plan_set(plan, proxy_variables[i], url);
+    /* Only the proxy can tell an allowed port on the host's loopback from one of the sandbox's own. */
+    if (!allows_loopback(&plan->hosts) && !allows_loopback(&plan->remembered))
+        for (size_t i = 0; i < WG_COUNT(bypass_variables); i++)
+            plan_set(plan, bypass_variables[i], LOOPBACK_NAMES);
+}
+
+int plan_environment(run_plan *plan, wg_error *error) {
+    const char *path = getenv("PATH");
+    wg_autofree char *longer = wg_format(VIEW_BIN ":%s", path && *path ? path : USUAL_PATH);
+    plan_set(plan, "PATH", longer);
+    plan_set(plan, "HOME", VIEW_HOME);
+    plan_set(plan, WG_SANDBOX_SOCKET_VARIABLE, VIEW_SOCKET);
+    set_proxy(plan);
+
+    wg_auto(wg_strv) assignments = {0};
+    wg_auto(wg_strv) patterns = {0};
+    wg_auto(wg_strv) files = {0};
+    plan_lines(plan, "set", &assignments);
+    plan_words(plan, "env", &patterns);
+    plan_words(plan, "env_file", &files);
+    WG_STRV_EACH(assignment, &assignments)
+        if (assign(plan, assignment, error) < 0)
+            return -EINVAL;
+    WG_STRV_EACH(pattern, &patterns)
+        inherit(plan, pattern);
+    WG_STRV_EACH(pattern, &wg_policy_settings(plan->policy)->pass_env)
+        inherit(plan, pattern);
+    WG_STRV_EACH(name, &files)
+        inherit_with_file(plan, name);
+
+    WG_STRV_EACH(word, &plan->options->variables) {
+        if (strchr(word, '=') || !*word) {
+            if (assign(plan, word, error) < 0)
+                return -EINVAL;
+        } else if (!inherit(plan, word)) {
+            wg_strv_consume(&plan->warnings, wg_format("--env %s: no such variable is exported", word));
+        }
+    }
+    return 0;
+}

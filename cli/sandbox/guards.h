@@ -1,0 +1,15 @@
+/* The daemons that serve a run's writable folders, and what they report at its end. */
+#pragma once
+
+#include "plan.h"
+
+typedef struct run_guards {
+    wg_client **clients; /* one for each of the plan's folders */
+    size_t count;
+} run_guards;
+
+/* Starts or joins each daemon, and notes in the plan's view where it serves. Forks. */
+int guards_attach(run_plan *plan, run_guards *guards, wg_error *error);
+/* Ends the run and prints its summary. `refused` is from services_stop(). */
+void guards_detach(const run_plan *plan, const run_guards *guards, const wg_strv *refused);
+void run_guards_clear(run_guards *guards);

@@ -1,0 +1,20 @@
+/* The head of a request to the proxy. */
+#pragma once
+
+#include "hosts.h"
+
+#define HTTP_HEAD_LIMIT (64 * WG_KIB)
+
+typedef struct http_request {
+    bool tunnel; /* CONNECT */
+    host_target target;
+    size_t length;  /* of the head as it came */
+    wg_buf forward; /* the head that the server gets; empty for a tunnel */
+} http_request;
+
+/* Returns -EAGAIN until the head is whole, -EMSGSIZE past the limit, and -EBADMSG for a malformed one. */
+int http_request_parse(const char *data, size_t len, http_request *out, wg_error *error);
+void http_request_clear(http_request *request);
+
+/* Splits "scheme://user@authority/path". Returns the authority, or NULL; *path points into `url`. */
+char *http_url_authority(const char *url, const char **path);

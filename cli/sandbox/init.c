@@ -1,0 +1,231 @@
+#include "init.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "cli.h"
+#include "plan.h"
+#include "stream.h"
+#include "wg/io.h"
+#include "wg/path.h"
+
+#define ORDERS_LIMIT (64 * WG_MIB)
+
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128,
+};
+
+typedef struct init {
+    json_object *orders;
+    int control, sockets;
+    int terminal; /* the sandbox's side, or -1 */
+    pid_t command;
+} init;
+
+static int must(int result, const char *what) {
+    if (result < 0) {
+        fprintf(stderr, "cannot %s: %s\n", what, strerror(-result));
+        _exit(CLI_FAILED);
+    }
+    return result;
+}
+
+static int ordered_fd(const init *self, const char *name) {
+    int fd = (int)wg_json_int(self->orders, name);
+    must(wg_sys(fcntl(fd, F_SETFD, FD_CLOEXEC)), "take a descriptor over");
+    return fd;
+}
+
+static void hand_out(const init *self, channel_kind kind, int fd) {
+    must(channel_send(self->control, kind, 0, fd), "hand a descriptor out");
+    close(fd);
+}
+
+static int listen_for_status(void) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = VIEW_SOCKET};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool failed =
+        fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0;
+    return failed ? wg_errno() : fd;
+}
+
+static void open_terminal(init *self) {
+    int master = must(wg_sys(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)), "make a terminal");
+    must(wg_sys(unlockpt(master)), "unlock the terminal");
+    self->terminal =
+        must(wg_sys(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)), "open the terminal");
+    must(wg_sys(ioctl(self->terminal, TIOCSCTTY, 0)), "take the terminal");
+    hand_out(self, CHANNEL_TERMINAL, master);
+}
+
+static init_stream stream_of(const init *self, int fd) {
+    return (init_stream)json_object_get_int(
+        json_object_array_get_idx(wg_json_get(self->orders, "streams"), (size_t)fd));
+}
+
+static void set_streams(init *self) {
+    wg_autoclose int null = must(wg_sys(open("/dev/null", O_RDWR | O_CLOEXEC)), "open /dev/null");
+    wg_autoclose int errors = ordered_fd(self, "stderr");
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        init_stream stream = stream_of(self, fd);
+        if (stream == INIT_TERMINAL && self->terminal < 0)
+            open_terminal(self);
+        int inherited = fd == STDERR_FILENO ? errors : fd;
+        must(wg_sys(dup2(stream == INIT_TERMINAL ? self->terminal
+                         : stream == INIT_NULL   ? null
+                                                 : inherited,
+                         fd)),
+             "set a standard stream");
+    }
+}
+
+/* Makes ~/.cargo/bin and the like lead to where they stand. What the agent has put there stays. */
+static void link_into_home(const init *self) {
+    WG_JSON_EACH(link, wg_json_get(self->orders, "links")) {
+        wg_autofree char *path = wg_path_join(VIEW_HOME, wg_json_str(link, "name")),
+                         *parent = wg_path_parent(path);
+        if (wg_make_folders(parent, 0700) == 0 && symlink(wg_json_str(link, "target"), path) < 0)
+            continue;
+    }
+}
+
+__attribute__((noreturn)) static void become_command(const init *self, bool foreground) {
+    wg_strv command = {0}, environment = {0};
+    wg_json_strv(self->orders, "command", &command);
+    wg_json_strv(self->orders, "environment", &environment);
+    setpgid(0, 0);
+    if (foreground && self->terminal >= 0)
+        tcsetpgrp(self->terminal, getpid());
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+
+    const char *directory = wg_json_str(self->orders, "directory"), *program = command.items[0];
+    if (chdir(directory) < 0)
+        _exit(cli_fail("cannot enter %s in the sandbox: %s", directory, strerror(errno)));
+    environ = environment.items;
+    execvp(program, command.items);
+    bool missing = errno == ENOENT;
+    cli_warn("cannot run '%s' in the sandbox: %s%s", program, strerror(errno),
+             missing ? ". If it is installed, add its folder, or its interpreter's, with --ro" : "");
+    _exit(missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void go(init *self, bool foreground) {
+    if (self->command == 0) {
+        self->command = must(wg_sys(fork()), "start the command");
+        if (self->command == 0)
+            become_command(self, foreground);
+        setpgid(self->command, self->command);
+        /* The other end of a pipe must see it close when the command closes it. */
+        close(STDIN_FILENO);
+        close(STDOUT_FILENO);
+        return;
+    }
+    pid_t group = getpgid(self->command);
+    /* A shell inside may have given the terminal to one of its jobs. That is its own business. */
+    pid_t holder = self->terminal >= 0 ? tcgetpgrp(self->terminal) : -1;
+    if (holder == (foreground ? getpid() : group))
+        tcsetpgrp(self->terminal, foreground ? group : getpid());
+    killpg(group, SIGCONT);
+}
+
+/* What a terminal would send to a whole job goes to the whole job. */
+static void pass_signal(const init *self, int number) {
+    if (number == SIGINT || number == SIGQUIT || number == SIGTSTP || number == SIGHUP)
+        killpg(getpgid(self->command), number);
+    else
+        kill(self->command, number);
+}
+
+static void obey(init *self, int channel) {
+    channel_message message;
+    wg_autoclose int fd = -1;
+    if (channel_receive(channel, &message, &fd) < 0)
+        _exit(CLI_FAILED); /* wgctl has gone, so all of the sandbox goes */
+    if (message.kind == CHANNEL_GO) {
+        go(self, message.value);
+    } else if (message.kind == CHANNEL_SIGNAL && self->command > 0) {
+        pass_signal(self, message.value);
+    } else if (message.kind == CHANNEL_SOCKET) {
+        wg_autoclose int fresh = socket(message.value, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        channel_send(channel, CHANNEL_SOCKET, 0, fresh);
+    }
+}
+
+static void reap(const init *self, int signals) {
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) < 0)
+        return;
+    int status;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (child != self->command)
+            continue;
+        if (WIFSTOPPED(status)) {
+            channel_send(self->control, CHANNEL_STOPPED, WSTOPSIG(status), -1);
+            continue;
+        }
+        int code = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNALLED + WTERMSIG(status);
+        channel_send(self->control, CHANNEL_EXITED, code, -1);
+        _exit(CLI_OK);
+    }
+}
+
+static json_object *read_orders(const char *number) {
+    wg_autoclose int fd = (int)strtol(number, NULL, 10);
+    wg_auto(wg_buf) text = {0};
+    must(wg_read_all(fd, ORDERS_LIMIT, &text), "read the orders");
+    json_object *orders = wg_json_parse(text.data, text.len);
+    must(wg_json_length(wg_json_get(orders, "command")) > 0 ? 0 : -EBADMSG, "read the orders");
+    return orders;
+}
+
+static int watch_children(void) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
+    int signals = must(wg_sys(signalfd(-1, &blocked, SFD_CLOEXEC)), "watch the command");
+    sigaddset(&blocked, SIGTTOU); /* lets us pass the terminal on from the background */
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    return signals;
+}
+
+void init_main(const char *orders) {
+    /* Keeps the agent from tracing this process or taking its descriptors. As process 1, it gets no signal
+     * from inside either. */
+    must(wg_sys(prctl(PR_SET_DUMPABLE, 0)), "protect the first process");
+    init self = {.orders = read_orders(orders), .terminal = -1};
+    self.control = ordered_fd(&self, "control");
+    self.sockets = ordered_fd(&self, "sockets");
+    int signals = watch_children();
+
+    hand_out(&self, CHANNEL_STATUS_LISTENER, must(listen_for_status(), "listen for `wgctl status`"));
+    if (wg_json_bool(self.orders, "proxy"))
+        hand_out(&self, CHANNEL_PROXY_LISTENER,
+                 must(stream_listen(AF_INET, PLAN_PROXY_PORT), "open the proxy"));
+    link_into_home(&self);
+    set_streams(&self);
+    must(channel_send(self.control, CHANNEL_READY, 0, -1), "report");
+
+    for (;;) {
+        struct pollfd waits[] = {{self.control, POLLIN}, {self.sockets, POLLIN}, {signals, POLLIN}};
+        poll(waits, WG_COUNT(waits), -1);
+        if (waits[0].revents)
+            obey(&self, self.control);
+        if (waits[1].revents)
+            obey(&self, self.sockets);
+        if (waits[2].revents)
+            reap(&self, signals);
+    }
+}

@@ -1,0 +1,273 @@
+#include "launch.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "cli.h"
+#include "filter.h"
+#include "wg/io.h"
+#include "wg/path.h"
+
+typedef struct invocation {
+    wg_strv words;
+    int *fds; /* what bubblewrap inherits; ours to close */
+    size_t fd_count;
+    int failure; /* the first */
+} invocation;
+
+static void invocation_clear(invocation *call) {
+    for (size_t i = 0; i < call->fd_count; i++)
+        close(call->fds[i]);
+    free(call->fds);
+    wg_strv_clear(&call->words);
+}
+
+char *launch_find_bwrap(const sandbox_view *view) {
+    const char *path = getenv("PATH");
+    wg_auto(wg_strv) folders = {0};
+    wg_strv_split(&folders, path ? path : "", ":");
+    wg_strv_add(&folders, "/usr/bin");
+    WG_STRV_EACH(folder, &folders) {
+        wg_autofree char *program = wg_path_join(folder, "bwrap"), *real = NULL;
+        if (*folder == '/' && access(program, X_OK) == 0 && view_resolve(view, program, &real) == 0)
+            return wg_take(real);
+    }
+    return NULL;
+}
+
+#define ADD(call, ...) add_words((call), (const char *const[]){__VA_ARGS__, NULL})
+static void add_words(invocation *call, const char *const *words) {
+    for (; *words; words++)
+        wg_strv_add(&call->words, *words);
+}
+
+static void note(invocation *call, int result) {
+    if (result < 0 && call->failure == 0)
+        call->failure = result;
+}
+
+static int inherit(invocation *call, int fd) {
+    note(call, fd);
+    if (fd >= 0)
+        *WG_APPEND(call->fds, call->fd_count) = fd;
+    return fd;
+}
+
+static void add_number(invocation *call, const char *option, long number) {
+    ADD(call, option);
+    wg_strv_consume(&call->words, wg_format("%ld", number));
+}
+
+static void add_data(invocation *call, const char *option, const char *data, size_t len) {
+    int fd = inherit(call, wg_sys(memfd_create("writeguard", MFD_CLOEXEC)));
+    note(call, wg_write_all(fd, data, len));
+    lseek(fd, 0, SEEK_SET);
+    add_number(call, option, fd);
+}
+
+/* Returns the end to write, and has bubblewrap read the other. */
+static int add_pipe(invocation *call, const char *option) {
+    int ends[2] = {-1, -1};
+    note(call, wg_sys(pipe2(ends, O_CLOEXEC)));
+    add_number(call, option, inherit(call, ends[0]));
+    return ends[1];
+}
+
+static void add_entry(invocation *call, const char *path, const view_entry *entry) {
+    switch (entry->kind) {
+    case VIEW_READ:
+        ADD(call, "--ro-bind", entry->source, path);
+        break;
+    case VIEW_GUARDED:
+    case VIEW_PRIVATE:
+        note(call, entry->source ? 0 : -ENOTCONN);
+        ADD(call, "--bind", entry->source, path);
+        break;
+    case VIEW_SCRATCH:
+    case VIEW_HIDDEN_FOLDER:
+        ADD(call, "--tmpfs", path);
+        break;
+    case VIEW_PROC:
+        ADD(call, "--proc", path);
+        break;
+    case VIEW_DEV:
+        ADD(call, "--dev", path);
+        break;
+    case VIEW_LINK:
+        ADD(call, "--symlink", entry->source, path);
+        break;
+    case VIEW_TEXT:
+        add_data(call, "--ro-bind-data", entry->source, strlen(entry->source));
+        ADD(call, path);
+        break;
+    case VIEW_HIDDEN_FILE: /* a device on a mount that allows none: nobody can open it */
+        ADD(call, "--ro-bind", "/dev/null", path);
+        break;
+    }
+}
+
+static void add_isolation(invocation *call, const run_plan *plan) {
+    ADD(call, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try");
+    ADD(call, "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1", "--chdir", "/");
+    if (!plan->options->host_network)
+        ADD(call, "--unshare-net");
+    add_number(call, "--uid", plan->uid);
+    add_number(call, "--gid", plan->gid);
+    WG_MAP_EACH(node, &plan->view.entries)
+        add_entry(call, node->key, node->value);
+    /* A write that would be lost with the sandbox should fail, except where everyone expects that. */
+    ADD(call, "--remount-ro", "/");
+    const char *libraries = getenv("LD_LIBRARY_PATH"); /* for wgctl itself; the command does not get it */
+    if (libraries)
+        ADD(call, "--setenv", "LD_LIBRARY_PATH", libraries);
+}
+
+static void add_links(json_object *orders, const sandbox_view *view) {
+    json_object *links = wg_json_add_array(orders, "links");
+    WG_MAP_EACH(node, &view->entries) {
+        view_kind kind = ((const view_entry *)node->value)->kind;
+        const char *name = wg_streq(view->home, "/") ? NULL : wg_path_within(node->key, view->home);
+        if (name && *name && (kind == VIEW_READ || kind == VIEW_GUARDED || kind == VIEW_LINK)) {
+            json_object *link = wg_json_push_object(links);
+            wg_json_set_str(link, "name", name);
+            wg_json_set_str(link, "target", node->key);
+        }
+    }
+}
+
+static void add_channel(invocation *call, json_object *orders, const char *name, int *ours) {
+    int theirs = -1;
+    note(call, channel_pair(ours, &theirs));
+    wg_json_set_int(orders, name, inherit(call, theirs));
+}
+
+/* The command and its variables go in a file: no other user sees them, and none of them acts on bubblewrap.
+ */
+static void add_init(invocation *call, const run_plan *plan, const run_console *console,
+                     run_sandbox *sandbox) {
+    wg_autojson json_object *orders = json_object_new_object();
+    wg_json_set_strv(orders, "command", &plan->options->command);
+    wg_json_set_str(orders, "directory", plan->directory);
+    wg_json_set_bool(orders, "proxy", !plan->options->host_network);
+    json_object *environment = wg_json_add_array(orders, "environment");
+    WG_MAP_EACH(node, &plan->environment) {
+        wg_autofree char *variable = wg_format("%s=%s", node->key, (const char *)node->value);
+        wg_json_push_str(environment, variable);
+    }
+    json_object *streams = wg_json_add_array(orders, "streams");
+    for (size_t i = 0; i < WG_COUNT(console->streams); i++)
+        json_object_array_add(streams, json_object_new_int((int)console->streams[i]));
+    add_links(orders, &plan->view);
+    add_channel(call, orders, "control", &sandbox->control);
+    add_channel(call, orders, "sockets", &sandbox->sockets);
+    int errors = console->streams[STDERR_FILENO] == INIT_INHERIT ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                                 : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    wg_json_set_int(orders, "stderr", inherit(call, wg_sys(errors)));
+
+    size_t len;
+    const char *text = wg_json_wire(orders, &len);
+    ADD(call, "--", VIEW_WGCTL, "run");
+    add_data(call, INIT_OPTION, text, len);
+}
+
+static int close_on_exec(void *data, const char *name, mode_t type) {
+    (void)data, (void)type;
+    int fd = (int)strtol(name, NULL, 10);
+    return fd > STDERR_FILENO ? wg_sys(fcntl(fd, F_SETFD, FD_CLOEXEC)) : 0;
+}
+
+/* Whatever our caller left open must not get in. */
+static int keep_only(const invocation *call) {
+    wg_autoclose int all = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int r = all < 0 ? wg_errno() : wg_list_folder(all, "", close_on_exec, NULL);
+    for (size_t i = 0; r == 0 && i < call->fd_count; i++)
+        r = wg_sys(fcntl(call->fds[i], F_SETFD, 0));
+    return r;
+}
+
+/* The sandbox's devices are the host's own nodes, and their owner needs no capability to chmod them. A bind
+ * of a read-only mount is read-only too, and devices work on it all the same. */
+static int protect_devices(void) {
+    struct stat st;
+    if (stat("/dev/null", &st) < 0 || st.st_uid != getuid())
+        return 0;
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        return wg_errno();
+    if (mount_setattr(AT_FDCWD, "/dev", AT_RECURSIVE, &read_only, sizeof read_only) == 0)
+        return 0;
+    return wg_sys(mount(NULL, "/dev", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL));
+}
+
+__attribute__((noreturn)) static void become_bwrap(const invocation *call, const run_console *console,
+                                                   int complaints) {
+    /* Out of the terminal's reach: bubblewrap would die of a Ctrl-C that the command means to catch. */
+    setsid();
+    signal(SIGCHLD, SIG_DFL);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    const char *step = "pass the standard streams on";
+    int r = dup2(console->streams[STDIN_FILENO] == INIT_INHERIT ? console->input : null, STDIN_FILENO) < 0 ||
+                    dup2(console->streams[STDOUT_FILENO] == INIT_INHERIT ? STDOUT_FILENO : null,
+                         STDOUT_FILENO) < 0 ||
+                    dup2(complaints, STDERR_FILENO) < 0
+                ? wg_errno()
+                : keep_only(call);
+    if (r == 0) {
+        step = "make /dev read-only, as a run by root needs";
+        r = protect_devices();
+    }
+    if (r == 0) {
+        step = "start bubblewrap";
+        r = wg_sys(execve(call->words.items[0], call->words.items, (char *[]){NULL}));
+    }
+    dprintf(complaints, "cannot %s: %s\n", step, strerror(-r));
+    _exit(CLI_FAILED);
+}
+
+static int make_folders(const sandbox_view *view, wg_error *error) {
+    WG_MAP_EACH(node, &view->entries) {
+        const view_entry *entry = node->value;
+        const char *folder = entry->kind == VIEW_PRIVATE         ? entry->source
+                             : entry->kind == VIEW_HIDDEN_FOLDER ? node->key
+                                                                 : NULL;
+        int r = folder ? wg_make_folders(folder, 0700) : 0;
+        if (r < 0)
+            return wg_fail(error, r, "cannot make %s: %s", folder, strerror(-r));
+    }
+    return 0;
+}
+
+int launch_start(const run_plan *plan, const char *bwrap, const run_console *console, run_sandbox *sandbox,
+                 wg_error *error) {
+    int r = make_folders(&plan->view, error);
+    if (r < 0)
+        return r;
+    wg_auto(invocation) call = {0};
+    ADD(&call, bwrap);
+    add_isolation(&call, plan);
+    wg_autoclose int allowlist = add_pipe(&call, "--add-seccomp-fd");
+    wg_autoclose int arguments = add_pipe(&call, "--add-seccomp-fd");
+    add_init(&call, plan, console, sandbox);
+    int ends[2] = {-1, -1};
+    note(&call, wg_sys(pipe2(ends, O_CLOEXEC)));
+    wg_autoclose int complaints = ends[1];
+    sandbox->complaints = ends[0];
+
+    r = call.failure < 0 ? call.failure : wg_sys(fork());
+    if (r < 0)
+        return wg_fail(error, r, "cannot start bubblewrap: %s", strerror(-r));
+    if (r == 0)
+        become_bwrap(&call, console, complaints);
+    sandbox->bwrap = r;
+
+    /* Compiled while bubblewrap mounts. The command starts only on our word, so never without them. */
+    if ((r = filter_write_allowlist(allowlist)) < 0 || (r = filter_write_arguments(arguments)) < 0)
+        return wg_fail(error, r, "cannot build the seccomp filter: %s", strerror(-r));
+    return 0;
+}

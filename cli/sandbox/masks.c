@@ -1,0 +1,171 @@
+/* What read-only folders would give away: credentials, writeguard's own state, and sockets and FIFOs, which
+ * a read-only mount does not stop anyone from using. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "plan.h"
+#include "wg/io.h"
+#include "wg/path.h"
+
+#define CONFIG_LIMIT (256 * WG_KIB)
+#define SOCKET_LIST_LIMIT (64 * WG_MIB)
+#define MAX_DEPTH 64
+#define MAX_NAMED_ENTRIES 2000000
+
+typedef struct sweep {
+    sandbox_view *view;
+    const wg_strv *named;
+    bool private_too; /* also hide what only its owner or group may read */
+    size_t *budget;
+    int depth;
+    const char *folder;
+    int fd;
+} sweep;
+
+static int sweep_folder(sweep walk, int parent, const char *name, const char *path);
+
+static bool was_named(const wg_strv *named, const char *path) {
+    WG_STRV_EACH(one, named)
+        if (wg_path_within(path, one))
+            return true;
+    return false;
+}
+
+/* Whether we could read it although the public cannot: root's keys, or those of a group that we are in. */
+static bool is_private(int folder, const char *name, mode_t type) {
+    struct stat st;
+    mode_t public = type == S_IFDIR ? S_IXOTH : S_IROTH;
+    return fstatat(folder, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && !(st.st_mode & public) &&
+           faccessat(folder, name, type == S_IFDIR ? X_OK : R_OK, 0) == 0;
+}
+
+static int visit(void *data, const char *name, mode_t type) {
+    const sweep *walk = data;
+    if (--*walk->budget == 0)
+        return -E2BIG;
+    if (type == S_IFLNK || (type == S_IFREG && !walk->private_too))
+        return 0;
+    wg_autofree char *path = wg_path_join(walk->folder, name);
+    if (type == S_IFSOCK || type == S_IFIFO)
+        view_hide(walk->view, path, false, "leads to a process of the host");
+    else if (walk->private_too && is_private(walk->fd, name, type) && !was_named(walk->named, path))
+        view_hide(walk->view, path, type == S_IFDIR, "not readable by all");
+    else if (type == S_IFDIR && walk->depth > 0)
+        return sweep_folder(*walk, walk->fd, name, path);
+    return 0;
+}
+
+static int sweep_folder(sweep walk, int parent, const char *name, const char *path) {
+    if (!view_shows(walk.view, path, VIEW_READ))
+        return 0;
+    wg_autoclose int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    walk.depth--;
+    walk.folder = path;
+    walk.fd = fd;
+    return fd >= 0 && wg_list_folder(fd, "", visit, &walk) == -E2BIG ? -E2BIG : 0;
+}
+
+static void hide_private_system_files(run_plan *plan, const wg_strv *named) {
+    wg_auto(wg_strv) lines = {0};
+    plan_lines(plan, "public_only", &lines);
+    WG_STRV_EACH(line, &lines) {
+        size_t budget = SIZE_MAX, length = strcspn(line, " \t");
+        wg_autofree char *folder = wg_strndup(line, length);
+        int depth = line[length] ? (int)strtol(line + length, NULL, 10) : MAX_DEPTH;
+        sweep_folder((sweep){&plan->view, named, true, &budget, depth}, AT_FDCWD, folder, folder);
+    }
+}
+
+/* Whether a line that is no comment has a token, a password, or a URL with either. */
+static bool holds_credential(const char *text) {
+    static const char *const signs[] = {"_auth", "token", "password", "secret", "authorization", "_key="};
+    wg_auto(wg_strv) lines = {0};
+    wg_strv_split(&lines, text, "\r\n");
+    WG_STRV_EACH(line, &lines) {
+        if (strchr("#;", line[strspn(line, " \t")]))
+            continue;
+        for (const char *url = line; (url = strstr(url, "://"));) {
+            url += strlen("://");
+            if (url[strcspn(url, "@/ \t")] == '@' && !wg_after(url, "git@"))
+                return true;
+        }
+        for (size_t i = 0; i < WG_COUNT(signs); i++)
+            if (strcasestr(line, signs[i]))
+                return true;
+    }
+    return false;
+}
+
+static void hide_listed(run_plan *plan, const wg_strv *named, const char *key, bool by_content) {
+    wg_auto(wg_strv) paths = {0};
+    plan_words(plan, key, &paths);
+    WG_STRV_EACH(typed, &paths) {
+        wg_autofree char *path = plan_expand(typed, "/"), *real = path ? realpath(path, NULL) : NULL;
+        wg_auto(wg_buf) text = {0};
+        struct stat st;
+        if (!real || wg_strv_contains(named, real) || !view_shows(&plan->view, real, VIEW_READ) ||
+            stat(real, &st) < 0)
+            continue;
+        if (!by_content)
+            view_hide(&plan->view, real, S_ISDIR(st.st_mode), "holds credentials");
+        else if (wg_read_file(AT_FDCWD, real, CONFIG_LIMIT, &text) == 0 &&
+                 holds_credential(wg_buf_str(&text)))
+            view_put(&plan->view, real, VIEW_TEXT, "", "emptied, as it holds a credential");
+    }
+}
+
+/* The system and tool folders are too large to search at each start, but the kernel lists bound sockets. */
+static int hide_bound_sockets(sandbox_view *view, wg_error *error) {
+    wg_auto(wg_buf) text = {0};
+    wg_auto(wg_strv) lines = {0};
+    int r = wg_read_file(AT_FDCWD, "/proc/net/unix", SOCKET_LIST_LIMIT, &text);
+    if (r < 0)
+        return wg_fail(error, r, "cannot list the host's sockets in /proc/net/unix: %s", strerror(-r));
+    wg_strv_split(&lines, wg_buf_str(&text), "\n");
+    wg_auto(wg_map) seen = {0};
+    WG_STRV_EACH(line, &lines) {
+        const char *name = strstr(line, " /");
+        if (!name || wg_map_has(&seen, ++name))
+            continue;
+        wg_map_put(&seen, name, NULL);
+        wg_autofree char *real = realpath(name, NULL);
+        struct stat st;
+        if (real && view_shows(view, real, VIEW_READ) && stat(real, &st) == 0 && S_ISSOCK(st.st_mode))
+            view_hide(view, real, false, "leads to a process of the host");
+    }
+    return 0;
+}
+
+/* These go by the user's ID and not by capabilities, so root could still set the host's kernel with them. */
+static void protect_kernel_settings(sandbox_view *view) {
+    static const char *const settings[] = {
+        "/proc/acpi", "/proc/asound", "/proc/bus",  "/proc/driver", "/proc/dynamic_debug", "/proc/fs",
+        "/proc/irq",  "/proc/mtrr",   "/proc/scsi", "/proc/sys",    "/proc/sysrq-trigger",
+    };
+    for (size_t i = 0; i < WG_COUNT(settings); i++) {
+        struct stat st;
+        if (stat(settings[i], &st) == 0 && st.st_uid == getuid())
+            view_put(view, settings[i], VIEW_READ, settings[i], "the kernel's settings");
+    }
+}
+
+int plan_masks(run_plan *plan, const wg_strv *named, wg_error *error) {
+    /* One that does not exist yet is made before the sandbox starts, so that it cannot appear later. */
+    WG_STRV_EACH(never, &plan->view.never)
+        if (!wg_after(never, "/run/user/") || access(never, F_OK) == 0)
+            view_hide(&plan->view, never, true, "writeguard's own, or the host's sockets");
+    hide_listed(plan, named, "hide", false);
+    hide_private_system_files(plan, named);
+    hide_listed(plan, named, "hide_if_secret", true);
+    protect_kernel_settings(&plan->view);
+
+    WG_STRV_EACH(folder, named) {
+        size_t budget = MAX_NAMED_ENTRIES;
+        if (sweep_folder((sweep){&plan->view, named, false, &budget, MAX_DEPTH}, AT_FDCWD, folder, folder) <
+            0)
+            return wg_fail(error, -E2BIG,
+                           "%s has over %d entries, too many to search for sockets; add a smaller folder",
+                           folder, MAX_NAMED_ENTRIES);
+    }
+    return hide_bound_sockets(&plan->view, error);
+}

@@ -1,0 +1,190 @@
+/* `--preset packages`: the registries that the user's own npm, pip and cargo are set up to use.
+ *
+ * The sandbox gets their hosts, and settings that lead its tools there, without the user's credentials. The
+ * workspace's files are never read for this: they would let a repository choose where the agent may connect.
+ */
+#include <ctype.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "http.h"
+#include "plan.h"
+#include "wg/io.h"
+
+#define CONFIG_LIMIT WG_MIB
+
+static char *trim(char *text, const char *padding) {
+    text += strspn(text, padding);
+    for (size_t length = strlen(text); length > 0 && strchr(padding, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+static char *unquote(char *value) {
+    value = trim(value, " \t");
+    char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    if (!close)
+        return value;
+    *close = '\0';
+    return value + 1;
+}
+
+/* Reads what the three formats have in common into "section.key": npm's and pip's INI, which inih would cut
+ * at a colon or at 200 bytes, and TOML's tables of strings. */
+static void read_lines(const char *text, const char *separators, wg_map *settings) {
+    wg_auto(wg_strv) lines = {0};
+    wg_autofree char *section = wg_strdup("");
+    wg_map_node *last = NULL;
+    wg_strv_split(&lines, wg_after(text, "\xef\xbb\xbf") ? text + 3 : text, "\r\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        bool indented = isblank((unsigned char)*lines.items[i]);
+        char *line = trim(lines.items[i], " \t");
+        size_t key = strcspn(line, separators);
+        if (strchr("#;", *line))
+            continue;
+        if (*line == '[') {
+            free(section);
+            section = wg_format("%.*s.", (int)strcspn(line + 1, "]"), line + 1);
+        } else if (last && indented && wg_after(line, "http")) {
+            last = wg_map_put(settings, last->key, wg_format("%s %s", (const char *)last->value, line));
+        } else if (line[key]) {
+            line[key] = '\0';
+            wg_autofree char *name = wg_format("%s%s", section, trim(line, " \t"));
+            last = wg_map_put(settings, name, wg_strdup(unquote(line + key + 1)));
+        }
+    }
+}
+
+/* `files` go from weakest to strongest. */
+static void read_files(const run_plan *plan, const char *files, const char *separators, wg_map *settings) {
+    wg_auto(wg_strv) names = {0};
+    wg_strv_split(&names, files, " ");
+    WG_STRV_EACH(name, &names) {
+        wg_autofree char *path = plan_expand(name, "/"), *real = NULL;
+        wg_auto(wg_buf) text = {0};
+        if (path && view_resolve(&plan->view, path, &real) == 0 &&
+            wg_read_file(AT_FDCWD, real, CONFIG_LIMIT, &text) == 0)
+            read_lines(wg_buf_str(&text), separators, settings);
+    }
+}
+
+static const char *first_of(const char *a, const char *b) {
+    return a && *a ? a : b;
+}
+
+/* Allows the URL's host and appends the URL, less any user and password. Passes over a local path. */
+static bool allow_url(run_plan *plan, const char *url, wg_buf *out) {
+    const char *path, *scheme_end = strstr(url, "://");
+    wg_autofree char *authority = http_url_authority(url, &path);
+    if (!authority || !memmem(url, (size_t)(scheme_end - url), "http", strlen("http")))
+        return false;
+    if (plan_allow(plan, authority, NULL) < 0) {
+        wg_strv_consume(&plan->warnings, wg_format("the registry '%s' is not a valid host", authority));
+        return false;
+    }
+    wg_buf_printf(out, "%.*s://%s%s", (int)(scheme_end - url), url, authority, path);
+
+    /* An index may keep its files on a second host. */
+    wg_auto(wg_strv) lines = {0};
+    plan_lines(plan, "downloads", &lines);
+    WG_STRV_EACH(line, &lines) {
+        wg_auto(wg_strv) hosts = {0};
+        wg_strv_split(&hosts, line, " \t");
+        for (size_t i = 1; i < hosts.count && wg_streq(hosts.items[0], authority); i++)
+            plan_allow(plan, hosts.items[i], NULL);
+    }
+    return true;
+}
+
+static void set_urls(run_plan *plan, const char *variable, const char *urls) {
+    wg_auto(wg_strv) each = {0};
+    wg_auto(wg_buf) value = {0};
+    wg_strv_split(&each, urls ? urls : "", " \t\n");
+    WG_STRV_EACH(url, &each)
+        if (allow_url(plan, url, &value))
+            wg_buf_putc(&value, ' ');
+    if (value.len > 0)
+        plan_set(plan, variable, trim(value.data, " "));
+}
+
+static void add_npm(run_plan *plan, const char *usual) {
+    wg_auto(wg_map) settings = {.free_value = free};
+    read_files(
+        plan,
+        "/etc/npmrc /usr/etc/npmrc /usr/local/etc/npmrc $NPM_CONFIG_GLOBALCONFIG $npm_config_globalconfig "
+        "~/.npmrc $NPM_CONFIG_USERCONFIG $npm_config_userconfig",
+        "=", &settings);
+    const char *chosen = first_of(getenv("npm_config_registry"), getenv("NPM_CONFIG_REGISTRY"));
+    set_urls(plan, "npm_config_registry",
+             first_of(chosen, first_of(wg_map_get(&settings, "registry"), usual)));
+
+    wg_auto(wg_buf) scopes = {0};
+    WG_MAP_EACH(node, &settings) {
+        wg_auto(wg_buf) url = {0};
+        if (fnmatch("@*:registry", node->key, 0) == 0 && allow_url(plan, node->value, &url))
+            wg_buf_printf(&scopes, "%s=%s\n", node->key, url.data);
+    }
+    if (scopes.len > 0) {
+        view_put(&plan->view, VIEW_OWN "/npmrc", VIEW_TEXT, scopes.data, "your npm scopes' registries");
+        plan_set(plan, "npm_config_globalconfig", VIEW_OWN "/npmrc");
+    }
+}
+
+static const char *pip_setting(const wg_map *settings, const char *variable, const char *key) {
+    const char *value = NULL;
+    WG_MAP_EACH(node, settings) /* "install" sorts after "global", and overrides it */
+        if (fnmatch(key, node->key, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+            value = node->value;
+    return first_of(getenv(variable), value);
+}
+
+static void add_pip(run_plan *plan, const char *usual) {
+    wg_auto(wg_map) settings = {.free_value = free};
+    read_files(plan,
+               "/etc/xdg/pip/pip.conf /etc/pip.conf ~/.pip/pip.conf ~/.config/pip/pip.conf "
+               "$XDG_CONFIG_HOME/pip/pip.conf $PIP_CONFIG_FILE",
+               "=:", &settings);
+    const char *index = pip_setting(&settings, "PIP_INDEX_URL", "@(global|install).index[-_]url");
+    const char *trusted = pip_setting(&settings, "PIP_TRUSTED_HOST", "@(global|install).trusted[-_]host");
+    set_urls(plan, "PIP_INDEX_URL", first_of(index, usual));
+    set_urls(plan, "PIP_EXTRA_INDEX_URL",
+             pip_setting(&settings, "PIP_EXTRA_INDEX_URL", "@(global|install).extra[-_]index[-_]url"));
+    if (trusted)
+        plan_set(plan, "PIP_TRUSTED_HOST", trusted);
+}
+
+static void add_cargo(run_plan *plan, const char *usual) {
+    wg_auto(wg_map) settings = {.free_value = free};
+    wg_auto(wg_buf) config = {0};
+    read_files(plan,
+               getenv("CARGO_HOME") ? "$CARGO_HOME/config.toml $CARGO_HOME/config"
+                                    : "~/.cargo/config.toml ~/.cargo/config",
+               "=", &settings);
+    WG_MAP_EACH(node, &settings) {
+        wg_auto(wg_buf) url = {0};
+        if (fnmatch("source.*.replace-with", node->key, 0) == 0)
+            wg_buf_printf(&config, "%s = '%s'\n", node->key, (const char *)node->value);
+        else if (fnmatch("@(source.*.registry|registries.*.index)", node->key, FNM_EXTMATCH) == 0 &&
+                 allow_url(plan, node->value, &url))
+            wg_buf_printf(&config, "%s = '%s'\n", node->key, url.data);
+    }
+    /* Cargo looks in every folder above the current one, and has no variable for a source's replacement. */
+    if (config.len > 0)
+        view_put(&plan->view, "/.cargo/config.toml", VIEW_TEXT, config.data, "your cargo registries");
+    if (!wg_map_has(&settings, "source.crates-io.replace-with"))
+        allow_url(plan, usual, &config);
+}
+
+void plan_registries(run_plan *plan) {
+    static const struct {
+        const char *name;
+        void (*add)(run_plan *plan, const char *usual);
+    } tools[] = {{"npm", add_npm}, {"pip", add_pip}, {"cargo", add_cargo}};
+
+    wg_auto(wg_strv) words = {0};
+    plan_words(plan, "registry", &words);
+    for (size_t at = 0; at + 1 < words.count; at += 2)
+        for (size_t i = 0; i < WG_COUNT(tools); i++)
+            if (wg_streq(words.items[at], tools[i].name))
+                tools[i].add(plan, words.items[at + 1]);
+}

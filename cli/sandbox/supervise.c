@@ -1,0 +1,194 @@
+/* The host's side of a running sandbox: signals, job control, the terminal and the listeners. */
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "launch.h"
+#include "logins.h"
+#include "services.h"
+#include "wg/io.h"
+
+#define COMPLAINT_LIMIT (4 * WG_KIB)
+#define LOGIN_SYNC_MS 1000
+#define FOREGROUND_CHECK_MS 200
+#define EXIT_SIGNALLED 128
+
+typedef struct supervisor {
+    run_sandbox sandbox;
+    run_console console;
+    bool started, over;
+    bool suspending; /* we passed a SIGTSTP on, and stop when the command has */
+    int status;
+} supervisor;
+
+static void go(supervisor *self) {
+    channel_send(self->sandbox.control, CHANNEL_GO, console_take(&self->console), -1);
+}
+
+/* Stops as the command did, so that the shell sees the job stop. Returns once continued. */
+static void stop_like_command(supervisor *self, int number) {
+    /* In raw mode the terminal did not signal the rest of our job: a script that waits for us, say. */
+    pid_t who = self->console.raw ? 0 : getpid();
+    console_drain(&self->console);
+    console_release(&self->console);
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    kill(who, number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+static void on_stopped(supervisor *self, int number) {
+    if (self->console.master >= 0 && (number == SIGTTIN || number == SIGTTOU)) {
+        self->console.wanted = true;
+        if (!console_take(&self->console))
+            stop_like_command(self, SIGTTIN);
+        /* Nobody can bring an orphaned job to the foreground. Its terminal is as good as gone. */
+        if (!console_take(&self->console) && getpgid(getppid()) != getpgrp() &&
+            getsid(getppid()) != getsid(0))
+            wg_closep(&self->console.master);
+    } else if (self->console.raw || self->suspending) {
+        stop_like_command(self, SIGTSTP);
+    } else {
+        return; /* stopped from inside, and unattended: the run must not hang on it */
+    }
+    self->suspending = false;
+    go(self);
+}
+
+static void on_message(supervisor *self) {
+    channel_message message;
+    wg_autoclose int fd = -1;
+    if (channel_receive(self->sandbox.control, &message, &fd) < 0) {
+        self->over = true;
+    } else if (message.kind == CHANNEL_STATUS_LISTENER || message.kind == CHANNEL_PROXY_LISTENER) {
+        services_listen(message.kind == CHANNEL_PROXY_LISTENER ? SERVICE_PROXY : SERVICE_STATUS,
+                        wg_take_fd(&fd), 0);
+    } else if (message.kind == CHANNEL_TERMINAL) {
+        console_adopt(&self->console, wg_take_fd(&fd));
+    } else if (message.kind == CHANNEL_READY) {
+        self->started = true;
+        go(self);
+    } else if (message.kind == CHANNEL_STOPPED) {
+        on_stopped(self, message.value);
+    } else if (message.kind == CHANNEL_EXITED) {
+        self->status = message.value;
+    }
+}
+
+static void on_signal(supervisor *self, int signals) {
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) != sizeof info)
+        return;
+    int number = (int)info.ssi_signo;
+    if (number == SIGWINCH) {
+        console_resize(&self->console);
+    } else if (number == SIGCONT) {
+        if (self->started)
+            go(self);
+    } else if (self->started) {
+        self->suspending |= number == SIGTSTP;
+        channel_send(self->sandbox.control, CHANNEL_SIGNAL, number, -1);
+    } else if (number != SIGTSTP) {
+        self->status = EXIT_SIGNALLED + number;
+        self->started = self->over = true;
+        kill(self->sandbox.bwrap, SIGKILL);
+    }
+}
+
+static int watch_signals(sigset_t *before) {
+    static const int watched[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                  SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < WG_COUNT(watched); i++)
+        sigaddset(&set, watched[i]);
+    int signals = wg_sys(signalfd(-1, &set, SFD_CLOEXEC));
+    sigaddset(&set, SIGTTIN); /* a read from the background fails, and does not stop us */
+    sigprocmask(SIG_BLOCK, &set, before);
+    return signals;
+}
+
+static void attend(supervisor *self, int signals, run_logins *logins) {
+    int64_t synced = wg_now_ms();
+    while (!self->over) {
+        struct pollfd waits[2 + CONSOLE_WAITS + SERVICES_MAX_LISTENERS] = {{self->sandbox.control, POLLIN},
+                                                                           {signals, POLLIN}};
+        struct pollfd *console = waits + 2, *listeners = console + CONSOLE_WAITS;
+        console_waits(&self->console, console);
+        size_t count = 2 + CONSOLE_WAITS + services_waits(listeners);
+        /* A shell that brings a running job to the foreground sends no signal, so we must look. */
+        bool waiting =
+            self->started && self->console.wanted && !self->console.raw && self->console.master >= 0;
+        poll(waits, count, waiting ? FOREGROUND_CHECK_MS : logins->count > 0 ? LOGIN_SYNC_MS : -1);
+
+        console_carry(&self->console, console);
+        services_accept(listeners);
+        if (waits[0].revents)
+            on_message(self);
+        else if (waits[1].revents)
+            on_signal(self, signals);
+        else if (waiting && console_take(&self->console))
+            go(self);
+        if (wg_now_ms() - synced >= LOGIN_SYNC_MS) {
+            logins_sync(logins);
+            synced = wg_now_ms();
+        }
+    }
+}
+
+static int explain_failure(const supervisor *self, wg_error *error) {
+    wg_auto(wg_buf) text = {0};
+    wg_auto(wg_strv) lines = {0};
+    wg_read_all(self->sandbox.complaints, COMPLAINT_LIMIT, &text);
+    wg_strv_split(&lines, wg_buf_str(&text), "\n");
+    wg_autofree char *said = wg_strv_join(&lines, "; ");
+    return wg_fail(error, -ECHILD,
+                   "the sandbox could not be set up, so nothing was run: %s. See `wgctl doctor`",
+                   *said ? said : "bubblewrap ended without a word");
+}
+
+static int see_through(supervisor *self, const run_plan *plan, const char *bwrap, run_logins *logins,
+                       wg_error *error) {
+    sigset_t before;
+    wg_autoclose int signals = watch_signals(&before);
+    int r = signals < 0 ? wg_fail(error, signals, "cannot watch signals: %s", strerror(-signals))
+                        : launch_start(plan, bwrap, &self->console, &self->sandbox, error);
+    /* Only now, since the command would inherit them. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    services_set_socket_channel(self->sandbox.sockets);
+    if (r == 0)
+        attend(self, signals, logins);
+    wg_closep(&self->sandbox.control);
+    if (self->sandbox.bwrap > 0)
+        waitpid(self->sandbox.bwrap, NULL, 0);
+    console_drain(&self->console);
+    console_release(&self->console);
+
+    /* What came for the command after its end is dropped; from here on, Ctrl-C is for us. */
+    for (struct pollfd wait = {signals, POLLIN}; poll(&wait, 1, 0) > 0;)
+        on_signal(&(supervisor){.started = true, .sandbox.control = -1, .console.master = -1}, signals);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return r < 0 ? r : self->started ? self->status : explain_failure(self, error);
+}
+
+int supervise(const run_plan *plan, const char *bwrap, wg_error *error) {
+    supervisor self = {
+        .sandbox = {.control = -1, .sockets = -1, .complaints = -1},
+        .status = EXIT_SIGNALLED + SIGKILL, /* unless the first process lives to tell otherwise */
+    };
+    wg_auto(run_logins) logins = {0};
+    int r = console_open(&self.console, error);
+    if (r == 0)
+        r = logins_open(plan, &logins, error);
+    if (r == 0)
+        r = see_through(&self, plan, bwrap, &logins, error);
+    run_console_clear(&self.console);
+    wg_closep(&self.sandbox.complaints);
+    logins_finish(&logins);
+    return r;
+}
