@@ -19,7 +19,7 @@ typedef struct wg_rule {
     const char *why;    /* who would run the file, and when */
     const char *origin; /* "policy.ini:12" */
     int danger;         /* 3 runs unasked, 2 runs on an everyday command, 1 is obeyed but not run */
-    bool locked;        /* by the system's policy: no grant lifts it */
+    bool locked;        /* by `lock` or the locked profile: no grant lifts it */
 } wg_rule;
 
 typedef struct wg_match {
@@ -80,7 +80,8 @@ const wg_rule *wg_policy_rule(const wg_policy *policy, const char *name);
 
 /* Classifies a tree path by its text alone. A rule that matches a folder covers all within it. */
 wg_match wg_policy_match(const wg_policy *policy, const char *path);
-/* False only if no guard, private or secret pattern can end in this name. Cheap enough for every file. */
+/* False only if no guard, private or secret pattern can end in this name or lead through it, leaving aside
+ * those that apply only inside a guarded folder. Cheap enough for every file. */
 bool wg_policy_may_match(const wg_policy *policy, const char *name);
 /* Whether a guard's pattern goes on beneath this path, as one does beneath `.github` and `.cargo`. */
 bool wg_policy_leads(const wg_policy *policy, const char *path);
@@ -90,8 +91,8 @@ bool wg_policy_wants_undo(const wg_policy *policy, const char *path);
 /* Whether an absolute, normalized path lies in a system folder, which a symlink may lead into. */
 bool wg_policy_is_system_path(const wg_policy *policy, const char *absolute);
 
-/* The data sections, [preset NAME] and [git NAME]. The keys that the built-in files use in a kind of section
- * are the ones that users may use there. */
+/* The data sections, [preset NAME], [git NAME] and [judge NAME]. The keys that the built-in files use in a
+ * kind of section are the ones that users may use there. */
 void wg_policy_sections(const wg_policy *policy, const char *kind, wg_strv *names);
-/* The value of each line with this key, in order and through all layers. Never NULL. */
+/* The value of each line with this key, less its comment, in order and through all layers. Never NULL. */
 const wg_strv *wg_policy_values(const wg_policy *policy, const char *kind, const char *name, const char *key);

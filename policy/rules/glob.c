@@ -180,36 +180,37 @@ static const char *part_problem(const wg_part *part) {
     return NULL;
 }
 
-int wg_glob_compile(const char *text, wg_glob *glob, wg_error *error) {
-    const char *body = text + (*text == '/'), *problem = NULL;
-    size_t length = strlen(body);
-    bool folder = length > 0 && body[length - 1] == '/';
-    length -= folder;
+static const char *text_problem(const char *text) {
     if (*text == '!')
-        problem = "starts with '!'; use `allow` or a rule's `except`, or write \\! for the character itself";
-    else if (wg_after(text, "~/"))
-        problem = "lies outside the workspace; patterns start at the workspace's root";
-    else if (length == 0)
-        problem = "names nothing; use * for every path";
-    else if (length > WG_PATTERN_LIMIT)
-        return wg_fail(error, -EINVAL, "the pattern '%.40s...' is longer than %d bytes", text,
-                       WG_PATTERN_LIMIT);
+        return "starts with '!'; use `allow` or a rule's `except`, or write \\! for the character itself";
+    if (wg_after(text, "~/"))
+        return "lies outside the workspace; patterns start at the workspace's root";
+    return text[strspn(text, "/")] ? NULL : "names nothing; use * for every path";
+}
 
-    wg_glob made = {0};
-    if (!problem) {
-        bool anywhere = wg_after(body, "**/") && length > 3;
-        bool anchored = !anywhere && (body != text || memchr(body, '/', length));
-        made = anywhere ? make_glob(body + 3, length - 3, false) : make_glob(body, length, anchored);
-        made.folder = folder;
-    }
-    for (size_t i = 0; i < made.count && !problem; i++)
-        problem = part_problem(&made.parts[i]);
-    if (problem) {
-        wg_glob_clear(&made);
-        return wg_fail(error, -EINVAL, "the pattern '%.200s' %s", text, problem);
-    }
-    *glob = made;
-    return 0;
+static wg_glob parse_glob(const char *text) {
+    const char *body = text + (*text == '/');
+    bool folder = wg_ends_with(body, "/");
+    size_t length = strlen(body) - folder;
+    wg_glob glob = length > 3 && wg_after(body, "**/")
+                       ? make_glob(body + 3, length - 3, false)
+                       : make_glob(body, length, body != text || memchr(body, '/', length));
+    glob.folder = folder;
+    return glob;
+}
+
+int wg_glob_compile(const char *text, wg_glob *glob, wg_error *error) {
+    if (strlen(text) > WG_PATTERN_BYTES || count_parts(text) > WG_PATTERN_PARTS)
+        return wg_fail(error, -E2BIG, "the pattern '%.40s...' has more than %d bytes or %d parts", text,
+                       WG_PATTERN_BYTES, WG_PATTERN_PARTS);
+    const char *problem = text_problem(text);
+    *glob = problem ? (wg_glob){0} : parse_glob(text);
+    for (size_t i = 0; i < glob->count && !problem; i++)
+        problem = part_problem(&glob->parts[i]);
+    if (!problem)
+        return 0;
+    wg_glob_clear(glob);
+    return wg_fail(error, -EINVAL, "the pattern '%.200s' %s", text, problem);
 }
 
 wg_glob wg_glob_head(const wg_glob *glob, size_t count) {

@@ -1,8 +1,9 @@
 /* The keys of [policy] and [rule]. */
 #include "load.h"
+#include "wg/path.h"
 #include "wg/text.h"
 
-#define MOST_PATTERNS 10000
+#define MOST_PATTERNS 5000
 
 enum {
     IN_POLICY = 1 << 0,
@@ -80,6 +81,19 @@ static int set_text(wg_loader *loader, const key_spec *key, const wg_strv *words
     return 0;
 }
 
+static bool is_wholly_quoted(const char *text) {
+    const char *close = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    return close && !close[1];
+}
+
+static int set_command(wg_loader *loader, const key_spec *key, const wg_strv *words) {
+    if (is_wholly_quoted(words->items[0]) && strchr(words->items[0], ' '))
+        return wg_fail(loader->error, -EINVAL,
+                       "the shell would take all of this for a program's name; drop the quotes, and write a "
+                       "space in a name as '\\ '");
+    return set_text(loader, key, words);
+}
+
 static int set_amount(wg_loader *loader, const key_spec *key, const wg_strv *words) {
     const char *text = words->items[0], *example = "a size such as 512M or 2G";
     bool can_be_off = key->target != FIELD(settings.undo_seconds) && key->target != FIELD(settings.log_bytes);
@@ -124,7 +138,9 @@ static int add_locks(wg_loader *loader, const key_spec *key, const wg_strv *word
 
 static int set_why(wg_loader *loader, const key_spec *key, const wg_strv *words) {
     (void)key;
-    loader->rule->rule.why = wg_policy_keep(loader->policy, words->items[0]);
+    const char *text = words->items[0];
+    wg_autofree char *why = is_wholly_quoted(text) ? wg_strndup(text + 1, strlen(text) - 2) : wg_strdup(text);
+    loader->rule->rule.why = wg_policy_keep(loader->policy, why);
     return 0;
 }
 
@@ -147,6 +163,19 @@ static wg_rule_record *rule_of_line(const wg_loader *loader, wg_effect effect) {
     return record;
 }
 
+/* A leading slash means the workspace's root, so a pasted absolute path would match nothing. A workspace
+ * such as /app may well have a folder of its own name, and a repository cannot know where it lies. */
+static int check_not_absolute(const wg_loader *loader, const char *text) {
+    const char *workspace = loader->workspace;
+    if (!workspace || wg_path_name(workspace) <= workspace + 1 || loader->layer == WG_LAYER_REPOSITORY)
+        return 0;
+    const char *rest = wg_path_within(text, workspace);
+    if (!rest)
+        return 0;
+    return wg_fail(loader->error, -EINVAL, "patterns start at the workspace's root; write '/%.200s'",
+                   *rest ? rest : "*");
+}
+
 static int add_each_pattern(wg_loader *loader, wg_effect effect, char *const *texts, const char *judge) {
     wg_rule_record *record = rule_of_line(loader, effect);
     if (record) {
@@ -158,7 +187,9 @@ static int add_each_pattern(wg_loader *loader, wg_effect effect, char *const *te
         if (loader->policy->pattern_count >= MOST_PATTERNS)
             return wg_fail(loader->error, -E2BIG, "the policy has more than %d patterns; guard whole folders",
                            MOST_PATTERNS);
-        int r = wg_glob_compile(*texts, &pattern.glob, loader->error);
+        int r = check_not_absolute(loader, *texts);
+        if (r == 0)
+            r = wg_glob_compile(*texts, &pattern.glob, loader->error);
         if (r < 0)
             return r;
         wg_policy_add_pattern(loader->policy, pattern);
@@ -196,7 +227,7 @@ static const key_spec keys[] = {
     {"reveal", IN_POLICY, add_patterns, WG_DO_REVEAL},
     {"inert-key", IN_POLICY, add_to_list, FIELD(settings.inert_keys), wg_value_config_key},
     {"system-path", IN_POLICY, add_to_list, FIELD(system_paths), wg_value_path},
-    {"notify", IN_POLICY | SINGLE | TEXT, set_text, FIELD(settings.notify)},
+    {"notify", IN_POLICY | SINGLE | TEXT, set_command, FIELD(settings.notify)},
     {"allow-host", IN_POLICY, add_to_list, FIELD(settings.allow_hosts), wg_value_host},
     {"env", IN_POLICY, add_to_list, FIELD(settings.pass_env), wg_value_variable},
     {"ro", IN_POLICY, add_to_list, FIELD(settings.read_only), wg_value_path},
@@ -224,22 +255,27 @@ void wg_keys_lockable(wg_strv *names) {
             wg_strv_add(names, keys[i].name);
 }
 
-static int find_key(const wg_loader *loader, const char *name, const key_spec **found) {
+/* Returns NULL, and says why, unless the key belongs in this section. */
+static const key_spec *find_key(const wg_loader *loader, const char *name) {
     unsigned place = loader->rule ? IN_RULE : IN_POLICY;
-    for (*found = keys; *found < keys + WG_COUNT(keys); ++*found)
-        if (wg_streq((*found)->name, name))
-            return (*found)->traits & place
-                       ? 0
-                       : wg_fail(loader->error, -EINVAL, "'%s' belongs under a %s heading", name,
-                                 loader->rule ? "[policy]" : "[rule NAME]");
-    if (wg_streq(name, "path"))
-        return wg_fail(loader->error, -EINVAL,
-                       "'path' belongs under a [workspace] heading; patterns go in 'guard'");
+    const char *heading = wg_streq(name, "path") ? "[workspace]" : NULL;
+    for (const key_spec *key = keys; key < keys + WG_COUNT(keys); key++) {
+        if (!wg_streq(key->name, name))
+            continue;
+        if (key->traits & place)
+            return key;
+        heading = loader->rule ? "[policy]" : "[rule NAME]";
+    }
+    if (heading) {
+        wg_error_set(loader->error, "'%s' belongs under a %s heading", name, heading);
+        return NULL;
+    }
     wg_auto(wg_strv) known = {0};
     for (size_t i = 0; i < WG_COUNT(keys); i++)
         if (keys[i].traits & place)
             wg_strv_add(&known, keys[i].name);
-    return wg_loader_unknown(loader, "key", name, &known);
+    wg_loader_unknown(loader, "key", name, &known);
+    return NULL;
 }
 
 static int check_permitted(const wg_loader *loader, const key_spec *key) {
@@ -250,24 +286,9 @@ static int check_permitted(const wg_loader *loader, const key_spec *key) {
     if (record && !adds_guard && !wg_rule_yields_to(record, loader->layer))
         return wg_fail(loader->error, -EPERM, "the rule '%s' is locked by %s, so only 'guard' can add to it",
                        record->rule.name, record->lock_origin);
-    if (key->traits & RANKED)
-        return 0;
-    if (record && !(key->traits & IN_POLICY)) /* the lock on "judge" is about [judge] sections */
-        return 0;
-    return wg_locks_check(loader, key->name);
-}
-
-static int read_text(const wg_loader *loader, const char *value, wg_strv *words) {
-    size_t length = strlen(value), comment = wg_ini_comment_at(value);
-    if (value[comment] == ';' && comment > 0)
-        return wg_fail(loader->error, -EINVAL,
-                       "' ;' may start a comment or be part of the text; move the comment to a line of its "
-                       "own, or drop the space before ';'");
-    if (comment == 0)
-        return 0;
-    bool quoted = *value == '"' && length > 2 && strchr(value + 1, '"') == value + length - 1;
-    wg_strv_consume(words, quoted ? wg_strndup(value + 1, length - 2) : wg_strdup(value));
-    return 0;
+    /* rerank() minds the lock on a ranked key, and the lock called "judge" is on the sections of that kind.
+     */
+    return (key->traits & RANKED) || key->apply == add_judged ? 0 : wg_locks_check(loader, key->name);
 }
 
 /* Two different values for one key are a mistake, whichever would win. */
@@ -283,13 +304,12 @@ static int note_single(wg_loader *loader, const key_spec *key, const char *value
     return 0;
 }
 
-static int read_value(wg_loader *loader, const key_spec *key, const char *value, wg_strv *words) {
+static int read_value(wg_loader *loader, const key_spec *key, const wg_ini_entry *entry, wg_strv *words) {
     int r = 0;
-    if (loader->layer == WG_LAYER_FLAGS && !loader->selected_by &&
-        *value) /* the shell has split it already */
-        wg_strv_add(words, value);
+    if (loader->layer == WG_LAYER_FLAGS && !loader->selected_by) /* the shell has split it already */
+        wg_strv_split(words, entry->lines.items[0], "");
     else
-        r = key->traits & TEXT ? read_text(loader, value, words) : wg_ini_words(value, words, loader->error);
+        r = (key->traits & TEXT ? wg_ini_text : wg_ini_words)(entry, words, loader->error);
     if (r < 0)
         return r;
     if (words->count == 0)
@@ -306,8 +326,9 @@ static int read_value(wg_loader *loader, const key_spec *key, const char *value,
 
 int wg_keys_apply(wg_loader *loader, const wg_ini_entry *entry) {
     wg_auto(wg_strv) words = {0};
-    const key_spec *key;
-    return find_key(loader, entry->key, &key)
-               ?: check_permitted(loader, key)
-                      ?: read_value(loader, key, entry->value, &words) ?: key->apply(loader, key, &words);
+    const key_spec *key = find_key(loader, entry->key);
+    int r = key ? check_permitted(loader, key) : -EINVAL;
+    if (r == 0)
+        r = read_value(loader, key, entry, &words);
+    return r < 0 ? r : key->apply(loader, key, &words);
 }

@@ -19,8 +19,9 @@ enum {
 };
 
 typedef struct layers {
-    const char *files[WG_LAYER_FLAGS + 1];
-    wg_ini inis[WG_LAYER_FLAGS + 1];
+    const char *workspace;
+    const char *files[WG_LAYER_COUNT];
+    wg_ini inis[WG_LAYER_COUNT];
 } layers;
 
 static void layers_clear(layers *all) {
@@ -117,8 +118,9 @@ static void read_flags(const wg_strv *flags, wg_ini *ini) {
     *section = (wg_ini_section){.kind = wg_strdup("policy"), .name = wg_strdup("")};
     WG_STRV_EACH(flag, flags) {
         size_t sign = strcspn(flag, "=");
-        *WG_APPEND(section->entries, section->count) =
-            (wg_ini_entry){.key = wg_strndup(flag, sign), .value = wg_strdup(flag + sign + !!flag[sign])};
+        wg_ini_entry *entry = WG_APPEND(section->entries, section->count);
+        entry->key = wg_strndup(flag, sign);
+        wg_strv_add(&entry->lines, flag[sign] ? flag + sign + 1 : "");
     }
 }
 
@@ -137,9 +139,9 @@ static int apply_builtin(wg_loader *loader, const wg_builtin *builtin) {
 }
 
 /* The layers may add to the profile's rules, so the profile is settled before any of them is applied. */
-static int final_profile(const wg_loader *loader, const layers *all) {
+static int profile_up_to(const wg_loader *loader, const layers *all, wg_layer last) {
     int profile = 0;
-    for (wg_layer layer = WG_LAYER_SYSTEM; layer <= WG_LAYER_FLAGS; layer++) {
+    for (wg_layer layer = WG_LAYER_SYSTEM; layer <= last; layer++) {
         int named = wg_sections_profile(loader, &all->inis[layer]);
         if (named > (layer == WG_LAYER_REPOSITORY ? profile : -1))
             profile = named;
@@ -159,9 +161,9 @@ static int apply_layer(wg_loader *loader, const layers *all, const wg_builtin *l
     return r ?: apply_file(loader, all->files[loader->layer], ini) ?: wg_locks_close_layer(loader);
 }
 
-static int apply_all(wg_loader *loader, const layers *all) {
+static int apply_all(wg_loader *loader, const layers *all, int profile) {
     const wg_builtin *locked = NULL;
-    int r = 0, profile = final_profile(loader, all);
+    int r = 0;
     for (const wg_builtin *builtin = wg_builtins; r == 0 && builtin->name; builtin++) {
         if (wg_streq(builtin->name, "locked.ini"))
             locked = builtin;
@@ -175,10 +177,20 @@ static int apply_all(wg_loader *loader, const layers *all) {
     return r;
 }
 
+static int build(const layers *all, wg_layer profile_from, wg_policy **out, wg_error *error) {
+    wg_autoptr(wg_policy) policy = wg_policy_new();
+    wg_auto(wg_loader) loader = {.policy = policy, .workspace = all->workspace, .error = error};
+    int r = apply_all(&loader, all, profile_up_to(&loader, all, profile_from));
+    if (r == 0)
+        *out = wg_take(policy);
+    return r;
+}
+
 int wg_policy_load(const wg_policy_sources *sources, wg_policy **out, wg_error *error) {
     wg_autofree char *in_workspace =
         sources->workspace ? wg_path_join(sources->workspace, REPOSITORY_FILE) : NULL;
-    wg_auto(layers) all = {.files = {
+    wg_auto(layers) all = {.workspace = sources->workspace,
+                           .files = {
                                [WG_LAYER_SYSTEM] = sources->system_file,
                                [WG_LAYER_USER] = sources->user_file,
                                [WG_LAYER_REPOSITORY] = in_workspace,
@@ -192,12 +204,16 @@ int wg_policy_load(const wg_policy_sources *sources, wg_policy **out, wg_error *
     read_flags(&sources->flags, &all.inis[WG_LAYER_FLAGS]);
 
     wg_error cause;
-    wg_autoptr(wg_policy) policy = wg_policy_new();
-    wg_auto(wg_loader) loader = {.policy = policy, .workspace = sources->workspace, .error = &cause};
-    int r = apply_all(&loader, &all);
-    if (r < 0)
-        return wg_fail(error, r, "%s", cause.message);
-    wg_policy_seal(policy);
-    *out = wg_take(policy);
-    return 0;
+    int r = build(&all, WG_LAYER_FLAGS, out, &cause);
+    if (r == 0) {
+        wg_policy_seal(*out);
+        return 0;
+    }
+    /* Lowering a locked profile takes away the rules that the lock names. Blame the lowering, not the lock.
+     */
+    wg_autoptr(wg_policy) unused = NULL;
+    wg_error breach;
+    if (build(&all, WG_LAYER_SYSTEM, &unused, &breach) == -EPERM)
+        return wg_fail(error, -EPERM, "%s", breach.message);
+    return wg_fail(error, r, "%s", cause.message);
 }

@@ -20,6 +20,7 @@ static void lock_rule(wg_loader *loader, wg_rule_record *record, const char *ori
     record->rule.locked = true;
     record->locked_by = loader->layer;
     record->lock_origin = origin;
+    lock_name(loader, "afresh", origin); /* it would give the rule's anchored exceptions a new root */
     if (record->layer != WG_LAYER_BUILTIN)
         return;
     lock_name(loader, "profile", origin);

@@ -16,8 +16,7 @@ typedef struct walk {
     size_t depth; /* how many parts are being matched */
     size_t base;  /* how many of them lie before the last fresh start */
     bool packages, leads;
-    const wg_pattern *allow; /* the latest that matches */
-    const wg_pattern *first_allow;
+    const wg_pattern *allow[WG_LAYER_COUNT]; /* the latest line of each layer that matches */
     const wg_rule_record *excepted;
     hold *holds; /* so only a path that some rule matches costs an allocation */
     size_t hold_count;
@@ -57,16 +56,24 @@ static void add_hold(walk *at, const wg_pattern *pattern, wg_class class) {
         (hold){.by = pattern, .class = class, .judge = pattern->judge, .depth = at->depth};
 }
 
+static bool ends_in_star(const wg_glob *glob) {
+    const wg_part *last = &glob->parts[glob->count - 1];
+    return last->exact_len == 1 && *last->exact == '*';
+}
+
 static void guard(walk *at, const wg_pattern *pattern) {
     hold *held = hold_of(at, pattern->rule);
     if (!held) {
         add_hold(at, pattern, WG_GUARDED);
-        return;
+    } else if (held->by->effect == WG_DO_EXCEPT) {
+        if (pattern->layer > held->by->layer)
+            *held = (hold){.by = pattern, .class = WG_GUARDED, .depth = at->depth};
+    } else if (held->by != pattern || !ends_in_star(&pattern->glob)) { /* which matches at every level */
+        held->nested |= held->depth < at->depth;
+        held->class = WG_GUARDED;
+        if (pattern->order > held->by->order)
+            held->by = pattern;
     }
-    held->nested |= held->depth < at->depth;
-    held->class = WG_GUARDED;
-    if (pattern->order > held->by->order)
-        held->by = pattern;
 }
 
 static void make_private(walk *at, const wg_pattern *pattern) {
@@ -93,6 +100,14 @@ static void judge(walk *at, const wg_pattern *pattern) {
     }
 }
 
+/* With `guard = *.sh` and `except = tests`, the exception comes first on the path, and waits for the guard.
+ * The built-in ones do not: a folder called .env.example is no place for a .env. */
+static void except_ahead(walk *at, const wg_pattern *pattern) {
+    if (pattern->layer != WG_LAYER_BUILTIN && !hold_of(at, pattern->rule) &&
+        matches_since(at, pattern, at->base, false))
+        add_hold(at, pattern, WG_PLAIN);
+}
+
 static void release(walk *at, const wg_pattern *pattern) {
     hold *held = hold_to_loosen(at, pattern);
     if (!held)
@@ -112,13 +127,9 @@ static void group(walk *at, const wg_pattern *pattern) {
         held->group = at->depth;
 }
 
-static void allow(walk *at, const wg_pattern *pattern) {
-    if (!at->allow || pattern->order > at->allow->order)
-        at->allow = pattern;
-    /* The system's own line lifts the system's locks, which a later one cannot. */
-    if (!at->first_allow || pattern->layer < at->first_allow->layer ||
-        (pattern->layer == at->first_allow->layer && pattern->order > at->first_allow->order))
-        at->first_allow = pattern;
+static void keep_latest(const wg_pattern *latest[WG_LAYER_COUNT], const wg_pattern *pattern) {
+    if (!latest[pattern->layer] || pattern->order > latest[pattern->layer]->order)
+        latest[pattern->layer] = pattern;
 }
 
 static void apply(walk *at, const wg_pattern *pattern) {
@@ -143,6 +154,9 @@ static void apply(walk *at, const wg_pattern *pattern) {
         group(at, pattern);
         break;
     case WG_DO_EXCEPT:
+        except_ahead(at, pattern);
+        release(at, pattern);
+        break;
     case WG_DO_AFRESH:
         release(at, pattern);
         break;
@@ -151,7 +165,7 @@ static void apply(walk *at, const wg_pattern *pattern) {
         break;
     case WG_DO_ALLOW:
         if (matches(at, pattern))
-            allow(at, pattern);
+            keep_latest(at->allow, pattern);
         break;
     default:
         at->leads |= last && matches(at, pattern);
@@ -172,9 +186,16 @@ static void walk_path(const wg_policy *policy, const wg_parts *parts, walk *at) 
 }
 
 /* A later line wins, but the repository's file never has the last word over its user. */
-static bool overrides(const wg_pattern *loosener, const wg_pattern *pattern, const wg_rule_record *rule) {
-    return loosener && wg_rule_yields_to(rule, loosener->layer) &&
-           (loosener->order > pattern->order || pattern->layer == WG_LAYER_REPOSITORY);
+static bool is_overridden(const wg_pattern *pattern, const wg_rule_record *rule,
+                          const wg_pattern *const looseners[WG_LAYER_COUNT]) {
+    for (wg_layer layer = 0; layer < WG_LAYER_COUNT; layer++) {
+        const wg_pattern *loosener = looseners[layer];
+        bool over_repository = pattern->layer == WG_LAYER_REPOSITORY && layer != WG_LAYER_BUILTIN;
+        if (loosener && wg_rule_yields_to(rule, layer) &&
+            (loosener->order > pattern->order || over_repository))
+            return true;
+    }
+    return false;
 }
 
 /* A private path is never reviewed, so it gives way to a guard that its layer could not have lifted. */
@@ -191,11 +212,9 @@ static bool private_stands(const walk *at, const hold *private) {
 }
 
 static void settle_holds(walk *at) {
-    for (size_t i = 0; i < at->hold_count; i++) {
-        const wg_pattern *by = at->holds[i].by;
-        if (overrides(at->allow, by, by->rule) || overrides(at->first_allow, by, by->rule))
+    for (size_t i = 0; i < at->hold_count; i++)
+        if (is_overridden(at->holds[i].by, at->holds[i].by->rule, at->allow))
             at->holds[i].class = WG_PLAIN;
-    }
     for (size_t i = 0; i < at->hold_count; i++)
         if (at->holds[i].class == WG_PRIVATE && !private_stands(at, &at->holds[i]))
             at->holds[i].class = WG_PLAIN;
@@ -261,9 +280,10 @@ wg_match wg_policy_match(const wg_policy *policy, const char *path) {
         .rule = at.excepted ? &at.excepted->rule : NULL,
         .afresh = length_of(&at, at.base),
         .packages = at.packages,
-        .allowed = at.allow != NULL,
     };
     decide(&at, &match);
+    for (wg_layer layer = 0; layer < WG_LAYER_COUNT; layer++)
+        match.allowed |= at.allow[layer] && match.class == WG_PLAIN;
     free(at.holds);
     return match;
 }
@@ -310,8 +330,7 @@ static void each_match(const wg_pattern_set *set, const char *path, size_t afres
 
 /* The latest matching line of each kind, for each layer. */
 typedef struct secret_lines {
-    const wg_pattern *by_name[WG_LAYER_FLAGS + 1], *by_content[WG_LAYER_FLAGS + 1];
-    const wg_pattern *reveal[WG_LAYER_FLAGS + 1];
+    const wg_pattern *by_name[WG_LAYER_COUNT], *by_content[WG_LAYER_COUNT], *reveal[WG_LAYER_COUNT];
 } secret_lines;
 
 static void note_secret_line(void *data, const wg_pattern *pattern, bool last) {
@@ -322,19 +341,13 @@ static void note_secret_line(void *data, const wg_pattern *pattern, bool last) {
     const wg_pattern **latest = pattern->effect == WG_DO_HIDE_BY_CONTENT ? lines->by_content
                                 : folds(pattern->effect)                 ? lines->by_name
                                                                          : lines->reveal;
-    if (!latest[pattern->layer] || pattern->order > latest[pattern->layer]->order)
-        latest[pattern->layer] = pattern;
+    keep_latest(latest, pattern);
 }
 
 static bool stays_hidden(const wg_policy *policy, const secret_lines *lines, const wg_pattern *const *hides) {
-    for (wg_layer layer = 0; layer <= WG_LAYER_FLAGS; layer++) {
-        bool hidden = hides[layer] != NULL;
-        /* The built-in lookalikes are no reason to show what a repository names. */
-        for (wg_layer other = layer == WG_LAYER_REPOSITORY; hidden && other <= WG_LAYER_FLAGS; other++)
-            hidden = !overrides(lines->reveal[other], hides[layer], policy->secret_rule);
-        if (hidden)
+    for (wg_layer layer = 0; layer < WG_LAYER_COUNT; layer++)
+        if (hides[layer] && !is_overridden(hides[layer], policy->secret_rule, lines->reveal))
             return true;
-    }
     return false;
 }
 

@@ -9,9 +9,10 @@ policy_sources += files(
   'reader.c',
   'sections.c',
   'values.c',
+  'words.c',
 )
 
-# Files that every profile loads, in this order, and then the two that `profile` selects.
+# They are read in this order; the last two only where `profile` selects them.
 policy_sources += custom_target(
   'profiles',
   input: files(

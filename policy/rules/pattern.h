@@ -3,7 +3,8 @@
 
 #include "wg/base.h"
 
-#define WG_PATTERN_LIMIT 1024 /* bytes */
+#define WG_PATTERN_BYTES 1024
+#define WG_PATTERN_PARTS 32
 
 /* One part of a path or of a pattern, as written and as wg_path_fold() spells it. */
 typedef struct wg_part {

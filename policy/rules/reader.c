@@ -8,7 +8,6 @@
 
 #include "wg/text.h"
 
-#define BLANKS " \t"
 #define LONGEST_HEADING 49
 #define BOM "\xef\xbb\xbf"
 
@@ -31,7 +30,7 @@ void wg_ini_lower(char *text) {
 }
 
 static void trim_end(char *text, size_t len) {
-    while (len > 0 && strchr(BLANKS, text[len - 1]))
+    while (len > 0 && strchr(WG_BLANKS, text[len - 1]))
         len--;
     text[len] = '\0';
 }
@@ -50,7 +49,8 @@ static int check_characters(const char *line, wg_error *error) {
         length = 1;
         if ((*line >= ' ' && *line <= '~') || *line == '\t')
             continue;
-        if (!(length = wg_utf8_decode(line, left, &code)))
+        length = wg_utf8_decode(line, left, &code);
+        if (!length)
             return wg_fail(error, -EINVAL, "byte 0x%02x is not UTF-8; save the file as UTF-8", *line & 0xff);
         bool space = code == 0xa0 || (code >= 0x2000 && code <= 0x200a) || code == 0x202f || code == 0x3000;
         if (space || wg_char_is_unsafe(code))
@@ -70,16 +70,9 @@ static wg_ini_entry *last_entry(const wg_ini *ini) {
 static bool is_continuation(const reader *in, const char *text, size_t indent) {
     if (!last_entry(in->ini) || indent <= in->indent || *text == '[')
         return false;
-    const char *after = text + strcspn(text, BLANKS "=:");
-    after += strspn(after, BLANKS);
+    const char *after = text + strcspn(text, WG_BLANKS "=:");
+    after += strspn(after, WG_BLANKS);
     return *after != '=' && (*after != ':' || (after[1] >= '0' && after[1] <= '9'));
-}
-
-static void continue_entry(wg_ini_entry *entry, const char *text) {
-    trim_end(entry->value, wg_ini_comment_at(entry->value));
-    char *joined = wg_format("%s%s%s", entry->value, *entry->value ? " " : "", text);
-    free(entry->value);
-    entry->value = joined;
 }
 
 /* These two return how much of the line inih gets. */
@@ -87,7 +80,7 @@ static int start_heading(reader *in, const char *text) {
     size_t close = strcspn(text, "]");
     if (!text[close])
         return wg_fail(in->error, -EINVAL, "the heading '%.80s' lacks its ']'", text);
-    const char *after = text + close + 1 + strspn(text + close + 1, BLANKS);
+    const char *after = text + close + 1 + strspn(text + close + 1, WG_BLANKS);
     if (*after && !strchr(";#", *after))
         return wg_fail(in->error, -EINVAL, "'%.80s' follows a heading; give it a line of its own", after);
     if (close - 1 > LONGEST_HEADING)
@@ -101,26 +94,31 @@ static int start_entry(reader *in, const char *text, int room) {
     size_t sign = strcspn(text, "=:");
     if (!text[sign] || sign == 0 || sign + 2 >= (size_t)room)
         return wg_fail(in->error, -EINVAL, "'%.80s' is not 'key = value', a [heading] or a # comment", text);
-    in->value = text + sign + 1 + strspn(text + sign + 1, BLANKS);
+    in->value = text + sign + 1 + strspn(text + sign + 1, WG_BLANKS);
     in->awaited = true;
     return (int)sign + 1;
 }
 
 static char *read_line(char *out, int room, void *data) {
     reader *in = data;
-    if (in->awaited)
+    if (in->awaited) {
         in->result = wg_fail(in->error, -EINVAL, "the line is not 'key = value', a [heading] or a # comment");
-    else if (in->heading)
-        return in->awaited = true, memcpy(out, "=", 2);
+    } else if (in->heading) {
+        in->awaited = true;
+        return memcpy(out, "=", 2);
+    }
 
     while (in->result == 0 && in->rest) {
         const char *line = next_line(in);
-        size_t indent = strspn(line, BLANKS);
+        size_t indent = strspn(line, WG_BLANKS);
         const char *text = line + indent;
-        if (!*text || strchr(";#", *text) || (in->result = check_characters(text, in->error)) < 0)
+        if (!*text || strchr(";#", *text))
             continue;
+        in->result = check_characters(text, in->error);
+        if (in->result < 0)
+            break;
         if (is_continuation(in, text, indent)) {
-            continue_entry(last_entry(in->ini), text);
+            wg_strv_add(&last_entry(in->ini)->lines, text);
             continue;
         }
         in->indent = indent;
@@ -136,9 +134,9 @@ static char *read_line(char *out, int room, void *data) {
 }
 
 static void add_section(wg_ini *ini, const char *heading, unsigned line) {
-    heading += strspn(heading, BLANKS);
-    size_t word = strcspn(heading, BLANKS);
-    wg_autofree char *name = wg_strdup(heading + word + strspn(heading + word, BLANKS));
+    heading += strspn(heading, WG_BLANKS);
+    size_t word = strcspn(heading, WG_BLANKS);
+    wg_autofree char *name = wg_strdup(heading + word + strspn(heading + word, WG_BLANKS));
     trim_end(name, strlen(name));
     size_t length = strlen(name);
     bool quoted = length >= 2 && name[0] == '"' && name[length - 1] == '"'; /* as in git's config */
@@ -158,7 +156,8 @@ static int handle(void *data, const char *heading, const char *key, const char *
     } else {
         wg_ini_section *section = &in->ini->sections[in->ini->count - 1];
         wg_ini_entry *entry = WG_APPEND(section->entries, section->count);
-        *entry = (wg_ini_entry){wg_strdup(key), wg_strdup(in->value), in->line};
+        *entry = (wg_ini_entry){.key = wg_strdup(key), .line = in->line};
+        wg_strv_add(&entry->lines, in->value);
         wg_ini_lower(entry->key);
     }
     in->heading = in->awaited = false;
@@ -204,7 +203,7 @@ void wg_ini_clear(wg_ini *ini) {
         wg_ini_section *section = &ini->sections[i];
         for (size_t j = 0; j < section->count; j++) {
             free(section->entries[j].key);
-            free(section->entries[j].value);
+            wg_strv_clear(&section->entries[j].lines);
         }
         free(section->entries);
         free(section->kind);
@@ -212,55 +211,4 @@ void wg_ini_clear(wg_ini *ini) {
     }
     free(ini->sections);
     *ini = (wg_ini){0};
-}
-
-/* The length of the word at `text`. A quote counts only where it opens the word and is closed. */
-static size_t word_length(const char *text) {
-    const char *close = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
-    size_t length = close ? (size_t)(close - text) : 0;
-    while (text[length] && text[length] != ' ' && text[length] != '\t')
-        length += text[length] == '\\' && text[length + 1] ? 2 : 1;
-    return length;
-}
-
-size_t wg_ini_comment_at(const char *value) {
-    const char *at = value;
-    while (*(at += strspn(at, BLANKS)) && *at != ';' && *at != '#')
-        at += word_length(at);
-    return (size_t)(at - value);
-}
-
-/* Catches the ways of writing a list that would otherwise pass for one odd name. */
-static const char *bare_word_problem(const char *word) {
-    static const char *const curly_quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d"};
-    for (size_t i = 0; i < WG_COUNT(curly_quotes); i++)
-        if (wg_after(word, curly_quotes[i]))
-            return "starts with a curly quote; use \" or '";
-    for (; *word; word += word[0] == '\\' && word[1] ? 2 : 1) {
-        if (*word == ',' || *word == ';')
-            return "has a comma or semicolon; separate values with spaces, or quote one that has it";
-        if (*word == '"')
-            return "has a stray quote; put quotes around the whole word";
-        if (*word == '=' && word[1] == '\0')
-            return "looks like another key; give each key a line of its own";
-    }
-    return NULL;
-}
-
-int wg_ini_words(const char *value, wg_strv *words, wg_error *error) {
-    const char *end = value + wg_ini_comment_at(value);
-    for (size_t length; (value += strspn(value, BLANKS)) < end; value += length) {
-        length = word_length(value);
-        wg_autofree char *word = wg_strndup(value, length);
-        bool quoted = *word == '"' || *word == '\'';
-        const char *problem = !quoted ? bare_word_problem(word)
-                              : strchr(word + 1, *word) != word + length - 1
-                                  ? "must end with its closing quote"
-                              : length == 2 ? "is empty"
-                                            : NULL;
-        if (problem)
-            return wg_fail(error, -EINVAL, "'%.200s' %s", word, problem);
-        wg_strv_consume(words, quoted ? wg_strndup(word + 1, length - 2) : wg_take(word));
-    }
-    return 0;
 }

@@ -3,11 +3,12 @@
 
 #include "wg/buf.h"
 
+#define WG_BLANKS " \t"
 #define WG_INI_LIMIT (256 * WG_KIB)
 
 typedef struct wg_ini_entry {
-    char *key;   /* in lower case */
-    char *value; /* with its continuation lines, and with the comment that ends its last line */
+    char *key;     /* in lower case */
+    wg_strv lines; /* the value and its continuation lines, each with its comment */
     unsigned line;
 } wg_ini_entry;
 
@@ -28,8 +29,13 @@ typedef struct wg_ini {
 int wg_ini_parse(const char *file, const char *data, size_t len, wg_ini *ini, wg_error *error);
 void wg_ini_clear(wg_ini *ini);
 
-/* Where a `;` or `#` that begins a word, outside quotes, starts a comment; or else the end of `value`. */
-size_t wg_ini_comment_at(const char *value);
-/* Splits a value at spaces, up to its comment. Quotes around a word go; backslashes stay, for patterns. */
-int wg_ini_words(const char *value, wg_strv *words, wg_error *error);
+/* Three readings of a value. A `;` or `#` that begins a word, outside quotes, starts a comment. */
+
+/* Without its comments, on one line. */
+char *wg_ini_value(const wg_ini_entry *entry);
+/* Split at spaces. Quotes around a word go; backslashes stay, for patterns. */
+int wg_ini_words(const wg_ini_entry *entry, wg_strv *words, wg_error *error);
+/* As a sentence or a shell command, where what looks like a comment may be none. Adds nothing if empty. */
+int wg_ini_text(const wg_ini_entry *entry, wg_strv *text, wg_error *error);
+
 void wg_ini_lower(char *text);

@@ -12,6 +12,7 @@ typedef enum wg_layer {
     WG_LAYER_USER,
     WG_LAYER_REPOSITORY,
     WG_LAYER_FLAGS,
+    WG_LAYER_COUNT,
 } wg_layer;
 
 typedef struct wg_rule_record {

@@ -86,12 +86,10 @@ static int apply_data(wg_loader *loader, const wg_ini_section *section) {
     for (size_t i = 0; i < section->count; i++) {
         const wg_ini_entry *entry = &section->entries[i];
         loader->line = entry->line;
-        if ((r = check_data_key(loader, section->kind, entry->key)) < 0)
+        r = check_data_key(loader, section->kind, entry->key);
+        if (r < 0)
             return r;
-        size_t length = wg_ini_comment_at(entry->value);
-        while (length > 0 && strchr(" \t", entry->value[length - 1]))
-            length--;
-        wg_autofree char *value = wg_strndup(entry->value, length);
+        wg_autofree char *value = wg_ini_value(entry);
         wg_policy_add_value(loader->policy, section->kind, section->name, entry->key, value);
     }
     return 0;
@@ -110,7 +108,7 @@ static int selects_workspace(wg_loader *loader, const wg_ini_section *section) {
         if (!wg_streq(section->entries[i].key, "path"))
             continue;
         loader->line = section->entries[i].line;
-        if (wg_ini_words(section->entries[i].value, &words, loader->error) < 0)
+        if (wg_ini_words(&section->entries[i], &words, loader->error) < 0)
             return -EINVAL;
         WG_STRV_EACH(word, &words) {
             wg_autofree char *path = wg_value_path(word, loader->error);
@@ -176,7 +174,7 @@ static int profile_in(const wg_ini_section *section, int profile) {
     for (size_t i = 0; i < section->count; i++) {
         wg_auto(wg_strv) words = {0};
         if (wg_streq(section->entries[i].key, "profile") &&
-            wg_ini_words(section->entries[i].value, &words, NULL) == 0 && words.count == 1)
+            wg_ini_words(&section->entries[i], &words, NULL) == 0 && words.count == 1)
             profile = wg_value_choice(words.items[0], wg_profile_names);
     }
     return profile;

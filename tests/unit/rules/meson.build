@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += ['rules/glob', 'rules/layers', 'rules/match', 'rules/syntax']
