@@ -4,17 +4,20 @@
 #include <unistd.h>
 
 #include "render.h"
+#include "wg/path.h"
+#include "wg/text.h"
 
 static const char help[] =
-    "Usage: wgctl status [--all] [--json] [--exit-code]\n\n"
+    "Usage: wgctl status [--all] [--short | --json] [--exit-code]\n\n"
     "Lists the changes that wait for review, most dangerous first, and the guarded content that\n"
     "git's index or history carries. Works inside the sandbox too.\n\n"
     "  -a, --all        cover every workspace of yours\n"
+    "  -s, --short      print only the ID and the path of each change, on one line\n"
     "      --json       print {\"pending\":[{\"id\",\"path\",\"rule\",...}],...}\n"
     "      --exit-code  exit 1 if anything waits\n";
 
 typedef struct report {
-    bool all, json;
+    bool all, brief, json;
     term_page page;
     json_object *combined; /* for --all --json */
     size_t pending, workspaces;
@@ -40,13 +43,21 @@ static bool is_quiet(json_object *status) {
            0;
 }
 
+static void print_briefly(const review *r, bool absolute) {
+    WG_JSON_EACH(item, review_pending(r)) {
+        wg_autofree char *path = wg_path_join(absolute ? r->root : "", item_name(item));
+        wg_autofree char *safe = wg_text_escaped(path);
+        printf("%.*s %s\n", REVIEW_ID_DIGITS, wg_json_str(item, "id"), safe);
+    }
+}
+
 static int report_on(const char *root, report *out) {
     wg_auto(review) r = {.root = wg_strdup(root), .client = wg_client_new(root)};
     int result = review_refresh(&r);
     if (result < 0)
         return result;
     wg_client_rest(r.client);
-    json_object_object_add(r.status, "history", review_history(&r));
+    json_object_object_add(r.status, "history", out->brief ? NULL : review_history(&r));
     json_object_object_del(r.status, "approved");
     out->pending += wg_json_length(review_pending(&r));
     out->workspaces++;
@@ -55,6 +66,8 @@ static int report_on(const char *root, report *out) {
         combine(out->combined, r.status);
     } else if (out->json) {
         cli_print_json(r.status);
+    } else if (out->brief) {
+        print_briefly(&r, out->all);
     } else if (!out->all || !is_quiet(r.status)) {
         render_status(&out->page, r.status,
                       review_in_sandbox() ? FOR_AGENT
@@ -80,7 +93,7 @@ static int report_on_all(report *out) {
             result = -EIO;
     if (out->json)
         cli_print_json(out->combined);
-    else
+    else if (!out->brief)
         term_line(&out->page, 0, TERM_PLAIN, "%s for review in %s.", render_waiting(out->pending).text,
                   render_count(out->workspaces, "workspace").text);
     return result;
@@ -88,23 +101,24 @@ static int report_on_all(report *out) {
 
 int cmd_status(int argc, char **argv) {
     static const struct option options[] = {
-        {"all", no_argument, NULL, 'a'},
-        {"json", no_argument, NULL, 'j'},
-        {"exit-code", no_argument, NULL, 'e'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"all", no_argument, NULL, 'a'},  {"short", no_argument, NULL, 's'},
+        {"json", no_argument, NULL, 'j'}, {"exit-code", no_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'}, {0},
     };
     wg_auto(report) out = {.page = term_page_new()};
     bool exit_code = false;
-    for (int option; (option = cli_option(argc, argv, "ah", options)) != -1;) {
+    for (int option; (option = cli_option(argc, argv, "ash", options)) != -1;) {
         if (option == 'h' || option == '?')
             return review_help(option, help);
         out.all |= option == 'a';
+        out.brief |= option == 's';
         out.json |= option == 'j';
         exit_code |= option == 'e';
     }
     if (optind < argc)
         return cli_usage(argv[0], "status takes no argument; to see '%s', use `wgctl diff`", argv[optind]);
+    if (out.brief && out.json)
+        return cli_usage(argv[0], "choose one of --short and --json");
     if (out.all && review_in_sandbox())
         return cli_fail("the sandbox sees only its own workspace; leave out --all");
 

@@ -163,7 +163,7 @@ static int on_line(const git_diff_delta *delta, const git_diff_hunk *hunk, const
 }
 
 /* One stray NUL does not make a script binary: a shell would still run it. */
-static bool is_binary(const wg_buf *content) {
+bool file_is_binary(const wg_buf *content) {
     size_t len = WG_MIN(content->len, SNIFFED), odd = 0;
     const char *data = wg_buf_str(content);
     if (wg_after(data, "#!") || !memchr(data, '\0', len))
@@ -252,7 +252,7 @@ void render_patch(term_page *page, json_object *file, bool as_text) {
     render_link(page, before, '-');
     if (*unread)
         render_summary(page, file, unread, false);
-    else if (!as_text && (is_binary(&old) || is_binary(&new)))
+    else if (!as_text && (file_is_binary(&old) || file_is_binary(&new)))
         render_summary(page, file,
                        wg_after(wg_buf_str(&new), "\177ELF") ? "it is a binary program" : "it is binary",
                        true);

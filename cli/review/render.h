@@ -50,6 +50,7 @@ void render_file_line(term_page *page, json_object *file);
 void render_patch(term_page *page, json_object *file, bool as_text);
 /* Appends the content of the file's side, and returns whether it is a regular file's that was read. */
 bool file_content(json_object *file, const char *side, wg_buf *out);
+bool file_is_binary(const wg_buf *content);
 
 /* runs.c */
 

@@ -1,5 +1,6 @@
 /* The commands that an item would run, fitted to the screen so that no filler pushes one off it. */
 #include "render.h"
+#include "wg/path.h"
 #include "wg/references.h"
 
 enum {
@@ -42,20 +43,27 @@ static void add_command(command_list *list, const char *path, const char *text, 
     list->commands[*place].times++;
 }
 
-static void commands_of(json_object *file, const char *side, wg_strv *commands) {
+/* The reader goes by the name and the first line. Where neither says anything, a shell gets the file. */
+static void commands_of(json_object *file, const char *side, bool is_run, wg_strv *commands) {
     wg_auto(wg_buf) content = {0};
-    if (file_content(file, side, &content))
-        wg_references_commands(wg_json_str(file, "path"), &content, commands);
+    const char *path = wg_json_str(file, "path");
+    if (!file_content(file, side, &content))
+        return;
+    wg_references_commands(path, &content, commands);
+    if (!commands->count && is_run && !strchr(wg_path_name(path), '.') && !file_is_binary(&content))
+        wg_references_commands("script.sh", &content, commands);
 }
 
-static void add_file(command_list *list, json_object *file) {
+static void add_file(command_list *list, json_object *item, json_object *file) {
+    bool is_run = wg_json_bool(file, "promoted") || wg_streq(wg_json_str(item, "rule"), "reference") ||
+                  wg_json_int(wg_json_get(file, "after"), "mode") & 0111;
     wg_auto(wg_strv) before = {0};
     wg_auto(wg_strv) after = {0};
     wg_auto(wg_map) known = {0};
-    commands_of(file, "after", &after);
+    commands_of(file, "after", is_run, &after);
     /* A file that only now becomes executable ran nothing before. */
     if (wg_json_int(wg_json_get(file, "before"), "mode") == wg_json_int(wg_json_get(file, "after"), "mode"))
-        commands_of(file, "before", &before);
+        commands_of(file, "before", is_run, &before);
     WG_STRV_EACH(text, &before)
         wg_map_put(&known, text, NULL);
     WG_STRV_EACH(text, &after)
@@ -132,7 +140,7 @@ bool render_commands(term_page *page, json_object *item, json_object *files, siz
     wg_auto(command_list) whole = {.places.free_value = free};
     wg_auto(command_list) split = {.places.free_value = free};
     WG_JSON_EACH(file, files)
-        add_file(&whole, file);
+        add_file(&whole, item, file);
 
     wg_auto(term_page) list = term_page_like(page);
     size_t lacking = 0;

@@ -3,7 +3,7 @@
 
 enum {
     WATCH_MS = 1000,
-    WATCH_PATIENCE = 5, /* looks that an item may go on changing, or the status failing */
+    PATIENCE = 5, /* looks that an item may go on changing, or the status failing */
 };
 
 typedef struct session {
@@ -12,6 +12,7 @@ typedef struct session {
     wg_map skipped; /* the IDs when watching, so that new content is asked about; otherwise the paths */
     decision approval, rejection;
     size_t passed; /* items that are behind us */
+    int misses;    /* how often in a row an item changed before it could be shown */
     bool leaving;
     int status; /* to exit with */
 } session;
@@ -283,9 +284,12 @@ static void ask_about(session *s, json_object *item, size_t left) {
     term_end(&q.page);
     int result =
         review_card(s->r, &q.chosen, (card){.counter = counter, .fit = true}, DEPTH_TELLING, &q.page, &error);
+    s->misses = result == -ESTALE ? s->misses + 1 : 0;
+    if (s->misses > 0 && s->misses < PATIENCE)
+        return;
     if (result < 0) {
-        cli_warn("%s", error.message);
-        s->status = result == -ESTALE ? s->status : CLI_FAILED;
+        s->status = cli_fail("skipping %s: %s", item_name(item), error.message);
+        s->misses = 0;
         set_aside(s, item);
         return;
     }
@@ -321,14 +325,14 @@ static void wait_for_item(session *s) {
         int64_t start = wg_now_ms();
         failures = s->leaving || review_refresh(s->r) >= 0 ? 0 : failures + 1;
         cost = wg_now_ms() - start;
-        if (failures == WATCH_PATIENCE) {
+        if (failures == PATIENCE) {
             s->leaving = true;
             s->status = CLI_FAILED;
         }
         size_t left;
         const char *id = wg_json_str(next_item(s, &left), "id");
         looks = left ? looks + 1 : 0;
-        if (!s->leaving && left && (wg_streq(id, last) || looks == WATCH_PATIENCE)) {
+        if (!s->leaving && left && (wg_streq(id, last) || looks == PATIENCE)) {
             term_bell();
             return;
         }

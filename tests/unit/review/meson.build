@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += ['review/terminal', 'review/render', 'review/select']
