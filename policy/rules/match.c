@@ -109,7 +109,7 @@ static void except_ahead(walk *at, const wg_pattern *pattern) {
 }
 
 static void release(walk *at, const wg_pattern *pattern) {
-    hold *held = hold_to_loosen(at, pattern);
+    hold *held = at->holds ? hold_to_loosen(at, pattern) : NULL;
     if (!held)
         return;
     at->excepted = pattern->rule;
