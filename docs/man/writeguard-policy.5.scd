@@ -121,8 +121,8 @@ judged.
 ## The sandbox
 
 *allow-host* = _host_...
-	Hosts that *wgctl run* may reach: _example.org_, _\*.example.org_ or
-	_example.org:8080_.
+	Hosts that *wgctl run* may reach: a name, _\*.suffix_, an address or
+	_address/bits_. Add _:port_ or _:\*_ for ports other than 80 and 443.
 
 *env* = _name_...
 	Environment variables to pass in.

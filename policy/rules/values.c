@@ -32,8 +32,10 @@ char *wg_value_path(const char *word, wg_error *error) {
 }
 
 char *wg_value_host(const char *word, wg_error *error) {
-    const char *name = wg_after(word, "*.") ? word + 2 : word;
-    if (!is_made_of(name, LETTERS DIGITS ".-_:[]")) {
+    /* Only the shape is checked here. The sandbox parses addresses and ports. */
+    const char *name = wg_after(word, "*.") ? word + 2 : word, *slash = strchr(name, '/');
+    wg_autofree char *without_any_port = wg_strndup(name, strlen(name) - (wg_ends_with(name, ":*") ? 2 : 0));
+    if (!is_made_of(without_any_port, LETTERS DIGITS ".-_:[]/") || (slash && !strspn(slash + 1, DIGITS))) {
         wg_error_set(error, "'%.200s' is not a host; write example.org, *.example.org or example.org:8080",
                      word);
         return NULL;

@@ -154,7 +154,7 @@ START_TEST(settings_arrive) {
     wg_autoptr(wg_policy) policy = load((layers){
         .system = "approvers = \"domain admins\"\nquota-size = 2 GiB\nquota-files = 100\nenv = A",
         .user = "coherence = exact\nnotify = a \"b ; c\"; d # e\nundo-size = off\nundo-expiry = 2h\n"
-                "log-size = 1M\nenv = B A\nallow-host = Example.org\n  *.example.net:8443\n"
+                "log-size = 1M\nenv = B A\nallow-host = Example.org\n  *.example.net:8443 192.0.2.0/24:*\n"
                 "ro = /a/../b \"/c d\"\ninert-key = a.*.b",
     });
     const wg_settings *settings = wg_policy_settings(policy);
@@ -164,7 +164,7 @@ START_TEST(settings_arrive) {
     ck_assert(settings->quota_bytes == 2LL << 30 && settings->quota_files == 100);
     ck_assert(settings->undo_bytes == 0 && settings->undo_seconds == 7200 && settings->log_bytes == 1 << 20);
     assert_list(&settings->pass_env, "A|B");
-    assert_list(&settings->allow_hosts, "example.org|*.example.net:8443");
+    assert_list(&settings->allow_hosts, "example.org|*.example.net:8443|192.0.2.0/24:*");
     assert_list(&settings->read_only, "/b|/c d");
     assert_list(&settings->inert_keys, "a.*.b");
 }
