@@ -6,6 +6,7 @@
 
 #define WG_REFERENCE_DEPTH 8
 #define WG_REFERENCE_LIMIT (4 * WG_MIB)
+#define WG_REFERENCE_COUNT 4096 /* from one file */
 
 typedef enum wg_reference_kind {
     WG_REFERENCE_FILE,   /* run or loaded, whether it exists yet or not */

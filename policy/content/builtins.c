@@ -1,0 +1,152 @@
+#include "shell.h"
+#include "wg/path.h"
+
+/* What a variable that the script has not set is taken to hold. NULL is the folder that it started in. */
+static const char *const assumed[][2] = {
+    {"CLAUDE_PROJECT_DIR GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR QWEN_PROJECT_DIR FACTORY_PROJECT_DIR "
+     "MISE_PROJECT_ROOT MISE_CONFIG_ROOT ZED_WORKTREE_ROOT GIT_WORK_TREE INIT_CWD PROJECT_CWD",
+     NULL},
+    {"@ 1", WG_ARGUMENTS},
+    {"PYTHON PYTHON3 PYTHON_BIN", "python"},
+    {"NODE NODE_BIN npm_node_execpath", "node"},
+    {"SHELL BASH", "sh"},
+    {"npm_execpath", "npm"},
+    {"SUDO *_OPTS *_OPTIONS *FLAGS", ""},
+};
+
+const char *wg_shell_variable(wg_reader *reader, const char *name) {
+    if (wg_is_one_of(name, "0 BASH_SOURCE"))
+        return reader->self;
+    if (wg_streq(name, "PWD"))
+        return reader->cwd;
+    if (wg_streq(name, "HOME") && !wg_map_has(&reader->variables, name))
+        wg_map_put(&reader->variables, name,
+                   *wg_home() == '/' ? wg_mark_path(wg_home()) : wg_strdup(WG_UNKNOWN));
+    const char *value = wg_map_get(&reader->variables, name);
+    for (size_t i = 0; !value && i < WG_COUNT(assumed); i++)
+        if (wg_content_matches(name, assumed[i][0]))
+            value = assumed[i][1] ?: reader->home;
+    return value;
+}
+
+void wg_shell_assign(wg_shell *shell, const char *name, const char *value) {
+    wg_reader *reader = shell->reader;
+    wg_follow_variable(reader, name, value);
+    const char *old = wg_map_get(&reader->variables, name);
+    bool fork = shell->block_count > 0 && old && *old && !wg_streq(old, value);
+    shell->forked |= fork;
+    if (!(fork && shell->first_wins) && wg_reader_spend(reader, 128))
+        wg_map_put(&reader->variables, name, wg_strdup(value));
+}
+
+static const char *first_operand(wg_args args) {
+    size_t i = 1;
+    while (*wg_arg(args, i) == '-' && wg_arg(args, i)[1])
+        i++;
+    return wg_arg(args, i);
+}
+
+static char *git_output(wg_reader *reader, wg_args args) {
+    WG_KEEP_CWD(reader);
+    if (wg_streq(wg_arg(args, 1), "-C")) {
+        wg_reader_chdir(reader, wg_arg(args, 2));
+        args = wg_args_from(args, 2);
+    }
+    const char *question = wg_arg(args, args.count - 1);
+    bool gitdir = wg_is_one_of(question, "--git-dir --git-common-dir --absolute-git-dir");
+    if (!wg_streq(wg_arg(args, 1), "rev-parse") || !(gitdir || wg_streq(question, "--show-toplevel")))
+        return NULL;
+    wg_autofree char *top = wg_reader_find_up(reader, ".git");
+    return wg_path_join(top, gitdir ? ".git" : "");
+}
+
+/* What a command prints, if that follows from its words. */
+static char *output_of(wg_reader *reader, wg_args args) {
+    const char *name = wg_path_name(args.items[0]), *operand = first_operand(args);
+    if (wg_streq(name, "pwd"))
+        return wg_strdup(reader->cwd);
+    if (wg_streq(name, "dirname"))
+        return wg_marked_parent(operand);
+    if (wg_streq(name, "basename") && operand == wg_arg(args, args.count - 1))
+        return wg_strdup(wg_path_name(operand));
+    if (wg_is_one_of(name, "realpath readlink greadlink"))
+        return wg_reader_realpath(reader, operand);
+    if (wg_streq(name, "expand_path"))
+        return wg_reader_absolute(reader, operand);
+    if (wg_is_one_of(name, "echo which") || (wg_streq(name, "command") && wg_streq(wg_arg(args, 1), "-v")))
+        return wg_strdup(operand);
+    return wg_streq(name, "git") ? git_output(reader, args) : NULL;
+}
+
+/* The first output that is known stands, as in `$(git rev-parse --show-toplevel || pwd)`. */
+static void note_output(wg_shell *shell, wg_args args) {
+    if (shell->piped.count || wg_streq(wg_buf_str(shell->output), WG_UNKNOWN))
+        wg_buf_resize(shell->output, 0);
+    if (shell->output->len)
+        return;
+    wg_autofree char *output = output_of(shell->reader, args);
+    wg_buf_puts(shell->output, output ?: WG_UNKNOWN);
+}
+
+static void change_folder(wg_shell *shell, wg_args args) {
+    wg_reader *reader = shell->reader;
+    wg_strv *stack = &shell->folders;
+    const char *operand = first_operand(args);
+    if (wg_streq(args.items[0], "pushd"))
+        wg_strv_add(stack, reader->cwd);
+    wg_autofree char *target =
+        wg_strdup(wg_streq(operand, "-") ? wg_shell_variable(reader, "OLDPWD") ?: "" : operand);
+    if (wg_streq(args.items[0], "popd") && stack->count > 0) {
+        free(target);
+        stack->count--;
+        target = wg_take(stack->items[stack->count]);
+    }
+    wg_map_put(&reader->variables, "OLDPWD", wg_strdup(reader->cwd));
+    wg_reader_chdir(reader, target);
+}
+
+/* The model reads the sourced file for what it runs. Here it is read for the variables that it sets. */
+static void source(wg_reader *reader, const char *path) {
+    wg_reader_file(reader, path, "shell");
+    wg_autofree char *text = reader->muted ? NULL : wg_reader_load(reader, path);
+    if (!text)
+        return;
+    WG_KEEP_CWD(reader);
+    char *self = reader->self;
+    bool incomplete = reader->incomplete;
+    reader->self = wg_reader_absolute(reader, path);
+    reader->muted = true;
+    wg_shell_include(reader, text, NULL);
+    reader->muted = false;
+    reader->incomplete = incomplete;
+    free(reader->self);
+    reader->self = self;
+}
+
+/* A function that runs its arguments is a wrapper like `env`. */
+static void note_wrapper(wg_shell *shell, wg_args args) {
+    if (!wg_streq(wg_arg(args, wg_is_one_of(args.items[0], "exec command eval")), WG_ARGUMENTS))
+        return;
+    for (size_t i = 0; i < shell->block_count; i++)
+        if (shell->blocks[i].function)
+            wg_map_put(&shell->reader->wrappers, shell->blocks[i].name, NULL);
+}
+
+void wg_shell_run(wg_shell *shell, wg_args args) {
+    wg_reader *reader = shell->reader;
+    if (wg_is_one_of(wg_arg(args, 0), "builtin command") && *wg_arg(args, 1) != '-')
+        args = wg_args_from(args, 1);
+    if (args.count == 0 || reader->commands)
+        return;
+    note_wrapper(shell, args);
+    if (wg_is_one_of(args.items[0], "cd pushd popd")) {
+        change_folder(shell, args);
+    } else if (wg_is_one_of(args.items[0], ". source")) {
+        source(reader, first_operand(args));
+    } else {
+        if (shell->output)
+            note_output(shell, args);
+        if (!wg_follow_direnv(reader, args))
+            wg_follow_command(reader, args);
+    }
+}

@@ -1,0 +1,278 @@
+/* From the words of one command to what it runs. */
+#include "tools.h"
+#include "wg/path.h"
+
+/* Options that name code or configuration, whichever program takes them. */
+#define LOADING_OPTIONS "--config --config-file --config-path --configuration --rcfile --require --plugin"
+#define CODE_FILES "*.js *.cjs *.mjs *.jsx *.ts *.cts *.mts *.tsx"
+/* Finding a word in the tables costs about as much as scanning this many bytes. */
+#define WORD_COST 64
+
+/* The reading of one command's options. */
+typedef struct call {
+    wg_reader *reader;
+    const wg_tool *tool;
+    wg_args rest;
+    bool finished; /* an option has said what runs, so the operands do not */
+} call;
+
+static const char *shift(call *self) {
+    const char *word = wg_arg(self->rest, 0);
+    self->rest = wg_args_from(self->rest, 1);
+    return word;
+}
+
+static bool has_format(const wg_tool *tool, const char *format) {
+    return tool->format && wg_streq(tool->format, format);
+}
+
+/* `--config auto` and `--config a.b=c` name no file, and `--require dotenv/config` names a package. */
+static void follow_loaded(call *self, const char *value) {
+    if (strchr(value, '=') || *value == '@' || (!strpbrk(value, "./") && self->tool->kind != WG_TOOL_MAKE))
+        return;
+    if (self->tool->kind == WG_TOOL_MAKE) {
+        if (wg_reader_is_strict(self->reader))
+            wg_reader_file(self->reader, value, "make");
+        self->finished = true;
+    } else if (has_format(self->tool, "javascript") && !strchr(wg_path_name(value), '.')) {
+        wg_follow_js_module(self->reader, value);
+    } else if (S_ISDIR(wg_reader_mode(self->reader, value))) {
+        wg_reader_folder(self->reader, value);
+    } else {
+        wg_reader_file(self->reader, value, NULL);
+    }
+}
+
+static void follow_text(call *self, const char *text) {
+    if (self->tool->kind == WG_TOOL_WRAPPER || has_format(self->tool, "shell"))
+        wg_follow_inline(self->reader, text);
+    else if (has_format(self->tool, "javascript"))
+        wg_follow_javascript(self->reader, self->reader->cwd, text);
+    self->finished = true;
+}
+
+static bool takes_value(const wg_tool *tool, const char *option) {
+    return wg_content_matches(option, tool->valued) || wg_content_matches(option, tool->loads) ||
+           wg_content_matches(option, tool->runs) || wg_content_matches(option, tool->enters) ||
+           wg_content_matches(option, LOADING_OPTIONS) ||
+           (has_format(tool, "python") && wg_is_one_of(option, "-m --module")) ||
+           (has_format(tool, "javascript") && wg_streq(option, "--run"));
+}
+
+/* `value` is what was attached to the option, or NULL. Returns whether the option took a value. */
+static bool take_option(call *self, const char *option, const char *value) {
+    const wg_tool *tool = self->tool;
+    self->finished |= wg_content_matches(option, tool->stops);
+    if (!takes_value(tool, option))
+        return false;
+    value = value ?: shift(self);
+    if (wg_content_matches(option, tool->runs)) {
+        follow_text(self, value);
+    } else if (wg_content_matches(option, tool->enters)) {
+        wg_reader_chdir(self->reader, value);
+    } else if (wg_content_matches(option, tool->loads) || wg_content_matches(option, LOADING_OPTIONS)) {
+        follow_loaded(self, value);
+    } else if (!wg_content_matches(option, tool->valued)) {
+        (has_format(tool, "python") ? wg_follow_python_module : wg_follow_package_script)(self->reader,
+                                                                                          value);
+        self->finished = true;
+    }
+    return true;
+}
+
+static void take_word_as_options(call *self) {
+    const char *word = shift(self), *equals = strchr(word, '=');
+    if (word[1] != '-' && self->tool->clusters) {
+        /* A shell takes its command from the next word, wherever the `c` stands. */
+        bool attached = !has_format(self->tool, "shell");
+        for (size_t i = 1; word[i] && i < 16; i++)
+            if (take_option(self, (char[]){*word, word[i], '\0'},
+                            attached && word[i + 1] ? word + i + 1 : NULL))
+                break;
+        return;
+    }
+    wg_autofree char *option = wg_strndup(word, equals ? (size_t)(equals - word) : strlen(word));
+    take_option(self, option, equals ? equals + 1 : NULL);
+}
+
+/* Takes the options before the next operand. */
+static void take_options(call *self) {
+    while (!(self->finished && self->tool->kind != WG_TOOL_MAKE)) {
+        const char *word = wg_arg(self->rest, 0);
+        if (!(*word == '-' || (*word == '+' && self->tool->clusters)) || !word[1])
+            return;
+        if (wg_streq(word, "--")) {
+            shift(self);
+            return;
+        }
+        take_word_as_options(self);
+    }
+}
+
+static void take_all_options(call *self) {
+    for (take_options(self); self->rest.count > 0; take_options(self))
+        shift(self);
+}
+
+/* What follows a script or a module is its own, but may still name its configuration. */
+static void take_foreign_options(call *self) {
+    take_all_options(&(call){self->reader, wg_tool_find(""), self->rest});
+}
+
+static void follow_script(call *self) {
+    const char *script = shift(self), *format = self->tool->format;
+    wg_reader *reader = self->reader;
+    bool folder = *script && S_ISDIR(wg_reader_mode(reader, script));
+    if (has_format(self->tool, "javascript") && *script && !wg_content_matches(script, CODE_FILES " -")) {
+        wg_autofree char *path = wg_reader_absolute(reader, script);
+        wg_follow_js_module(reader, path);
+    } else if (folder && has_format(self->tool, "python")) {
+        wg_autofree char *entry = wg_path_join(script, "__main__.py");
+        wg_reader_file(reader, entry, format);
+    } else if (folder && self->tool->verbs && !strstr(script, "...")) {
+        wg_reader_folder(reader, script);
+    } else if (!has_format(self->tool, "script") || strpbrk(script, "./")) {
+        wg_reader_file(reader, script, format);
+    }
+}
+
+/* Moves past NAME=VALUE words, and the tool versions of `mise exec node@22 --`. */
+static void take_assignments(call *self) {
+    for (take_options(self); !self->finished; take_options(self)) {
+        const char *word = wg_arg(self->rest, 0), *sign = word + strcspn(word, "=@/");
+        if (*sign == '=') {
+            wg_autofree char *name = wg_strndup(word, (size_t)(sign - word));
+            wg_follow_variable(self->reader, name, sign + 1);
+        } else if (*sign != '@' || !wg_streq(self->tool->names ?: "", "mise")) {
+            return;
+        }
+        shift(self);
+    }
+}
+
+static void follow_wrapped(call *self) {
+    self->rest = wg_args_from(self->rest, self->tool->skips);
+    take_assignments(self);
+    if (self->finished)
+        take_foreign_options(self);
+    else if (self->tool->format && wg_ends_with(wg_arg(self->rest, 0), ".py"))
+        follow_script(self);
+    else
+        wg_follow_command(self->reader, self->rest);
+}
+
+static void follow_evaluated(call *self, const char *name) {
+    if (wg_is_one_of(name, "eval watch")) {
+        wg_autofree char *line = wg_strv_join(&(wg_strv){(char **)self->rest.items, self->rest.count}, " ");
+        wg_follow_inline(self->reader, line);
+        return;
+    }
+    for (; self->rest.count > 0; take_options(self)) {
+        const char *line = shift(self), *script = wg_after(line, "npm:");
+        if (script)
+            wg_follow_package_script(self->reader, script);
+        else
+            wg_follow_inline(self->reader, line);
+    }
+}
+
+static void follow_find(call *self) {
+    const char *start = wg_arg(self->rest, 0);
+    while (self->rest.count > 0) {
+        if (!wg_is_one_of(shift(self), "-exec -execdir -ok -okdir"))
+            continue;
+        wg_args command = {self->rest.items, 0};
+        while (self->rest.count > 0 && !wg_is_one_of(shift(self), "; +"))
+            command.count++;
+        size_t runner = wg_interpreter_format(wg_arg(command, 0)) != NULL;
+        if (wg_streq(wg_arg(command, runner), "{}"))
+            wg_reader_folder(self->reader, *start == '-' ? "" : start);
+        else
+            wg_follow_command(self->reader, command);
+    }
+}
+
+static void follow_make(call *self) {
+    static const char *const makefiles[] = {"GNUmakefile", "makefile", "Makefile"};
+    take_all_options(self);
+    for (size_t i = 0; i < WG_COUNT(makefiles) && !self->finished && wg_reader_is_strict(self->reader); i++)
+        wg_reader_file(self->reader, makefiles[i], "make");
+}
+
+static void follow_operands(call *self, const char *name) {
+    switch (self->tool->kind) {
+    case WG_TOOL_INTERPRETER:
+        if (!self->finished)
+            follow_script(self);
+        take_foreign_options(self);
+        break;
+    case WG_TOOL_WRAPPER:
+        follow_wrapped(self);
+        break;
+    case WG_TOOL_EVAL:
+        follow_evaluated(self, name);
+        break;
+    case WG_TOOL_PARTS:
+        wg_reader_folder(self->reader, self->finished ? "" : shift(self));
+        break;
+    case WG_TOOL_FIND:
+        follow_find(self);
+        break;
+    case WG_TOOL_MAKE:
+        follow_make(self);
+        break;
+    default:
+        take_all_options(self);
+    }
+}
+
+static void follow_arguments(wg_reader *reader, wg_args args) {
+    const char *name = wg_path_name(args.items[0]);
+    call self = {reader, wg_tool_find(name), wg_args_from(args, 1)};
+    if (self.tool->kind == WG_TOOL_INERT)
+        return;
+    take_options(&self);
+    if (self.tool->verbs && !wg_content_matches(shift(&self), self.tool->verbs)) {
+        take_foreign_options(&self);
+        return;
+    }
+    if (self.tool->verbs)
+        take_options(&self);
+    follow_operands(&self, name);
+}
+
+void wg_follow_command(wg_reader *reader, wg_args args) {
+    if (args.count == 0 || !wg_reader_spend(reader, WORD_COST * (args.count + 4)) ||
+        !wg_reader_descend(reader))
+        return;
+    WG_KEEP_CWD(reader);
+    wg_follow_program(reader, args.items[0]);
+    if (wg_map_has(&reader->wrappers, args.items[0]))
+        wg_follow_command(reader, wg_args_from(args, 1));
+    else if (!wg_follow_package_manager(reader, args))
+        follow_arguments(reader, args);
+    reader->nesting--;
+}
+
+void wg_follow_program(wg_reader *reader, const char *path) {
+    if (strchr(path, '/') && *path != '@')
+        wg_reader_file(reader, path, "program");
+}
+
+void wg_follow_variable(wg_reader *reader, const char *name, const char *value) {
+    wg_auto(wg_strv) parts = {0};
+    if (wg_streq(name, "PATH")) {
+        wg_strv_split(&parts, value, ":");
+        WG_STRV_EACH(folder, &parts)
+            if (!strchr(folder, *WG_UNKNOWN) && *folder != '/')
+                wg_reader_folder(reader, folder);
+    } else if (wg_is_one_of(name, WG_PROGRAM_VARIABLES)) {
+        wg_follow_program(reader, value);
+    } else if (wg_is_one_of(name, WG_COMMAND_VARIABLES)) {
+        wg_follow_inline(reader, value);
+    } else if (wg_streq(name, "NODE_OPTIONS")) {
+        wg_strv_add(&parts, "node");
+        wg_strv_split(&parts, value, " \t\"");
+        wg_follow_command(reader, wg_args_of(&parts));
+    }
+}

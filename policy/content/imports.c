@@ -1,0 +1,169 @@
+/* The modules of the workspace that a JavaScript or Python program loads by a literal name. */
+#include <ctype.h>
+
+#include "reader.h"
+#include "wg/path.h"
+
+#define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+/* Python has these before it looks at any folder. */
+#define PRELOADED "sys os time abc io stat site codecs builtins errno itertools atexit gc posix __future__"
+
+/* Reports `path` with `suffix`, and returns whether that file exists. */
+static bool try_suffix(wg_reader *reader, const char *path, const char *suffix, bool even_missing) {
+    wg_autofree char *file = wg_format("%s%s", path, suffix);
+    bool exists = S_ISREG(wg_reader_mode(reader, file));
+    if (exists || even_missing)
+        wg_reader_file(reader, file, wg_ends_with(file, ".json") ? "data" : "javascript");
+    return exists;
+}
+
+/* Node tries the name as it is and then with `.js`, so a file that appeared there would win. */
+void wg_follow_js_module(wg_reader *reader, const char *path) {
+    static const char *const suffixes[] = {".json", ".ts", ".tsx", ".cjs", ".mjs", "/index.js", "/index.ts"};
+    if (!*path || !strchr("./" WG_ROOT, *path) || try_suffix(reader, path, "", true))
+        return;
+    if (wg_content_matches(path, "*.js *.cjs *.mjs")) {
+        /* TypeScript imports x.ts as x.js. */
+        wg_autofree char *stem = wg_strndup(path, strlen(path) - 2);
+        try_suffix(reader, stem, "ts", false);
+        return;
+    }
+    bool folder = wg_is_one_of(wg_path_name(path), ". .. " WG_ROOT) || wg_ends_with(path, "/");
+    bool found = strpbrk(path, "*?" WG_UNKNOWN) || wg_content_matches(path, "*.json *.ts") ||
+                 (!folder && try_suffix(reader, path, ".js", true));
+    for (size_t i = 0; !found && i < WG_COUNT(suffixes); i++)
+        found = (!folder || *suffixes[i] == '/') && try_suffix(reader, path, suffixes[i], false);
+}
+
+/* Where the string that starts at `at` ends: at its quote, or where the line or the text does. */
+static const char *string_end(const char *at) {
+    char quote = *at++;
+    while (*at && *at != quote && (*at != '\n' || quote == '`'))
+        at += *at == '\\' && at[1] ? 2 : 1;
+    return at;
+}
+
+static void follow_specifier(wg_reader *reader, const char *folder, const char *start, const char *end) {
+    wg_autofree char *name = wg_strndup(start, (size_t)(end - start));
+    if (!wg_content_matches(name, "./* ../* . ..") || strstr(name, "${") || *end == '\n')
+        return;
+    wg_autofree char *path = wg_path_join(folder, wg_after(name, "./") ?: name);
+    wg_follow_js_module(reader, path);
+}
+
+void wg_follow_javascript(wg_reader *reader, const char *folder, const char *text) {
+    bool importing = false;
+    for (const char *at = text; *at && wg_reader_spend(reader, 1);) {
+        size_t word = strspn(at, IDENTIFIER);
+        if (word) {
+            wg_autofree char *name = wg_strndup(at, word);
+            importing = wg_is_one_of(name, "require import from");
+            at += word;
+        } else if (wg_after(at, "//")) {
+            at = strchrnul(at, '\n');
+        } else if (wg_after(at, "/*")) {
+            at = strstr(at + 2, "*/") ?: "";
+        } else if (strchr("'\"`", *at)) {
+            const char *end = string_end(at);
+            if (importing)
+                follow_specifier(reader, folder, at + 1, end);
+            importing = false;
+            at = end + (*end != '\0');
+        } else {
+            importing &= *at == '(' || isspace((unsigned char)*at);
+            at += *at == '\\' && at[1] ? 2 : 1;
+        }
+    }
+}
+
+static void report_python(wg_reader *reader, const char *stem, const char *suffix, const char *format) {
+    wg_autofree char *path = wg_format("%s%s", stem, suffix);
+    wg_reader_file(reader, path, format);
+}
+
+/* Reports each step of a dotted name, for as long as the packages exist. Returns the last one's folder. */
+static char *follow_dotted(wg_reader *reader, const char *folder, const char *dotted, const char *packages) {
+    wg_auto(wg_strv) parts = {0};
+    wg_strv_split(&parts, dotted, ".");
+    wg_autofree char *path = wg_strdup(folder);
+    WG_STRV_EACH(part, &parts) {
+        wg_autofree char *parent = wg_take(path);
+        path = wg_path_join(parent, part);
+        report_python(reader, path, ".py", "python");
+        report_python(reader, path, "/__init__.py", packages);
+        if (!S_ISDIR(wg_reader_mode(reader, path)))
+            return NULL;
+    }
+    return wg_take(path);
+}
+
+/* The current folder is searched first, so a package that appeared there would replace the installed one.
+ * Of the project's own package only the entry points count: the rest is source. */
+void wg_follow_python_module(wg_reader *reader, const char *module) {
+    if (!*module || *module == '.' || module[strspn(module, IDENTIFIER ".")])
+        return;
+    wg_autofree char *top = wg_strndup(module, strcspn(module, "."));
+    if (!S_ISDIR(wg_reader_mode(reader, top))) {
+        report_python(reader, top, ".py", "python");
+        wg_reader_folder(reader, top);
+        return;
+    }
+    wg_autofree char *package = follow_dotted(reader, reader->cwd, module, "data");
+    if (package)
+        report_python(reader, package, "/__main__.py", "data");
+}
+
+/* Returns the folder of the module, if it is a package. */
+static char *follow_import(wg_reader *reader, const char *folder, const char *module) {
+    wg_autofree char *base = wg_strdup(folder), *top = wg_strndup(module, strcspn(module, "."));
+    if (wg_is_one_of(top, PRELOADED) || strlen(module) > NAME_MAX || module[strspn(module, IDENTIFIER ".")])
+        return NULL;
+    for (size_t dots = strspn(module, "."); dots > 1; dots--) {
+        wg_autofree char *child = wg_take(base);
+        base = wg_marked_parent(child);
+    }
+    return follow_dotted(reader, base, module, "python");
+}
+
+/* "import a.b as c, d" or "from a import (b, c)" */
+static void follow_statement(wg_reader *reader, const char *folder, const char *statement) {
+    wg_auto(wg_strv) list = {0};
+    wg_strv_split(&list, statement, " \t\n,()\\");
+    wg_args words = wg_args_of(&list);
+    bool from = wg_streq(wg_arg(words, 0), "from");
+    if (!wg_streq(wg_arg(words, from ? 2 : 0), "import"))
+        return;
+    wg_autofree char *package = from ? follow_import(reader, folder, words.items[1]) : NULL;
+    for (size_t i = from ? 3 : 1; i < words.count && (package || !from) && wg_reader_spend(reader, 64); i++) {
+        if (wg_streq(words.items[i], "as"))
+            i++;
+        else
+            free(follow_import(reader, package ?: folder, words.items[i]));
+    }
+}
+
+static const char *skip_python_token(const char *at) {
+    const char *fence = wg_after(at, "'''") ? "'''" : wg_after(at, "\"\"\"") ? "\"\"\"" : NULL;
+    if (fence)
+        return wg_after(strstr(at + 3, fence) ?: "", fence) ?: "";
+    if (*at == '#')
+        return strchrnul(at, '\n');
+    at = *at == '"' || *at == '\'' ? string_end(at) : at;
+    return at + (*at != '\0');
+}
+
+void wg_follow_python(wg_reader *reader, const char *folder, const char *text) {
+    bool fresh = true; /* at the start of a statement */
+    for (const char *at = text; *at && wg_reader_spend(reader, 1);) {
+        if (fresh && (wg_after(at, "import ") || wg_after(at, "from "))) {
+            size_t length = strcspn(at, "\n;#(");
+            length += at[length] == '(' ? strcspn(at + length, ")") : 0;
+            wg_autofree char *statement = wg_strndup(at, length);
+            follow_statement(reader, folder, statement);
+            at += length;
+        } else {
+            fresh = strchr("\n;:", *at) || (fresh && (*at == ' ' || *at == '\t'));
+            at = skip_python_token(at);
+        }
+    }
+}

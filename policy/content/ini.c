@@ -1,0 +1,33 @@
+/* The loose `key = value` files of npm, Yarn 1, Mercurial, virtualenv and dotenv. inih would cut their long
+ * lines, and knows neither `key value` nor `%include`. */
+#include "document.h"
+
+static void add_pair(json_object *section, const char *line) {
+    const char *gap = line + strcspn(line, "= \t"), *rest = gap + strspn(gap, " \t");
+    wg_autofree char *key = wg_content_trim(line, gap);
+    wg_autofree char *value = wg_content_trim(rest + (*rest == '='), rest + strlen(rest));
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && strchr("\"'", value[0]) && strchr(value + 1, value[0]) == value + length - 1;
+    wg_document_add(section, key, json_object_new_string_len(value + quoted, (int)length - 2 * quoted));
+}
+
+void wg_document_ini(wg_document *document, const char *text) {
+    json_object *section = document->root = json_object_new_object();
+    for (const char *end; *(text += strspn(text, " \t\r\n")); text = end) {
+        end = text + strcspn(text, "\r\n");
+        wg_autofree char *line = wg_content_trim(text, end);
+        if (*line == '#' || *line == ';')
+            continue;
+        if (!wg_document_admit(document, 0))
+            return;
+        if (*line == '[') {
+            line[strcspn(line, "]")] = '\0';
+            section = json_object_new_object();
+            wg_document_add(document->root, line + 1, section);
+        } else if (*line == '%') {
+            add_pair(document->root, line);
+        } else {
+            add_pair(section, wg_after(line, "export ") ?: line);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+#include "wg/judge.h"
+
+#include "document.h"
+#include "judges.h"
+#include "wg/path.h"
+
+#define LISTED_KEYS 5
+#define LONGEST_KEY 200
+
+typedef struct comparison {
+    const wg_judge_case *change;
+    const char *judge;
+    wg_buf *reason;
+    size_t differences;
+} comparison;
+
+bool wg_judge_lists(const wg_policy *policy, const char *judge, const char *list, const char *text) {
+    WG_STRV_EACH(patterns, wg_policy_values(policy, "judge", judge, list))
+        if (wg_content_matches(text, patterns))
+            return true;
+    return false;
+}
+
+static void differs(comparison *self, const char *prefix, const char *key) {
+    if (++self->differences <= LISTED_KEYS)
+        wg_buf_printf(self->reason, "%s%s%.200s", self->differences > 1 ? ", " : "it changes ", prefix, key);
+    else if (self->differences == LISTED_KEYS + 1)
+        wg_buf_puts(self->reason, " and more");
+}
+
+typedef void change_fn(comparison *self, const char *prefix, const char *key, json_object *before,
+                       json_object *after);
+
+/* Calls `changed` for each member that the two objects do not have alike. A null is not a missing key. */
+static void each_change(comparison *self, const char *prefix, json_object *before, json_object *after,
+                        change_fn *changed) {
+    WG_DOCUMENT_EACH(member, after) {
+        json_object *other = NULL;
+        if (!json_object_object_get_ex(before, member.key, &other) || !json_object_equal(other, member.value))
+            changed(self, prefix, member.key, other, member.value);
+    }
+    WG_DOCUMENT_EACH(member, before)
+        if (!json_object_object_get_ex(after, member.key, NULL))
+            changed(self, prefix, member.key, member.value, NULL);
+}
+
+static bool are_objects(json_object *before, json_object *after) {
+    return (!before || json_object_is_type(before, json_type_object)) &&
+           (!after || json_object_is_type(after, json_type_object));
+}
+
+static bool is_called(const comparison *self, const char *script) {
+    WG_STRV_EACH(pattern, self->change->scripts ?: &(wg_strv){0})
+        if (wg_content_matches_one(script, pattern, strlen(pattern)))
+            return true;
+    return false;
+}
+
+static void script_changed(comparison *self, const char *prefix, const char *key, json_object *before,
+                           json_object *after) {
+    (void)before, (void)after;
+    if (is_called(self, key))
+        differs(self, prefix, key);
+}
+
+static void package_key_changed(comparison *self, const char *prefix, const char *key, json_object *before,
+                                json_object *after) {
+    const wg_policy *policy = self->change->policy;
+    if (wg_judge_lists(policy, "package-json", "held", key) ||
+        wg_judge_lists(policy, self->judge, "held", key))
+        differs(self, prefix, key);
+    else if (wg_streq(key, "scripts") && are_objects(before, after))
+        each_change(self, "scripts.", before, after, script_changed);
+    else if (wg_streq(key, "scripts"))
+        differs(self, prefix, key);
+}
+
+/* "[python]" or "[javascript][typescript]" */
+static bool is_language_scope(const char *key) {
+    return *key == '[' && wg_ends_with(key, "]") && !strchr(key, '.');
+}
+
+static bool is_scalar(json_object *value) {
+    return !json_object_is_type(value, json_type_object) && !json_object_is_type(value, json_type_array);
+}
+
+/* A key is inert if a list has it. An object that none has is inert if all that changed in it is, under its
+ * dotted name. A scope holds the same settings as the top level does. */
+static void setting_changed(comparison *self, const char *prefix, const char *key, json_object *before,
+                            json_object *after) {
+    const wg_policy *policy = self->change->policy;
+    wg_autofree char *name = wg_format("%s%s", prefix, key), *within = wg_format("%s.", name);
+    /* VS Code builds objects from dotted keys, where these parts would reach every other object. */
+    if (strlen(name) > LONGEST_KEY || strstr(name, "__proto__") || strstr(name, "constructor.prototype")) {
+        differs(self, prefix, key);
+        return;
+    }
+    if (wg_judge_lists(policy, self->judge, "inert", name) ||
+        (is_scalar(before) && is_scalar(after) && wg_judge_lists(policy, self->judge, "scalar", name)))
+        return;
+    bool scope = *prefix ? wg_judge_lists(policy, self->judge, "scope", name) : is_language_scope(key);
+    bool filled = wg_document_members(before).next || wg_document_members(after).next;
+    if (are_objects(before, after) && (scope || filled))
+        each_change(self, scope ? "" : within, before, after, setting_changed);
+    else
+        differs(self, prefix, key);
+}
+
+static void settings_key_changed(comparison *self, const char *prefix, const char *key, json_object *before,
+                                 json_object *after) {
+    wg_autofree char *name = wg_path_folded(wg_path_name(self->change->path));
+    bool workspace = wg_ends_with(name, ".code-workspace");
+    if (workspace && wg_is_one_of(key, "settings extensions") && are_objects(before, after))
+        each_change(self, "", before, after, setting_changed);
+    else if (workspace)
+        differs(self, prefix, key);
+    else
+        setting_changed(self, prefix, key, before, after);
+}
+
+static bool parse(const wg_buf *content, const char *whose, wg_clarity worst, wg_document *out,
+                  wg_buf *reason) {
+    if (content)
+        wg_document_json(out, content);
+    if (out->clarity > worst)
+        wg_buf_printf(reason, "%s has %s", whose, out->flaw);
+    else if (!are_objects(out->root, NULL))
+        wg_buf_printf(reason, "%s is not a JSON object", whose);
+    else
+        return true;
+    return false;
+}
+
+static bool judge_json(const char *judge, const wg_judge_case *change, wg_buf *reason) {
+    bool editor = wg_streq(judge, "editor-settings");
+    wg_clarity worst = editor ? WG_COMMENTED : WG_CLEAR;
+    wg_auto(wg_document) before = {0}, after = {0};
+    if (!parse(change->after, "the new version", worst, &after, reason) ||
+        !parse(change->before, "the host's version", worst, &before, reason))
+        return false;
+    /* An empty file is what a save that was cut short leaves. */
+    if (change->after && !after.root && (before.root || !editor)) {
+        wg_buf_puts(reason, "the new version is empty");
+        return false;
+    }
+    if (!editor && wg_policy_values(change->policy, "judge", judge, "held")->count == 0) {
+        wg_buf_printf(reason, "the policy has no keys for the judge '%s'", judge);
+        return false;
+    }
+    comparison self = {change, judge, reason};
+    each_change(&self, "", before.root, after.root, editor ? settings_key_changed : package_key_changed);
+    return self.differences == 0;
+}
+
+bool wg_judge_is_inert(const char *judge, const wg_judge_case *change, wg_buf *reason) {
+    wg_auto(wg_buf) unwanted = {0};
+    reason = reason ?: &unwanted;
+    if ((change->before && change->before->len > WG_JUDGE_LIMIT) ||
+        (change->after && change->after->len > WG_JUDGE_LIMIT)) {
+        wg_buf_printf(reason, "it is larger than %zu MiB, the most that is judged", WG_JUDGE_LIMIT / WG_MIB);
+        return false;
+    }
+    if (judge && wg_streq(judge, "version"))
+        return wg_judge_version(change, reason);
+    if (judge && wg_is_one_of(judge, "package-json package-json-strict editor-settings"))
+        return judge_json(judge, change, reason);
+    wg_buf_printf(reason, "there is no judge called '%s'", judge ?: "");
+    return false;
+}

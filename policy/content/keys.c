@@ -1,0 +1,198 @@
+/* Walks a document, and follows each value whose key the format knows. */
+#include <ctype.h>
+
+#include "formats.h"
+#include "wg/path.h"
+
+/* Of a longer key only the two ends are kept, which is where patterns look. */
+#define KEY_END 48
+
+typedef struct walk {
+    wg_reader *reader;
+    const wg_file_format *format;
+    json_object *root;
+    wg_buf key, folded;
+    wg_map tasks; /* mise's, that have been followed */
+} walk;
+
+static void follow_mise_task(walk *self, const char *name);
+
+/* Some formats put a word before the command: "python: flake8" for Aider, "python:x.py:f" for Mercurial. */
+static void follow_line(walk *self, const char *line) {
+    wg_reader *reader = self->reader;
+    const char *format = self->format->name, *rest = line + strspn(line, "abcdefghijklmnopqrstuvwxyz");
+    if (*rest == ':' && wg_streq(format, "hgrc") && !reader->commands) {
+        wg_autofree char *file = wg_strndup(rest + 1, strcspn(rest + 1, ":")),
+                         *word = wg_value_word(reader, file);
+        wg_reader_file(reader, wg_ends_with(word, ".py") ? word : "", "python");
+        return;
+    }
+    wg_follow_value_line(reader, *rest == ':' && wg_streq(format, "aider") ? rest + 1 : line);
+    const char *task = wg_streq(format, "mise") ? strstr(line, "mise run ") : NULL;
+    if (task) {
+        task += strlen("mise run ");
+        wg_autofree char *name = wg_strndup(task, strcspn(task, " \n;&|"));
+        follow_mise_task(self, name);
+    }
+}
+
+/* Calls `follow` for a string, or for each string of an array. */
+static void each_string(walk *self, json_object *value, void (*follow)(walk *self, const char *text)) {
+    if (wg_document_string(value))
+        follow(self, wg_document_string(value));
+    WG_JSON_EACH(item, value)
+        if (wg_document_string(item))
+            follow(self, wg_document_string(item));
+}
+
+static void follow_mise_task(walk *self, const char *name) {
+    wg_reader *reader = self->reader;
+    if (wg_map_has(&self->tasks, name) || !wg_reader_descend(reader))
+        return;
+    wg_map_put(&self->tasks, name, NULL);
+    json_object *task = wg_json_get(wg_json_get(self->root, "tasks"), name);
+    each_string(self, wg_json_get(task, "run") ?: task, follow_line);
+    each_string(self, wg_json_get(task, "depends"), follow_mise_task);
+    /* A task that the file does not define is a script, with a folder for each colon. */
+    wg_autofree char *file = task ? wg_strdup(wg_json_str(task, "file")) : wg_path_join("mise-tasks", name);
+    for (char *colon = file; !task && (colon = strchr(colon, ':'));)
+        *colon = '/';
+    wg_autofree char *word = wg_value_word(reader, file);
+    wg_reader_file(reader, word, "program");
+    reader->nesting--;
+}
+
+static void follow_path(walk *self, const wg_key *key, const char *text) {
+    wg_reader *reader = self->reader;
+    wg_autofree char *word = wg_value_word(reader, wg_after(text, "file://") ?: text);
+    if (key->meaning == WG_KEY_MODULE && !wg_content_matches(word, "./* ../* /* " WG_ROOT "*"))
+        return;
+    wg_autofree char *folder = wg_marked_parent(reader->self ?: ".");
+    bool beside = key->beside && *word && !strchr("/" WG_ROOT WG_UNKNOWN, *word);
+    wg_autofree char *path = wg_path_join(beside ? folder : "", word);
+    switch (key->meaning) {
+    case WG_KEY_PROGRAM:
+        wg_follow_program(reader, path);
+        break;
+    case WG_KEY_MODULE:
+        wg_follow_js_module(reader, path);
+        break;
+    case WG_KEY_FOLDER:
+        wg_reader_folder(reader, path);
+        break;
+    case WG_KEY_NODE_OPTIONS:
+        wg_follow_variable(reader, "NODE_OPTIONS", word);
+        break;
+    case WG_KEY_SCRIPT:
+        wg_follow_package_script(reader, word);
+        break;
+    case WG_KEY_INCLUDE:
+        wg_reader_file(reader, path, self->format->name);
+        break;
+    case WG_KEY_DATA:
+        /* A glob of instructions would put a folder of ordinary files under review. */
+        wg_reader_file(reader, strpbrk(path, "*?") ? "" : path, "data");
+        break;
+    default:
+        wg_reader_file(reader, path, key->meaning == WG_KEY_SOURCED ? "shell" : NULL);
+    }
+}
+
+static void follow_string(walk *self, const wg_key *key, const char *text) {
+    wg_reader *reader = self->reader;
+    if (key->meaning == WG_KEY_SHELL) {
+        follow_line(self, text);
+    } else if (key->meaning == WG_KEY_MISE_TASK) {
+        follow_mise_task(self, text);
+    } else if (!reader->commands) {
+        follow_path(self, key, text);
+    } else if (key->meaning != WG_KEY_DATA) {
+        wg_list_setting(reader, text);
+    }
+}
+
+/* OpenCode puts the content of a file in place of {file:PATH}, in any string. */
+static void follow_embedded_files(walk *self, const char *text) {
+    for (const char *at = text; (at = strstr(at, "{file:"));) {
+        at += strlen("{file:");
+        wg_autofree char *path = wg_strndup(at, strcspn(at, "{}"));
+        follow_path(self, &(wg_key){.meaning = WG_KEY_DATA, .beside = true}, path);
+    }
+}
+
+/* Returns whether what lies within `value` is still to be walked. */
+static bool follow_value(walk *self, const wg_key *key, json_object *value) {
+    wg_reader *reader = self->reader;
+    const char *folded = wg_buf_str(&self->folded);
+    switch (key->meaning) {
+    case WG_KEY_IGNORED:
+        return false;
+    case WG_KEY_TASKS:
+        wg_follow_tasks(reader, value);
+        return false;
+    case WG_KEY_PROCESS:
+        wg_follow_value_process(reader, value);
+        return true;
+    case WG_KEY_VARIABLES:
+        wg_follow_value_variables(reader, value);
+        return true;
+    case WG_KEY_SETTING:
+        wg_follow_setting(reader, wg_after(folded, "settings.") ?: folded, value);
+        return !wg_json_length(value) || !wg_document_string(json_object_array_get_idx(value, 0));
+    case WG_KEY_COMMAND:
+        wg_follow_value_command(reader, value, NULL, true);
+        return !json_object_is_type(value, json_type_array);
+    case WG_KEY_LISTED:
+        if (reader->commands)
+            wg_follow_value_command(reader, value, NULL, true);
+        return !json_object_is_type(value, json_type_array);
+    default:
+        if (wg_document_string(value))
+            follow_string(self, key, wg_document_string(value));
+        return true;
+    }
+}
+
+static void push_key(walk *self, const char *name) {
+    size_t length = strlen(name), start = self->key.len;
+    wg_reader_spend(self->reader, length);
+    wg_buf_puts(&self->key, start ? "." : "");
+    wg_buf_add(&self->key, name, WG_MIN(length, KEY_END));
+    if (length > KEY_END)
+        wg_buf_puts(&self->key, name + WG_MAX(length - KEY_END, KEY_END));
+    for (size_t i = start; i < self->key.len; i++)
+        wg_buf_putc(&self->folded, (char)tolower((unsigned char)self->key.data[i]));
+}
+
+static void visit(walk *self, json_object *value) {
+    wg_reader *reader = self->reader;
+    size_t length = self->key.len;
+    if (!wg_reader_spend(reader, 64 + 4 * length))
+        return;
+    const wg_key *key = self->format->keys;
+    while (key->patterns && !wg_content_matches(wg_buf_str(&self->folded), key->patterns))
+        key++;
+    reader->via = length ? self->key.data : NULL;
+    if (wg_streq(self->format->name, "opencode") && wg_document_string(value))
+        follow_embedded_files(self, wg_document_string(value));
+    if (key->patterns && !follow_value(self, key, value))
+        return;
+    WG_JSON_EACH(item, value)
+        visit(self, item);
+    WG_DOCUMENT_EACH(member, value) {
+        if (!wg_streq(member.key, "<<"))
+            push_key(self, member.key);
+        visit(self, member.value);
+        wg_buf_resize(&self->key, length);
+        wg_buf_resize(&self->folded, length);
+    }
+}
+
+void wg_follow_keys(wg_reader *reader, const wg_file_format *format, json_object *root) {
+    walk self = {.reader = reader, .format = format, .root = root};
+    visit(&self, root);
+    reader->via = NULL;
+    wg_buf_clear(&self.key);
+    wg_buf_clear(&self.folded);
+    wg_map_clear(&self.tasks);
+}

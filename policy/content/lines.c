@@ -1,0 +1,79 @@
+/* The formats that are read line by line. */
+#include "reader.h"
+#include "wg/path.h"
+
+typedef void line_fn(wg_reader *reader, const char *line, bool *state);
+
+static void each_line(wg_reader *reader, const char *text, const char *breaks, line_fn *visit) {
+    bool state = false;
+    for (size_t length; *(text += strspn(text, breaks)); text += length) {
+        length = strcspn(text, breaks);
+        wg_autofree char *line = wg_strndup(text, length);
+        visit(reader, line, &state);
+    }
+}
+
+static void list_line(wg_reader *reader, const char *line, bool *state) {
+    (void)state;
+    wg_reader_list(reader, line, strlen(line));
+}
+
+void wg_list_lines(wg_reader *reader, const char *text) {
+    if (reader->commands)
+        each_line(reader, text, "\n", list_line);
+}
+
+/* Python runs the lines that start with `import`. The others are folders of source. */
+static void read_pth_line(wg_reader *reader, const char *line, bool *state) {
+    if (wg_after(line, "import ") || wg_after(line, "import\t"))
+        list_line(reader, line, state);
+}
+
+void wg_follow_pth(wg_reader *reader, const char *text) {
+    each_line(reader, text, "\n\r\f\v\x1c\x1d\x1e", read_pth_line);
+}
+
+/* Recipes are listed but not followed: they run what the build itself writes. */
+static void read_make_line(wg_reader *reader, const char *line, bool *state) {
+    if (*line == '\t' || strstr(line, "$(shell")) {
+        list_line(reader, line, state);
+        return;
+    }
+    wg_auto(wg_strv) list = {0};
+    wg_autofree char *code = wg_strndup(line, strcspn(line, "#"));
+    wg_strv_split(&list, code, " \t");
+    wg_args words = wg_args_of(&list);
+    for (size_t i = 1; i < words.count && wg_is_one_of(words.items[0], "include -include sinclude"); i++)
+        if (!strpbrk(words.items[i], "$()*") && !wg_ends_with(words.items[i], ".d"))
+            wg_reader_file(reader, words.items[i], "make");
+}
+
+void wg_follow_makefile(wg_reader *reader, const char *text) {
+    each_line(reader, text, "\n", read_make_line);
+}
+
+/* `@path` at the start of a word, outside code spans and fenced blocks. */
+static void read_instruction_line(wg_reader *reader, const char *line, bool *fenced) {
+    line += strspn(line, " \t");
+    *fenced ^= wg_after(line, "```") || wg_after(line, "~~~");
+    bool code = false;
+    for (const char *at = line; *at && !*fenced; at++) {
+        code ^= *at == '`';
+        if (code || *at != '@' || (at > line && at[-1] != ' ' && at[-1] != '\t'))
+            continue;
+        size_t length = strcspn(at + 1, " \t`");
+        while (length > 0 && strchr(".,;:!?)", at[length]))
+            length--;
+        wg_autofree char *path = wg_strndup(at + 1, length);
+        if (*path != '~' && !strpbrk(path, "*?"))
+            wg_reader_file(reader, path, "instructions");
+    }
+}
+
+void wg_follow_instructions(wg_reader *reader, const char *text) {
+    if (!wg_reader_is_strict(reader) || !reader->self)
+        return;
+    wg_autofree char *folder = wg_marked_parent(reader->self);
+    wg_reader_chdir(reader, folder);
+    each_line(reader, text, "\n", read_instruction_line);
+}

@@ -1,0 +1,115 @@
+/* npm, Yarn, pnpm and Bun: from a command to the scripts of a package.json. */
+#include "reader.h"
+#include "wg/path.h"
+
+#define FOLDER_OPTIONS "--prefix -C --dir --cwd"
+#define VALUED_OPTIONS "--filter -F --loglevel --registry --package -p --reporter"
+/* Yarn, pnpm and Bun take any other word as a script's name. */
+#define OWN_VERBS                                                                                            \
+    "add audit bin cache config constraints create dedupe info init link list ls outdated pack prune "       \
+    "publish "                                                                                               \
+    "remove store unlink up update upgrade version why workspace workspaces"
+
+static void report_script(wg_reader *reader, const char *folder, const char *script) {
+    static const char *const stages[] = {"", "pre", "post"};
+    for (size_t i = 0; i < WG_COUNT(stages); i++) {
+        wg_autofree char *name = wg_format("%s%s", stages[i], script);
+        wg_reader_script(reader, folder, name);
+    }
+}
+
+/* The nearest package.json counts, and so would one that appeared in the current folder. */
+void wg_follow_package_script(wg_reader *reader, const char *script) {
+    if (!*script || strlen(script) > NAME_MAX)
+        return;
+    wg_autofree char *name = wg_strdup(script), *nearest = wg_reader_find_up(reader, "package.json");
+    for (char *unknown = name; (unknown = strchr(unknown, *WG_UNKNOWN));)
+        *unknown = '*';
+    if (wg_streq(script, WG_ARGUMENTS))
+        name[1] = '\0';
+    report_script(reader, ".", name);
+    report_script(reader, nearest, name);
+}
+
+/* Collects the operands, and enters the folder that the options name. */
+static void read_options(wg_reader *reader, wg_args args, bool npm, wg_strv *operands) {
+    for (size_t i = 1; i < args.count && !wg_streq(args.items[i], "--"); i++) {
+        const char *word = args.items[i], *equals = strchr(word, '=');
+        wg_autofree char *option = wg_strndup(word, strcspn(word, "="));
+        if (wg_is_one_of(option, FOLDER_OPTIONS) || (npm && wg_is_one_of(option, "-w --workspace")))
+            wg_reader_chdir(reader, equals ? equals + 1 : wg_arg(args, ++i));
+        else if (wg_is_one_of(word, VALUED_OPTIONS))
+            i++;
+        else if (*word != '-')
+            wg_strv_add(operands, word);
+        /* Only npm reads options that come after the command. */
+        if (operands->count > 0 && !(npm && !wg_is_one_of(operands->items[0], "exec x")) &&
+            !(operands->count == 1 && wg_streq(operands->items[0], "run")))
+            return;
+    }
+}
+
+/* The words from the first `word` on. */
+static wg_args starting_at(wg_args args, const char *word) {
+    size_t i = 1;
+    while (i < args.count && !wg_streq(args.items[i], word))
+        i++;
+    return wg_args_from(args, i);
+}
+
+static void follow_as(wg_reader *reader, const char *program, wg_args rest) {
+    wg_auto(wg_strv) words = {0};
+    wg_strv_add(&words, program);
+    for (size_t i = 0; i < rest.count; i++)
+        wg_strv_add(&words, rest.items[i]);
+    wg_follow_command(reader, wg_args_of(&words));
+}
+
+static void follow_run(wg_reader *reader, const char *manager, const char *script, wg_args args) {
+    wg_args rest = starting_at(args, script);
+    if (wg_streq(manager, "bun") && strpbrk(script, "./")) {
+        follow_as(reader, "node", rest);
+        return;
+    }
+    wg_follow_package_script(reader, script);
+    /* Where there is no such script, all but npm run the installed program of that name. */
+    if (wg_streq(manager, "npm"))
+        follow_as(reader, "", rest);
+    else
+        wg_follow_command(reader, rest);
+}
+
+static void follow_manager(wg_reader *reader, const char *manager, wg_args args) {
+    bool npm = wg_streq(manager, "npm");
+    wg_auto(wg_strv) words = {0};
+    read_options(reader, args, npm, &words);
+    const char *verb = wg_arg(wg_args_of(&words), 0);
+    if (wg_is_one_of(verb, "run run-script rum urn")) {
+        follow_run(reader, manager, wg_arg(wg_args_of(&words), 1), args);
+    } else if (wg_is_one_of(verb, "exec x dlx")) {
+        follow_as(reader, "npx", wg_args_from(starting_at(args, verb), 1));
+    } else if (wg_is_one_of(verb, "install i ci") || (args.count == 1 && wg_streq(manager, "yarn"))) {
+        wg_follow_package_script(reader, "install");
+        wg_follow_package_script(reader, "prepare");
+    } else if (wg_is_one_of(verb, "t tst")) {
+        wg_follow_package_script(reader, "test");
+    } else if (npm ? wg_is_one_of(verb, "test start stop restart") : !wg_is_one_of(verb, OWN_VERBS)) {
+        follow_run(reader, manager, verb, args);
+    }
+}
+
+bool wg_follow_package_manager(wg_reader *reader, wg_args args) {
+    const char *name = wg_path_name(args.items[0]);
+    if (wg_is_one_of(name, "npm yarn pnpm bun")) {
+        follow_manager(reader, name, args);
+        return true;
+    }
+    if (!wg_is_one_of(name, "npm-run-all npm-run-all2 run-s run-p"))
+        return false;
+    for (size_t i = 1; i < args.count; i++) {
+        wg_autofree char *script = wg_strndup(args.items[i], strcspn(args.items[i], " "));
+        if (*script != '-')
+            wg_follow_package_script(reader, script);
+    }
+    return true;
+}

@@ -1,0 +1,126 @@
+/* The state of one reading of one file or command, which all the scanners share.
+ *
+ * Scanners work on *marked* text, in which control bytes stand for what is not plain text. Whatever comes
+ * from outside passes through wg_mark_text() or wg_mark_path() first, so it cannot forge a mark. */
+#pragma once
+
+#include "document.h"
+#include "wg/map.h"
+#include "wg/references.h"
+
+#define WG_ROOT "\x01"    /* the workspace, at the start of a path */
+#define WG_UNKNOWN "\x02" /* a value that is known only at run time */
+#define WG_ESCAPE "\x03"  /* two hex digits follow */
+#define WG_ARGUMENTS WG_UNKNOWN "@"
+
+/* Bytes scanned or copied, over all passes. Each look at the tree counts as WG_LOOK_COST. */
+#define WG_READER_BUDGET (32 * WG_MIB)
+#define WG_LOOK_COST (4 * WG_KIB)
+#define WG_READER_NESTING 32
+
+typedef struct wg_reader {
+    const wg_referrer *from;
+    wg_strv *commands; /* if set, commands are listed here and nothing is followed */
+    char *self;        /* the file's marked path, or NULL */
+    char *home;        /* the folder that the reading started in */
+    char *cwd;
+    const char *via; /* the key that is being read, or NULL */
+    wg_map variables, wrappers, seen;
+    size_t spent, nesting;
+    bool muted;      /* reading a sourced file for its variables alone */
+    bool incomplete; /* something did not parse, or passed a limit */
+} wg_reader;
+
+/* The words of a command, or the rest of them. */
+typedef struct wg_args {
+    char *const *items;
+    size_t count;
+} wg_args;
+
+/* reader.c. All paths here are marked, and relative ones start from `cwd`. */
+char *wg_mark_text(const char *text);
+char *wg_mark_path(const char *path); /* a tree path or an absolute one */
+char *wg_unmark(const char *marked);
+char *wg_marked_parent(const char *path);
+
+void wg_reader_start(wg_reader *reader, const wg_referrer *from, const char *cwd);
+void wg_reader_clear(wg_reader *reader);
+/* These return false, and make the reading incomplete, past the budget or the depth. */
+bool wg_reader_spend(wg_reader *reader, size_t bytes);
+bool wg_reader_descend(wg_reader *reader);
+bool wg_reader_is_strict(const wg_reader *reader);
+
+char *wg_reader_absolute(wg_reader *reader, const char *path);
+/* Stays where it is if `folder` is unknown. */
+void wg_reader_chdir(wg_reader *reader, const char *folder);
+/* The mode of what `path` leads to in the tree, or 0. */
+mode_t wg_reader_mode(wg_reader *reader, const char *path);
+/* `path` with its symlinks resolved. */
+char *wg_reader_realpath(wg_reader *reader, const char *path);
+/* The marked text of a small file of the tree, or NULL. */
+char *wg_reader_load(wg_reader *reader, const char *path);
+/* The nearest folder from `cwd` upwards that has `name`, or else the workspace. */
+char *wg_reader_find_up(wg_reader *reader, const char *name);
+
+/* Where a glob or an unknown part follows a known folder, that folder is reported. */
+void wg_reader_file(wg_reader *reader, const char *path, const char *format);
+void wg_reader_folder(wg_reader *reader, const char *path);
+void wg_reader_script(wg_reader *reader, const char *folder, const char *script);
+/* Lists one command for the reviewer, if that is what this reading is for. */
+void wg_reader_list(wg_reader *reader, const char *marked, size_t length);
+
+/* Puts `cwd` back when the scope ends. */
+typedef struct wg_excursion {
+    wg_reader *reader;
+    char *cwd;
+} wg_excursion;
+void wg_excursion_clear(wg_excursion *excursion);
+#define WG_KEEP_CWD(reader)                                                                                  \
+    __attribute__((unused)) wg_auto(wg_excursion) kept_ = {(reader), wg_strdup((reader)->cwd)}
+
+/* shell.c: follows a whole script, or a piece of shell within the current one. */
+void wg_follow_shell(wg_reader *reader, const char *text);
+void wg_follow_inline(wg_reader *reader, const char *text);
+
+/* command.c. These variables make a program load or run what they name. */
+#define WG_PROGRAM_VARIABLES "BASH_ENV PYTHONSTARTUP LD_PRELOAD GIT_ASKPASS SSH_ASKPASS RUSTC_WRAPPER"
+#define WG_COMMAND_VARIABLES "GIT_SSH_COMMAND GIT_EDITOR GIT_PAGER EDITOR VISUAL PAGER PROMPT_COMMAND"
+#define WG_LOADING_VARIABLES "PATH NODE_OPTIONS " WG_PROGRAM_VARIABLES " " WG_COMMAND_VARIABLES
+void wg_follow_command(wg_reader *reader, wg_args args);
+/* A name with no slash in it is PATH's business. */
+void wg_follow_program(wg_reader *reader, const char *path);
+void wg_follow_variable(wg_reader *reader, const char *name, const char *value);
+/* The format of the scripts that a program runs, or NULL if it is no interpreter. */
+const char *wg_interpreter_format(const char *program);
+
+/* packages.c: npm and its kin. Returns false if `args` is another program's. */
+bool wg_follow_package_manager(wg_reader *reader, wg_args args);
+void wg_follow_package_script(wg_reader *reader, const char *script);
+
+/* direnv.c: returns false if `args` is none of direnv's functions. */
+bool wg_follow_direnv(wg_reader *reader, wg_args args);
+
+/* imports.c */
+void wg_follow_js_module(wg_reader *reader, const char *path);
+void wg_follow_python_module(wg_reader *reader, const char *module);
+void wg_follow_javascript(wg_reader *reader, const char *folder, const char *text);
+void wg_follow_python(wg_reader *reader, const char *folder, const char *text);
+
+/* lines.c */
+void wg_follow_makefile(wg_reader *reader, const char *text);
+void wg_follow_instructions(wg_reader *reader, const char *text);
+void wg_follow_pth(wg_reader *reader, const char *text);
+void wg_list_lines(wg_reader *reader, const char *text);
+
+static inline wg_args wg_args_of(const wg_strv *words) {
+    return (wg_args){words->items, words->count};
+}
+
+static inline wg_args wg_args_from(wg_args args, size_t first) {
+    return first < args.count ? (wg_args){args.items + first, args.count - first} : (wg_args){0};
+}
+
+/* The word at `index`, or "". */
+static inline const char *wg_arg(wg_args args, size_t index) {
+    return index < args.count ? args.items[index] : "";
+}

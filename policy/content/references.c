@@ -1,0 +1,188 @@
+/* Decides how a file is read, and in which folder it runs. */
+#include "formats.h"
+#include "tools.h"
+#include "wg/path.h"
+
+/* The scripts that an install runs, which `strict` follows though no hook calls them. */
+#define INSTALL_SCRIPTS "preinstall install postinstall prepare"
+#define NOT_PROGRAMS "*.md *.txt *.json *.yml *.yaml *.toml *.lock *.sample .gitignore readme*"
+
+static const char *const extensions[][2] = {
+    {"*.sh *.bash *.zsh", "shell"},
+    {"*.py", "python"},
+    {"*.js *.cjs *.mjs *.jsx *.ts *.cts *.mts *.tsx", "javascript"},
+    {"*.json *.jsonc", "json"},
+    {"*.toml", "toml"},
+    {"*.yml *.yaml", "yaml"},
+};
+
+static const char *by_extension(const char *path) {
+    wg_autofree char *name = wg_path_folded(wg_path_name(path ?: ""));
+    for (size_t i = 0; i < WG_COUNT(extensions); i++)
+        if (wg_content_matches(name, extensions[i][0]))
+            return extensions[i][1];
+    return NULL;
+}
+
+static void parse(wg_document *document, const char *syntax, const wg_buf *content) {
+    wg_autofree char *text = wg_content_text(content);
+    if (wg_streq(syntax, "json"))
+        wg_document_json(document, content);
+    else if (wg_streq(syntax, "toml"))
+        wg_document_toml(document, text);
+    else if (wg_streq(syntax, "yaml"))
+        wg_document_yaml(document, text);
+    else if (wg_streq(syntax, "xml"))
+        wg_document_xml(document, text);
+    else
+        wg_document_ini(document, text);
+}
+
+static void follow_scripts(wg_reader *reader, json_object *package, const char *wanted, bool several) {
+    WG_DOCUMENT_EACH(script, wg_json_get(package, "scripts")) {
+        bool called = several ? wg_is_one_of(script.key, wanted)
+                              : wg_content_matches_one(script.key, wanted, strlen(wanted));
+        if (!called || !wg_document_string(script.value))
+            continue;
+        wg_autofree char *via = wg_format("scripts.%s", script.key);
+        reader->via = via;
+        wg_follow_value_line(reader, wg_document_string(script.value));
+        reader->via = NULL;
+    }
+}
+
+static void read_document(wg_reader *reader, const wg_file_format *format, const wg_buf *content) {
+    const char *syntax = by_extension(reader->from->path);
+    wg_auto(wg_document) document = {0};
+    parse(&document, syntax && wg_is_one_of(syntax, "json toml yaml") ? syntax : format->syntax, content);
+    if (reader->from->script) {
+        follow_scripts(reader, document.root, reader->from->script, false);
+    } else {
+        wg_follow_keys(reader, format, document.root);
+        if (wg_streq(format->name, "package") && wg_reader_is_strict(reader))
+            follow_scripts(reader, document.root, INSTALL_SCRIPTS, true);
+    }
+    if (document.clarity == WG_BROKEN) {
+        wg_autofree char *text = wg_content_text(content), *marked = wg_mark_text(text);
+        wg_list_lines(reader, marked);
+        reader->incomplete = true;
+    }
+}
+
+/* Follows the `#!` line, and returns the format of what its interpreter reads. */
+static const char *read_shebang(wg_reader *reader, const char *text) {
+    wg_autofree char *line = wg_strndup(text + 2, WG_MIN(strcspn(text + 2, "\n"), PATH_MAX));
+    wg_auto(wg_strv) words = {0};
+    wg_strv_split(&words, line, " \t");
+    const char *format = NULL;
+    for (size_t i = 0; i < words.count && !format; i++)
+        format = wg_streq(words.items[i], "bun") ? "javascript" : wg_tool_find(words.items[i])->format;
+    bool ordinary = format && words.count <= 2 && wg_content_matches(words.items[0], "/bin/* /usr/bin/*") &&
+                    !strstr(line, "..") && !strchr(wg_arg(wg_args_of(&words), 1), '/');
+    if (!ordinary)
+        wg_reader_list(reader, text, strlen(line) + 2);
+    /* `env -S` splits the rest into words, as has just been done. */
+    char *split = strstr(line, "env -S");
+    if (split)
+        memset(split + strlen("env "), ' ', strlen("-S"));
+    wg_follow_inline(reader, line);
+    return format ?: "script";
+}
+
+/* Husky points core.hooksPath at .husky/_, where each hook hands over to its namesake one folder up. */
+static void follow_husky(wg_reader *reader) {
+    wg_autofree char *folder = wg_marked_parent(reader->self), *parent = wg_marked_parent(folder);
+    const wg_file_format *format = wg_format_of(wg_path_name(reader->self), NULL);
+    if (wg_streq(wg_path_name(folder), "_") && format && wg_streq(format->name, "hook")) {
+        wg_autofree char *hook = wg_path_join(parent, wg_path_name(reader->self));
+        wg_reader_file(reader, hook, "shell");
+    }
+}
+
+/* The language of a file that has no keys. `format` is NULL unless something says that it is run. */
+static const char *language_of(wg_reader *reader, const char *format, const char *text,
+                               const wg_buf *content) {
+    bool run = format && wg_is_one_of(format, "program hook");
+    if (format && !run)
+        return format;
+    wg_autofree char *name = wg_path_folded(wg_path_name(reader->from->path ?: ""));
+    const char *data = wg_buf_str(content);
+    if (wg_ends_with(name, ".sample"))
+        return "data";
+    if (wg_after(text, "#!"))
+        return read_shebang(reader, text);
+    /* A NUL in the first line is how shells tell a binary. */
+    if (strcspn(data, "\n") < content->len && !data[strcspn(data, "\n")])
+        return "data";
+    if (by_extension(name) || wg_content_matches(name, NOT_PROGRAMS))
+        return by_extension(name) ?: "data";
+    return run || (reader->self && (wg_reader_mode(reader, reader->self) & 0111)) ? "shell" : "data";
+}
+
+static void read_text(wg_reader *reader, const char *format, const wg_buf *content) {
+    wg_autofree char *plain = wg_content_text(content), *text = wg_mark_text(plain);
+    wg_autofree char *folder = reader->self ? wg_marked_parent(reader->self) : wg_strdup(reader->cwd);
+    const char *language = language_of(reader, format, text, content);
+    if (wg_streq(language, "shell") && reader->self)
+        follow_husky(reader);
+    if (wg_streq(language, "shell"))
+        wg_follow_shell(reader, text);
+    else if (wg_streq(language, "javascript"))
+        wg_follow_javascript(reader, folder, text);
+    else if (wg_streq(language, "python"))
+        wg_follow_python(reader, folder, text);
+    else if (wg_streq(language, "make"))
+        wg_follow_makefile(reader, text);
+    else if (wg_streq(language, "instructions"))
+        wg_follow_instructions(reader, text);
+    else if (wg_streq(language, "pth") && !memchr(wg_buf_str(content), '\0', WG_MIN(content->len, 8)))
+        wg_follow_pth(reader, text);
+}
+
+static void read_file(wg_reader *reader, const wg_referrer *from, const wg_buf *content) {
+    wg_autofree char *folder = NULL;
+    const wg_file_format *known = from->path ? wg_format_of(from->path, &folder) : NULL;
+    const char *name = from->script ? "package" : from->format ?: known ? known->name : NULL;
+    const wg_file_format *format = name ? wg_format_named(name) : NULL;
+    /* A file that says where it is for is for there, whoever loads it. */
+    bool own_folder =
+        folder && *folder != '/' && (!from->cwd || (format == known && known->keys && !from->format));
+    wg_reader_start(reader, from, own_folder ? folder : from->cwd ?: "");
+    if (!from->cwd && known && known->at_top) {
+        free(reader->home);
+        reader->home = wg_reader_find_up(reader, ".git");
+        wg_reader_chdir(reader, reader->home);
+    }
+    if (format && format->keys)
+        read_document(reader, format, content);
+    else
+        read_text(reader, name, content);
+}
+
+bool wg_references_possible(const wg_policy *policy, const char *path) {
+    const wg_file_format *format = wg_format_of(path, NULL);
+    if (format && wg_streq(format->name, "instructions"))
+        return wg_reader_is_strict(&(wg_reader){.from = &(wg_referrer){.policy = policy}});
+    /* These are listed for a reviewer, and name nothing that is followed. */
+    return format && !wg_is_one_of(format->name, "pth launch");
+}
+
+int wg_references_in_file(const wg_referrer *from, const wg_buf *content) {
+    if (content->len > WG_REFERENCE_LIMIT)
+        return -EFBIG;
+    wg_auto(wg_reader) reader = {0};
+    read_file(&reader, from, content);
+    return reader.incomplete ? -EBADMSG : 0;
+}
+
+void wg_references_in_command(const wg_referrer *from, const char *command) {
+    wg_auto(wg_reader) reader = {0};
+    wg_autofree char *text = wg_mark_text(command);
+    wg_reader_start(&reader, from, from->cwd ?: "");
+    wg_follow_shell(&reader, text);
+}
+
+void wg_references_commands(const char *path, const wg_buf *content, wg_strv *commands) {
+    wg_auto(wg_reader) reader = {.commands = commands};
+    read_file(&reader, &(wg_referrer){.path = path}, content);
+}

@@ -1,0 +1,160 @@
+/* Commands as configuration files give them: with placeholders, as arrays, or spread over several keys. */
+#include "formats.h"
+#include "shell.h"
+
+/* NULL is the folder that the file is for. */
+static const char *const placeholders[][2] = {
+    {"${workspaceFolder}"},     {"${workspaceRoot}"}, {"${localWorkspaceFolder}"}, {"${cwd}"},
+    {"${project_path}"},        {"${folder}"},        {"{{config_root}}"},         {"{{ config_root }}"},
+    {"$PROJECT_DIR$"},          {"$ProjectFileDir$"}, {"${pathSeparator}", "/"},   {"${/}", "/"},
+    {"${userHome}", "${HOME}"}, {"${env:", "${"},     {"${localEnv:", "${"},
+};
+
+/* Keys of an object that describes a process. */
+#define COMMAND_KEYS "command bash linux run entry path program"
+#define ARGUMENT_KEYS "args arguments"
+#define FOLDER_KEYS "cwd root workingDir working_directory"
+#define VARIABLE_KEYS "env environment"
+
+static char *fill_in(wg_reader *reader, const char *value) {
+    wg_autofree char *marked = wg_mark_text(value);
+    wg_buf out = {0};
+    for (const char *at = marked; *at && wg_reader_spend(reader, 1);) {
+        size_t i = *at == '$' || *at == '{' ? 0 : WG_COUNT(placeholders);
+        while (i < WG_COUNT(placeholders) && !wg_after(at, placeholders[i][0]))
+            i++;
+        if (i == WG_COUNT(placeholders)) {
+            wg_buf_putc(&out, *at++);
+            continue;
+        }
+        wg_buf_puts(&out, placeholders[i][1] ?: reader->home);
+        wg_reader_spend(reader, strlen(reader->home));
+        at += strlen(placeholders[i][0]);
+    }
+    return wg_buf_take(&out);
+}
+
+char *wg_value_word(wg_reader *reader, const char *value) {
+    wg_autofree char *text = fill_in(reader, value);
+    wg_buf word = {0};
+    bool tilde = wg_after(text, "~/"), incomplete = reader->incomplete;
+    wg_buf_puts(&word, tilde ? wg_shell_variable(reader, "HOME") : "");
+    wg_shell_expand(reader, text + tilde, &word);
+    /* A quote or a backquote in a word that no shell reads is no syntax error. */
+    reader->incomplete = incomplete || !wg_reader_spend(reader, 0);
+    return wg_buf_take(&word);
+}
+
+void wg_follow_value_line(wg_reader *reader, const char *line) {
+    wg_autofree char *text = reader->commands ? wg_mark_text(line) : fill_in(reader, line);
+    wg_follow_shell(reader, text);
+}
+
+/* VS Code also writes a word as {"value": ...}. */
+static void add_words(wg_strv *words, json_object *value) {
+    const char *text = wg_document_string(value) ?: wg_document_string(wg_json_get(value, "value"));
+    if (text)
+        wg_strv_add(words, text);
+    WG_JSON_EACH(item, value)
+        if (!wg_json_length(item))
+            add_words(words, item);
+}
+
+static void list_words(wg_reader *reader, const wg_strv *words) {
+    wg_auto(wg_buf) line = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        wg_autofree char *word = wg_mark_text(words->items[i]);
+        const char *quote = i > 0 && (!*word || strpbrk(word, " \t\n")) ? "'" : "";
+        wg_buf_printf(&line, " %s%s%s", quote, word, quote);
+    }
+    wg_reader_list(reader, wg_buf_str(&line), line.len);
+}
+
+void wg_follow_value_command(wg_reader *reader, json_object *command, json_object *args, bool shell) {
+    wg_auto(wg_strv) words = {0}, expanded = {0};
+    add_words(&words, command);
+    add_words(&words, args);
+    size_t size = 0;
+    WG_STRV_EACH(word, &words)
+        size += 32 + strlen(word);
+    if (words.count == 0 || !wg_reader_spend(reader, size))
+        return;
+    bool line = shell && !json_object_is_type(command, json_type_array);
+    if (line && (words.count == 1 || (!reader->commands && strpbrk(words.items[0], " \"'")))) {
+        wg_autofree char *joined = wg_strv_join(&words, " ");
+        wg_follow_value_line(reader, joined);
+    }
+    if (reader->commands && !(line && words.count == 1))
+        list_words(reader, &words);
+    if (reader->commands || (line && strpbrk(words.items[0], " \t\n;&|\"'")))
+        return;
+    WG_STRV_EACH(word, &words)
+        wg_strv_consume(&expanded, wg_value_word(reader, word));
+    wg_follow_command(reader, wg_args_of(&expanded));
+}
+
+void wg_follow_value_variables(wg_reader *reader, json_object *variables) {
+    WG_DOCUMENT_EACH(variable, variables) {
+        const char *text = wg_document_string(variable.value);
+        if (!text || !wg_reader_spend(reader, 64))
+            continue;
+        if (reader->commands && wg_content_matches(variable.key, WG_LOADING_VARIABLES)) {
+            wg_autofree char *line = wg_format("%s=%s", variable.key, text), *marked = wg_mark_text(line);
+            wg_reader_list(reader, marked, strlen(marked));
+        }
+        wg_autofree char *value = wg_value_word(reader, text);
+        wg_follow_variable(reader, variable.key, value);
+        /* Any other path is likelier to be a database or a log, unless it is code. */
+        if (strchr(value, '/') && !strpbrk(value, " :*") && wg_is_code(reader, value))
+            wg_reader_file(reader, value, NULL);
+    }
+}
+
+static json_object *first_of(json_object *object, const char *keys) {
+    WG_DOCUMENT_EACH(member, object)
+        if (wg_is_one_of(member.key, keys))
+            return member.value;
+    return NULL;
+}
+
+/* pre-commit's `entry` is not always a command. */
+static bool is_command(json_object *process, const char *key) {
+    if (wg_streq(key, "entry"))
+        return !wg_is_one_of(wg_json_str(process, "language"), "pygrep fail docker_image");
+    return wg_is_one_of(key, COMMAND_KEYS);
+}
+
+void wg_follow_value_process(wg_reader *reader, json_object *process) {
+    if (!json_object_is_type(process, json_type_object) ||
+        !wg_reader_spend(reader, 64 * (size_t)json_object_object_length(process)))
+        return;
+    WG_KEEP_CWD(reader);
+    json_object *options = wg_json_get(process, "options") ?: process,
+                *args = first_of(process, ARGUMENT_KEYS);
+    const char *folder = wg_document_string(first_of(options, FOLDER_KEYS));
+    wg_autofree char *cwd = wg_value_word(reader, folder ?: "");
+    wg_autofree char *env_file = wg_value_word(reader, wg_json_str(process, "envFile"));
+    wg_reader_file(reader, env_file, "data");
+    wg_reader_chdir(reader, cwd);
+    wg_follow_value_variables(reader, first_of(options, VARIABLE_KEYS));
+
+    WG_DOCUMENT_EACH(member, process) {
+        if (!is_command(process, member.key))
+            continue;
+        if (wg_document_string(args) && wg_document_string(member.value)) {
+            wg_autofree char *line =
+                wg_format("%s %s", wg_document_string(member.value), wg_document_string(args));
+            wg_follow_value_line(reader, line);
+        } else {
+            wg_follow_value_command(reader, member.value, args, true);
+        }
+        /* Most tools start a server without a shell, so its path may hold spaces. */
+        const char *text = wg_document_string(member.value) ?: "";
+        wg_autofree char *word = wg_value_word(reader, text);
+        bool script = wg_streq(wg_json_str(process, "language"), "script");
+        if (script)
+            word[strcspn(word, " ")] = '\0';
+        if (script || (strchr(word, ' ') && strchr(word, '/') && S_ISREG(wg_reader_mode(reader, word))))
+            wg_reader_file(reader, word, "program");
+    }
+}

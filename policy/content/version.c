@@ -1,0 +1,72 @@
+/* Files that pick a version of a tool. A name picks among what the user has installed; a path, a ref, a URL
+ * or a template picks the program itself. Only text that is plainly names passes. */
+#include "document.h"
+#include "judges.h"
+#include "wg/path.h"
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define NAME_CHARACTERS LETTERS "0123456789._+-@"
+#define VERSION_LIMIT (64 * WG_KIB)
+
+static bool is_name(const wg_policy *policy, const char *word) {
+    WG_STRV_EACH(line, wg_policy_values(policy, "judge", "version", "prefix")) {
+        wg_auto(wg_strv) prefixes = {0};
+        wg_strv_split(&prefixes, line, " ");
+        WG_STRV_EACH(prefix, &prefixes)
+            word = wg_after(word, prefix) ?: word;
+    }
+    return wg_streq(word, "*") ||
+           (*word && !strchr(".-", *word) && !word[strspn(word, NAME_CHARACTERS)] && !strstr(word, ".."));
+}
+
+/* mise renders .tool-versions as a template before it drops the comments, and some tools keep them. */
+static bool is_safe_comment(const char *comment) {
+    return !strstr(comment, "{{") && !strstr(comment, "{%") && !strstr(comment, "..") &&
+           !strpbrk(comment, "`\r") && !strstr(comment, "$(");
+}
+
+static const char *judge_line(const wg_judge_case *change, char *line, bool toml, wg_strv *words) {
+    char *comment = strchrnul(line, '#');
+    if (!is_safe_comment(comment) || (*comment && comment > line && !strchr(" \t", comment[-1])))
+        return line;
+    *comment = '\0';
+    const char *equals = strchr(line, '=');
+    if (toml && equals) {
+        wg_autofree char *key = wg_content_trim(line, equals);
+        if (!wg_judge_lists(change->policy, "version", "toolchain", key) || strchr(equals + 1, '='))
+            return line;
+    }
+    bool pairs = toml || strcasecmp(wg_path_name(change->path), ".sdkmanrc") == 0;
+    wg_strv_split(words, line, toml ? " \t=[],\"'" : pairs ? " \t=" : " \t");
+    WG_STRV_EACH(word, words)
+        if (!is_name(change->policy, word))
+            return word;
+    return NULL;
+}
+
+static bool has_only_names(const wg_judge_case *change, const wg_buf *content, const char *whose,
+                           wg_buf *reason) {
+    if (!content)
+        return true;
+    if (content->len > VERSION_LIMIT || memchr(wg_buf_str(content), '\0', content->len)) {
+        wg_buf_printf(reason, "%s is not a short text", whose);
+        return false;
+    }
+    wg_autofree char *text = wg_content_text(content), *name = wg_path_folded(wg_path_name(change->path));
+    wg_auto(wg_strv) lines = {0};
+    wg_strv_split(&lines, text, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        wg_auto(wg_strv) words = {0};
+        const char *culprit = judge_line(change, lines.items[i], wg_after(name, "rust-toolchain"), &words);
+        if (culprit) {
+            wg_buf_printf(reason, "%s has '%.200s', which is not the name of a version", whose, culprit);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool wg_judge_version(const wg_judge_case *change, wg_buf *reason) {
+    return has_only_names(change, change->after, "the new version", reason) &&
+           has_only_names(change, change->before, "the host's version", reason);
+}
