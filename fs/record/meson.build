@@ -1,1 +1,16 @@
-fs_sources += files()
+fs_sources += files(
+  'actor.c',
+  'audit.c',
+  'head.c',
+  'journal.c',
+  'keep.c',
+  'line.c',
+  'move.c',
+  'note.c',
+  'query.c',
+  'recorder.c',
+  'shelf.c',
+  'stream.c',
+  'touched.c',
+  'verify.c',
+)

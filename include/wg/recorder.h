@@ -35,6 +35,8 @@ bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const ch
 /* Before `from` is renamed to `to`; that may yet fail. What it replaces has had wg_recorder_removing(). */
 void wg_recorder_renaming(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to,
                           int dir, const char *name);
+/* After the deletion of a guarded `path` was held. A run that did nothing else then still counts for undo. */
+void wg_recorder_deletion_held(wg_recorder *recorder, const wg_actor *actor, const char *path);
 /* After the host itself changed `path`. */
 void wg_recorder_host_changed(wg_recorder *recorder, const char *path);
 
@@ -46,8 +48,17 @@ typedef struct wg_restorer {
     /* Drops the held deletions at and beneath `path`, and returns how many there were. */
     size_t (*drop_deletions)(void *data, const char *path);
     void *data;
+    /* Optional: whether the deletion of `path` is held still. Without it, one counts until undo drops it. */
+    bool (*holds_deletion)(void *data, const char *path);
 } wg_restorer;
 
-/* Answers the "undo-list" and "undo" requests. */
+/* Answers the "undo-list" and "undo" requests. The restorer must not report its own writes to the recorder.
+ *
+ * Both take `run` (the start of an ID), `paths` ("" is the whole workspace) and `remove_new`. Both reply with
+ * `run` (`id`, `time`, `uid`, `command`, `undo`, `left_out`) or null, and `files`: each has `path`, `type`
+ * and `change`, and may have a `conflict` or a `problem`, which are sentences. "undo-list" adds `new`, a
+ * count, and with `runs` set lists all `runs`, newest first. "undo" takes `force`, lists only the files that
+ * it had to leave, and adds the counts `restored`, `removed`, `dropped` and `new`, and `saved`: the ID of the
+ * run that holds what it replaced, or null. */
 int wg_recorder_serve(wg_recorder *recorder, const wg_actor *actor, json_object *request,
                       const wg_restorer *restorer, json_object *reply, wg_error *error);

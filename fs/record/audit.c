@@ -1,0 +1,216 @@
+/* Writing the audit log. */
+#include "wg/audit.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "stream.h"
+#include "wg/io.h"
+
+#define BATCH (64 * WG_KIB)
+#define BACKLOG WG_MIB /* what waits for a full disk */
+/* journald drops all of a service's messages past 10,000 in 30 seconds, decisions too. */
+#define MIRROR_WINDOW_MS 30000
+#define MIRROR_BURST 3000
+
+typedef struct lane {
+    wg_stream stream;
+    uint64_t unwritten; /* records that a full disk turned away */
+    int64_t window_start;
+    uint64_t in_window;
+} lane;
+
+struct wg_audit {
+    pthread_mutex_t lock;
+    int folder, heads;
+    uint64_t seq;
+    lane lanes[WG_STREAMS];
+    wg_mirror_fn mirror;
+};
+
+static int stream_of(const char *kind) {
+    if (wg_is_one_of(kind, "create change rename delete restore"))
+        return WG_STREAM_FILES;
+    bool decision = wg_is_one_of(kind, "run end approve reject grant revoke undo");
+    return decision ? WG_STREAM_DECISIONS : WG_STREAM_GUARD;
+}
+
+/* Returns where the line starts in what waits. */
+static size_t chain(wg_audit *audit, wg_stream *stream, const wg_buf *members) {
+    size_t start = stream->waiting.len;
+    stream->last = (wg_link){.seq = ++audit->seq, .n = stream->last.n + 1, .prev = stream->last.hash};
+    wg_line_seal(&stream->waiting, &stream->last, members);
+    return start;
+}
+
+/* The log's word about itself stands in the stream that it concerns, so that it can flood no other. */
+static void remark(wg_audit *audit, wg_stream *stream, const char *kind, uint64_t count, const char *text) {
+    wg_auto(wg_buf) members = {0};
+    wg_autofree char *detail = wg_format("%s: %s", wg_stream_names[stream->index], text);
+    wg_line_describe(&members, &(wg_event){.kind = kind, .detail = detail, .count = count});
+    chain(audit, stream, &members);
+}
+
+/* Returns a descriptor of the segment. */
+static int write_out(wg_audit *audit, lane *way) {
+    wg_stream *stream = &way->stream;
+    if (wg_stream_rotate(stream))
+        remark(audit, stream, "dropped", stream->head.first - 1, "old records rotated out so far");
+    int fd = wg_stream_write(stream);
+    if (fd < 0 || way->unwritten == 0)
+        return fd;
+    close(fd);
+    remark(audit, stream, "dropped", way->unwritten, "records lost while the disk took no writes");
+    way->unwritten = 0;
+    return wg_stream_write(stream);
+}
+
+static int sync_stream(wg_audit *audit, wg_stream *stream, int fd, const wg_head *then) {
+    bool is_new = then->written.segment != then->synced.segment || then->synced.n == 0;
+    if (fdatasync(fd) < 0 || (is_new && fsync(audit->folder) < 0))
+        return wg_errno();
+    pthread_mutex_lock(&audit->lock);
+    if (then->written.n > stream->head.synced.n) {
+        stream->head.synced = then->written;
+        wg_stream_save_head(stream);
+    }
+    pthread_mutex_unlock(&audit->lock);
+    return 0;
+}
+
+/* Decides whether the mirror gets `line`, and adds to `out` what it gets. */
+static void ration(lane *way, const char *line, size_t length, wg_strv *out) {
+    int64_t now = wg_now_ms();
+    if (now - way->window_start >= MIRROR_WINDOW_MS) {
+        way->window_start = now;
+        way->in_window = 0;
+    }
+    way->in_window += way->stream.index != WG_STREAM_DECISIONS;
+    if (way->in_window <= MIRROR_BURST)
+        wg_strv_consume(out, wg_strndup(line, length - 1));
+    else if (way->in_window == MIRROR_BURST + 1)
+        wg_strv_consume(out, wg_format("{\"v\":1,\"kind\":\"dropped\",\"detail\":\"%s: too many records for "
+                                       "syslog; see wgctl log from n=%" PRIu64 "\"}",
+                                       wg_stream_names[way->stream.index], way->stream.last.n));
+}
+
+static bool is_due(const wg_stream *stream) {
+    return stream->index != WG_STREAM_FILES ||
+           stream->waiting.len >= WG_MIN(BATCH, wg_stream_segment_limit(stream) / 4);
+}
+
+int wg_audit_record(wg_audit *audit, const wg_event *event) {
+    wg_auto(wg_buf) members = {0};
+    wg_auto(wg_strv) mirrored = {0};
+    wg_autoclose int fd = -1;
+    lane *way = &audit->lanes[stream_of(event->kind)];
+    wg_stream *stream = &way->stream;
+    wg_line_describe(&members, event);
+
+    pthread_mutex_lock(&audit->lock);
+    if (stream->waiting.len < WG_MIN(BACKLOG, stream->budget / 2 + 4 * WG_KIB)) {
+        size_t start = chain(audit, stream, &members);
+        if (audit->mirror)
+            ration(way, stream->waiting.data + start, stream->waiting.len - start, &mirrored);
+    } else {
+        way->unwritten++;
+    }
+    int r = is_due(stream) ? fd = write_out(audit, way) : 0;
+    wg_head then = stream->head;
+    pthread_mutex_unlock(&audit->lock);
+
+    WG_STRV_EACH(line, &mirrored)
+        audit->mirror(stream->index == WG_STREAM_FILES ? LOG_INFO : LOG_NOTICE, line);
+    /* A run pays for one sync, at its start. */
+    if (fd >= 0 && stream->index == WG_STREAM_DECISIONS && !wg_streq(event->kind, "end"))
+        r = sync_stream(audit, stream, fd, &then);
+    return WG_MIN(r, 0);
+}
+
+static int flush_locked(wg_audit *audit) {
+    int r = 0;
+    for (int i = 0; i < WG_STREAMS; i++)
+        if (audit->lanes[i].stream.waiting.len > 0) {
+            wg_autoclose int fd = write_out(audit, &audit->lanes[i]);
+            r = WG_MIN(r, fd);
+        }
+    return r;
+}
+
+int wg_audit_flush(wg_audit *audit) {
+    pthread_mutex_lock(&audit->lock);
+    int r = flush_locked(audit);
+    pthread_mutex_unlock(&audit->lock);
+    return r;
+}
+
+void wg_audit_view(wg_audit *audit, wg_view views[WG_STREAMS]) {
+    pthread_mutex_lock(&audit->lock);
+    flush_locked(audit);
+    for (int i = 0; i < WG_STREAMS; i++)
+        wg_stream_view(&audit->lanes[i].stream, &views[i]);
+    pthread_mutex_unlock(&audit->lock);
+}
+
+static void mirror_to_syslog(int priority, const char *line) {
+    syslog(LOG_AUTHPRIV | priority, "%s", line);
+}
+
+void wg_audit_mirror(wg_audit *audit, wg_mirror_fn mirror) {
+    audit->mirror = mirror;
+}
+
+static int open_streams(wg_audit *audit, uint64_t budget) {
+    wg_buf losses[WG_STREAMS] = {0};
+    int r = 0;
+    for (int i = 0; i < WG_STREAMS && r == 0; i++) {
+        wg_stream *stream = &audit->lanes[i].stream;
+        *stream = (wg_stream){.index = i, .folder = audit->folder, .heads = audit->heads};
+        stream->budget = budget / (i == WG_STREAM_FILES ? 2 : 4);
+        r = wg_stream_recover(stream, &losses[i]);
+        audit->seq = WG_MAX(audit->seq, stream->head.seq);
+    }
+    for (int i = 0; i < WG_STREAMS; i++) {
+        if (r == 0 && losses[i].len > 0) {
+            wg_buf_resize(&losses[i], losses[i].len - strlen("; "));
+            remark(audit, &audit->lanes[i].stream, "dropped", 0, losses[i].data);
+        }
+        wg_buf_clear(&losses[i]);
+    }
+    flush_locked(audit);
+    return r;
+}
+
+int wg_audit_open(int store, int64_t budget, bool to_syslog, wg_audit **out, wg_error *error) {
+    wg_autoptr(wg_audit) audit = wg_alloc(sizeof(wg_audit));
+    pthread_mutex_init(&audit->lock, NULL);
+    mkdirat(store, "log", 0700);
+    audit->folder = wg_open_beneath(store, "log", O_RDONLY | O_DIRECTORY);
+    audit->heads = audit->folder < 0 ? audit->folder : wg_heads_open(audit->folder);
+    int r = audit->heads < 0 ? audit->heads : open_streams(audit, (uint64_t)WG_MAX(budget, 0));
+    if (r == -EPROTO)
+        return wg_fail(error, r, "the audit log is in a format that this wgctl does not know; upgrade it");
+    if (r < 0)
+        return wg_fail(error, r, "cannot open the audit log in the store's log/ folder: %s", strerror(-r));
+    if (to_syslog) {
+        openlog("writeguard", LOG_PID, LOG_AUTHPRIV);
+        wg_audit_mirror(audit, mirror_to_syslog);
+    }
+    *out = wg_take(audit);
+    return 0;
+}
+
+void wg_audit_free(wg_audit *audit) {
+    if (!audit)
+        return;
+    flush_locked(audit);
+    for (int i = 0; i < WG_STREAMS; i++)
+        wg_buf_clear(&audit->lanes[i].stream.waiting);
+    wg_closep(&audit->heads);
+    wg_closep(&audit->folder);
+    pthread_mutex_destroy(&audit->lock);
+    free(audit);
+}

@@ -1,0 +1,207 @@
+/* A run's life, and writing its journal. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "run.h"
+
+#define BATCH (32 * WG_KIB)
+#define SYNC_ONE_BY_ONE 64 /* more pre-images than this are cheaper to sync with their whole disk */
+
+wg_run *wg_run_new(wg_recorder *recorder, const wg_actor *starter, const char *command, bool is_undo) {
+    wg_run *run = wg_alloc(sizeof(wg_run));
+    run->recorder = recorder;
+    run->start = wg_clock_ns(CLOCK_REALTIME);
+    wg_key key = wg_key_of(&recorder->salt, &run->start, sizeof run->start);
+    snprintf(run->id, sizeof run->id, "%08x", (unsigned)key.words[1]);
+    run->name = wg_run_name_of(run->start, run->id);
+    run->command = wg_strndup(command ? command : "", WG_KIB);
+    run->starter = starter ? *starter : (wg_actor){.uid = geteuid(), .gid = getegid()};
+    run->starter.run = run->id;
+    run->is_undo = is_undo;
+    run->folder = run->journal = -1;
+    pthread_rwlock_init(&run->open, NULL);
+    pthread_mutex_init(&run->lock, NULL);
+    wg_touched_init(&run->paths);
+    wg_touched_init(&run->inodes);
+
+    run->older = recorder->newest;
+    while (!atomic_compare_exchange_weak(&recorder->newest, &run->older, run))
+        ;
+    return run;
+}
+
+wg_run *wg_run_find(wg_recorder *recorder, const char *id) {
+    WG_RUN_EACH(run, recorder)
+    if (id && wg_streq(id, run->id))
+        return run;
+    return NULL;
+}
+
+bool wg_run_enter(wg_run *run) {
+    pthread_rwlock_rdlock(&run->open);
+    if (!run->closed)
+        return true;
+    wg_run_leave(run);
+    return false;
+}
+
+void wg_run_leave(wg_run *run) {
+    pthread_rwlock_unlock(&run->open);
+}
+
+static int start_journal(wg_run *run) {
+    wg_shelf *shelf = &run->recorder->shelf;
+    if (run->journal >= 0)
+        return 0;
+    if (run->folder < 0)
+        run->folder = wg_shelf_take(shelf, run->name.text, true);
+    if (run->folder < 0)
+        return run->folder;
+
+    wg_auto(wg_buf) header = {0};
+    wg_note_format(&header,
+                   &(wg_note){WG_NOTE_RUN, run->command,
+                              .numbers = {WG_JOURNAL_VERSION, run->start, run->starter.uid, run->is_undo}});
+    wg_autoclose int fd =
+        openat(run->folder, WG_JOURNAL, O_WRONLY | O_APPEND | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int r = fd < 0 ? wg_errno() : wg_write_all(fd, header.data, header.len);
+    if (r < 0)
+        return r;
+    run->journal = wg_take_fd(&fd);
+    run->journal_size = (int64_t)header.len;
+    return 0;
+}
+
+int wg_run_folder(wg_run *run) {
+    pthread_mutex_lock(&run->lock);
+    int r = start_journal(run);
+    pthread_mutex_unlock(&run->lock);
+    return r < 0 ? r : run->folder;
+}
+
+/* What a full disk refuses waits for the next try. Returns how much was written. */
+static int64_t write_waiting(wg_run *run) {
+    int64_t length = (int64_t)run->waiting.len;
+    int r = length > 0 ? start_journal(run) : 0;
+    if (r < 0 || length == 0)
+        return r;
+    r = wg_write_all(run->journal, run->waiting.data, run->waiting.len);
+    if (r < 0)
+        return ftruncate(run->journal, run->journal_size) < 0 ? wg_errno() : r;
+    run->journal_size += length;
+    wg_buf_resize(&run->waiting, 0);
+    return length;
+}
+
+/* Charging may remove old runs, which takes too long for the lock. */
+static int unlock_and_charge(wg_run *run, int64_t written) {
+    pthread_mutex_unlock(&run->lock);
+    if (written > 0)
+        wg_shelf_charge(&run->recorder->shelf, run->name.text, written, true);
+    return (int)WG_MIN(written, 0);
+}
+
+/* The notes that come with a pre-image are bounded by its budget. An agent can cause the others at will. */
+static bool has_room(wg_run *run, wg_note_type type) {
+    int64_t limit = WG_MAX(run->recorder->shelf.budget / 4, (int64_t)WG_MIB);
+    bool optional = type == WG_NOTE_NEW || type == WG_NOTE_RENAMED || type == WG_NOTE_NOT_KEPT ||
+                    type == WG_NOTE_HELD || type == WG_NOTE_SHARED;
+    if (!optional || run->journal_size + (int64_t)run->waiting.len < limit)
+        return true;
+    if (!run->overflowed)
+        wg_note_format(&run->waiting, &(wg_note){.type = WG_NOTE_OVERFLOW});
+    run->overflowed = true;
+    return false;
+}
+
+void wg_run_note(wg_run *run, const wg_note *note, bool now) {
+    if (run->recorder->shelf.budget == 0)
+        return;
+    pthread_mutex_lock(&run->lock);
+    if (has_room(run, note->type))
+        wg_note_format(&run->waiting, note);
+    unlock_and_charge(run, now || run->waiting.len >= BATCH ? write_waiting(run) : 0);
+}
+
+/* Whatever has a later ctime than the last of these notes was changed by someone else. */
+static void note_time(wg_run *run, bool closing) {
+    bool was_busy = atomic_exchange(&run->busy, false);
+    if ((!was_busy && !closing) || (run->journal < 0 && run->waiting.len == 0))
+        return;
+    int64_t tick = wg_clock_ns(CLOCK_REALTIME_COARSE);
+    if (was_busy)
+        run->last_time = wg_clock_ns(CLOCK_REALTIME);
+    wg_note_format(&run->waiting,
+                   &(wg_note){WG_NOTE_TIME, .numbers = {run->last_time, tick, run->left_out, closing}});
+}
+
+static int sync_blobs(int folder, int64_t first, int64_t last) {
+    if (last - first >= SYNC_ONE_BY_ONE)
+        return wg_sys(syncfs(folder));
+    for (int64_t blob = first; blob <= last; blob++) {
+        wg_autoclose int fd = wg_open_beneath(folder, wg_blob_name_of(blob).text, O_RDONLY | O_NONBLOCK);
+        if (fd >= 0 && fdatasync(fd) < 0 && errno != EINVAL)
+            return wg_errno();
+    }
+    return wg_sys(fsync(folder));
+}
+
+/* Only pre-images are worth a wait: with none since the last time, this does nothing. */
+static int sync_run(wg_run *run) {
+    pthread_mutex_lock(&run->lock);
+    int64_t done = run->synced_blobs, blobs = run->journal >= 0 ? run->blobs : 0;
+    pthread_mutex_unlock(&run->lock);
+    if (blobs <= done)
+        return 0;
+    int r = sync_blobs(run->folder, done + 1, blobs);
+    if (r == 0 && (fdatasync(run->journal) < 0 || (done == 0 && fsync(run->recorder->shelf.folder) < 0)))
+        r = wg_errno();
+    pthread_mutex_lock(&run->lock);
+    run->synced_blobs = r == 0 ? WG_MAX(run->synced_blobs, blobs) : run->synced_blobs;
+    pthread_mutex_unlock(&run->lock);
+    return r;
+}
+
+int wg_run_flush(wg_run *run, bool durable) {
+    if (!wg_run_enter(run))
+        return 0;
+    pthread_mutex_lock(&run->lock);
+    note_time(run, false);
+    int r = unlock_and_charge(run, write_waiting(run));
+    if (r == 0 && durable)
+        r = sync_run(run);
+    wg_run_leave(run);
+    return r;
+}
+
+/* Files get their ctime from a clock that lags by up to a tick. Once nobody reports the host's edits, the
+ * next of them must look later than the run. */
+static void await_tick(int64_t time) {
+    for (int tries = 0; tries < 50 && wg_clock_ns(CLOCK_REALTIME_COARSE) <= time; tries++)
+        usleep(500);
+}
+
+void wg_run_close(wg_run *run) {
+    pthread_rwlock_wrlock(&run->open);
+    if (!atomic_exchange(&run->closed, true)) {
+        pthread_mutex_lock(&run->lock);
+        note_time(run, true);
+        unlock_and_charge(run, write_waiting(run));
+        if (run->folder >= 0)
+            wg_shelf_put_back(&run->recorder->shelf, run->name.text);
+        wg_closep(&run->journal);
+        wg_closep(&run->folder);
+        wg_buf_clear(&run->waiting);
+        wg_touched_empty(&run->paths);
+        wg_touched_empty(&run->inodes);
+        await_tick(run->last_time);
+    }
+    wg_run_leave(run);
+}
+
+void wg_run_free(wg_run *run) {
+    wg_run_close(run);
+    free(run->command);
+    free(run);
+}

@@ -1,0 +1,69 @@
+/* One record of a run's undo journal. docs/undo.md has the format. */
+#pragma once
+
+#include <sys/stat.h>
+#include <time.h>
+
+#include "wg/buf.h"
+
+#define WG_JOURNAL "journal"
+#define WG_JOURNAL_VERSION 1
+
+typedef enum wg_note_type {
+    WG_NOTE_RUN = 'R',      /* version, start, uid, whether it is an undo; the command */
+    WG_NOTE_TIME = 'T',     /* now, now by the coarse clock, files left out, whether the run is closed */
+    WG_NOTE_KEPT = 'K',     /* a state; its path */
+    WG_NOTE_MOVED = 'M',    /* a state that lives on under another name, with no copy yet; its path */
+    WG_NOTE_FOLDER = 'F',   /* a folder's state before an entry left it; its path */
+    WG_NOTE_SHARED = 'S',   /* the state of a file with several names, which is changed in place */
+    WG_NOTE_NOT_KEPT = 'X', /* errno; the path */
+    WG_NOTE_NEW = 'N',      /* a path where nothing was */
+    WG_NOTE_RENAMED = 'V',  /* the length of the old path; the old path and the new one */
+    WG_NOTE_HELD = 'D',     /* a path whose deletion is held */
+    WG_NOTE_DROPPED = 'd',  /* a path at and beneath which undo dropped held deletions */
+    WG_NOTE_HOST = 'H',     /* a path that someone else changed */
+    WG_NOTE_WORKING = 'W',  /* a folder that undo has begun on */
+    WG_NOTE_UNDONE = 'U',   /* the ctime that undo left; the path */
+    WG_NOTE_AGAIN = 'A',    /* a path that the run changed after its undo */
+    WG_NOTE_OVERFLOW = 'O', /* new and unkept paths are no longer listed */
+} wg_note_type;
+
+/* All times are nanoseconds since 1970. */
+typedef struct wg_state {
+    int64_t blob; /* the name of the pre-image, or 0 for none */
+    int64_t mode, uid, gid, size, atime, mtime, ctime;
+    int64_t inode, born; /* these two tell a file from all others; `born` may be 0 */
+} wg_state;
+
+#define WG_NOTE_NUMBERS (sizeof(wg_state) / sizeof(int64_t))
+
+typedef struct wg_note {
+    wg_note_type type;
+    const char *text;
+    union {
+        int64_t numbers[WG_NOTE_NUMBERS];
+        wg_state state;
+    };
+} wg_note;
+
+void wg_note_format(wg_buf *out, const wg_note *note);
+/* Parses a record, into which `note->text` then points. */
+bool wg_note_parse(const char *record, wg_note *note);
+
+/* A file as it is now. */
+typedef struct wg_file {
+    wg_state state;
+    uint64_t device, links, bytes; /* `bytes` on the disk */
+} wg_file;
+
+/* Follows no symlink. An empty name stands for `dir` itself. */
+int wg_file_stat(int dir, const char *name, wg_file *file);
+struct stat wg_state_to_stat(const wg_state *state);
+int64_t wg_clock_ns(clockid_t clock);
+
+#define WG_NS_PER_SECOND 1000000000
+
+typedef struct wg_blob_name {
+    char text[24];
+} wg_blob_name;
+wg_blob_name wg_blob_name_of(int64_t blob);

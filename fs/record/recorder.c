@@ -1,0 +1,242 @@
+/* The calls that the file system makes: finding the run, and logging each file once. */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "run.h"
+
+#define TIDY_EVERY_MS (INT64_C(3600) * 1000)
+
+typedef enum action {
+    CREATED,
+    CHANGING,
+    REPLACING,
+    REMOVING,
+    RENAMING,
+    HOLDING,
+} action;
+
+static const struct {
+    const char *kind;
+    uint32_t logged, covered_by; /* writing a new file is part of creating it */
+    wg_fate fate;
+} actions[] = {
+    [CREATED] = {"create", WG_LOGGED_CREATE, WG_LOGGED_CREATE},
+    [CHANGING] = {"change", WG_LOGGED_CHANGE, WG_LOGGED_CHANGE | WG_LOGGED_CREATE, WG_FATE_CHANGED},
+    [REPLACING] = {"change", WG_LOGGED_CHANGE, WG_LOGGED_CHANGE | WG_LOGGED_CREATE, WG_FATE_REMOVED},
+    [REMOVING] = {"delete", WG_LOGGED_DELETE, WG_LOGGED_DELETE, WG_FATE_REMOVED},
+    [RENAMING] = {"rename", WG_LOGGED_RENAME, WG_LOGGED_RENAME, WG_FATE_MOVED},
+    [HOLDING] = {NULL, WG_PATH_HELD, WG_PATH_HELD},
+};
+
+typedef struct call {
+    action action;
+    const wg_actor *actor;
+    const char *path, *to;
+    int dir;
+    const char *name;
+    wg_key key;
+} call;
+
+int wg_recorder_open(int store, const wg_policy *policy, wg_disk *host, wg_audit *audit, wg_recorder **out,
+                     wg_error *error) {
+    mkdirat(store, "undo", 0700);
+    int folder = wg_open_beneath(store, "undo", O_RDONLY | O_DIRECTORY);
+    if (folder < 0)
+        return wg_fail(error, folder, "cannot open the store's undo/ folder: %s", strerror(-folder));
+    const wg_settings *settings = wg_policy_settings(policy);
+    wg_recorder *recorder = wg_alloc(sizeof(wg_recorder));
+    recorder->policy = policy;
+    recorder->host = host;
+    recorder->audit = audit;
+    recorder->shelf = (wg_shelf){.folder = folder,
+                                 .budget = settings->undo_bytes,
+                                 .seconds = settings->undo_seconds,
+                                 .audit = audit,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_init(&recorder->undoing, NULL);
+    wg_salt_init(&recorder->salt);
+    *out = recorder;
+    return 0;
+}
+
+/* A run that changed nothing does not pay for this. */
+static void expire_old_runs(wg_recorder *recorder, const wg_run *run) {
+    int64_t now = wg_now_ms();
+    if (run->blobs > 0 && (recorder->tidied == 0 || now - recorder->tidied > TIDY_EVERY_MS)) {
+        recorder->tidied = now;
+        wg_shelf_tidy(&recorder->shelf, NULL);
+    }
+}
+
+void wg_recorder_free(wg_recorder *recorder) {
+    if (!recorder)
+        return;
+    for (wg_run *run = recorder->newest, *older; run; run = older) {
+        older = run->older;
+        expire_old_runs(recorder, run);
+        wg_run_free(run);
+    }
+    wg_shelf_clear(&recorder->shelf);
+    free(recorder);
+}
+
+const char *wg_recorder_begin(wg_recorder *recorder, const wg_actor *starter, const char *command) {
+    WG_RUN_EACH(run, recorder)
+    if (run->ended)
+        wg_run_close(run);
+    wg_run *run = wg_run_new(recorder, starter, command, false);
+    wg_audit_record(recorder->audit, &(wg_event){.kind = "run", .actor = &run->starter, .detail = command});
+    return run->id;
+}
+
+/* A file that came and went is no change, and one that was renamed is one. */
+static bool is_change(uint32_t bits) {
+    return (bits & WG_PATH_SEEN) && !(bits & (WG_PATH_FOLDER | WG_PATH_TEMPORARY)) &&
+           !((bits & WG_PATH_NEW) && (bits & (WG_PATH_GONE | WG_PATH_MOVED_IN)));
+}
+
+void wg_recorder_end(wg_recorder *recorder, const char *run_id, json_object *summary) {
+    wg_run *run = wg_run_find(recorder, run_id);
+    size_t changed = run ? wg_touched_count(&run->paths, is_change) : 0;
+    int64_t not_kept = run ? run->not_kept : 0;
+    if (summary) {
+        wg_json_set_int(summary, "changed", (int64_t)changed);
+        wg_json_set_int(summary, "not_kept", not_kept);
+    }
+    if (!run || atomic_exchange(&run->ended, true))
+        return;
+    wg_run_flush(run, false);
+    wg_audit_flush(recorder->audit);
+    wg_autofree char *detail = wg_format("%zu changed, %" PRId64 " not kept for undo", changed, not_kept);
+    wg_audit_record(recorder->audit, &(wg_event){.kind = "end", .actor = &run->starter, .detail = detail});
+}
+
+int wg_recorder_flush(wg_recorder *recorder, bool durable) {
+    int r = wg_audit_flush(recorder->audit);
+    WG_RUN_EACH(run, recorder) {
+        int flushed = wg_run_flush(run, durable);
+        r = WG_MIN(r, flushed);
+        if (!durable)
+            expire_old_runs(recorder, run);
+    }
+    return r;
+}
+
+static void note_foreign_change(wg_run *run, const char *path, wg_key key) {
+    uint32_t bits = wg_touched_get(&run->paths, key);
+    if (!(bits & WG_PATH_LISTED) || (bits & WG_PATH_HOST) || !wg_run_enter(run))
+        return;
+    bits = wg_touched_claim(&run->paths, key);
+    wg_run_note(run, &(wg_note){WG_NOTE_HOST, path}, true);
+    wg_touched_release(&run->paths, key, bits | WG_PATH_HOST);
+    wg_run_leave(run);
+}
+
+void wg_recorder_host_changed(wg_recorder *recorder, const char *path) {
+    wg_key key = wg_path_key(recorder, path);
+    WG_RUN_EACH(run, recorder)
+    note_foreign_change(run, path, key);
+}
+
+/* Does what the call needs, with the path claimed, and returns the path's new bits. */
+static uint32_t apply(const call *what, wg_touch *touch, uint32_t bits) {
+    switch (what->action) {
+    case CREATED:
+        return wg_keep_nothing(touch->run, what->path, bits, false) & ~(uint32_t)WG_PATH_FOLDER;
+    case CHANGING:
+        bits = wg_keep(touch, bits);
+        return bits & WG_PATH_SEEN ? (bits & ~(uint32_t)WG_PATH_GONE) | WG_PATH_CHECKED : bits;
+    case REPLACING:
+    case REMOVING:
+        return (wg_keep(touch, bits) & ~(uint32_t)WG_PATH_CHECKED) |
+               (what->action == REMOVING ? WG_PATH_GONE : 0);
+    case HOLDING:
+        if (!(bits & WG_PATH_HELD))
+            wg_run_note(touch->run, &(wg_note){WG_NOTE_HELD, what->path}, true);
+        break;
+    case RENAMING:
+        break;
+    }
+    return bits;
+}
+
+static void log_call(wg_run *run, const call *what) {
+    wg_actor actor = what->actor ? *what->actor : run->starter;
+    actor.run = run->id;
+    wg_event event = {
+        .kind = actions[what->action].kind, .actor = &actor, .path = what->path, .target = what->to};
+    if (event.kind)
+        wg_audit_record(run->recorder->audit, &event);
+}
+
+static bool record_in(wg_run *run, const call *what) {
+    if (!atomic_load_explicit(&run->busy, memory_order_relaxed))
+        run->busy = true;
+    if (what->action == CHANGING && (wg_touched_get(&run->paths, what->key) & WG_PATH_CHECKED))
+        return false;
+    if (!wg_run_enter(run))
+        return false;
+    wg_touch touch = {run, what->path, what->dir, what->name, actions[what->action].fate};
+    if (what->action != CHANGING)
+        wg_keep_parent(&touch);
+    if (what->action == RENAMING)
+        wg_keep_moved(&touch, what->to);
+    uint32_t bits = wg_touched_claim(&run->paths, what->key);
+    wg_touched_release(&run->paths, what->key, apply(what, &touch, bits) | actions[what->action].logged);
+    wg_run_leave(run);
+
+    if (!(bits & actions[what->action].covered_by))
+        log_call(run, what);
+    WG_RUN_EACH(other, run->recorder)
+    if (other != run && what->action != HOLDING)
+        note_foreign_change(other, what->path, what->key);
+    run->busy = true; /* a flush during a long copy came too early for the change that follows */
+    return touch.linked;
+}
+
+/* The kernel writes a mapping back in nobody's name. That counts for the run that has touched the file, or
+ * else for each that could be the writer. */
+static bool record_unowned(wg_recorder *recorder, const call *what) {
+    wg_run *fallback = NULL;
+    WG_RUN_EACH(run, recorder) {
+        if (!run->is_undo && (wg_touched_get(&run->paths, what->key) & WG_PATH_SEEN))
+            return record_in(run, what);
+        fallback = fallback || run->is_undo ? fallback : run;
+    }
+    bool linked = false, recorded = false;
+    WG_RUN_EACH(run, recorder)
+    if (!run->ended && !run->is_undo) {
+        linked |= record_in(run, what);
+        recorded = true;
+    }
+    return recorded || !fallback ? linked : record_in(fallback, what);
+}
+
+static bool record(wg_recorder *recorder, call what) {
+    what.key = wg_path_key(recorder, what.path);
+    wg_run *run = wg_run_find(recorder, what.actor ? what.actor->run : NULL);
+    return run ? record_in(run, &what) : record_unowned(recorder, &what);
+}
+
+void wg_recorder_created(wg_recorder *recorder, const wg_actor *actor, const char *path) {
+    record(recorder, (call){CREATED, actor, path, .dir = -1});
+}
+
+void wg_recorder_changing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,
+                          const char *name) {
+    record(recorder, (call){CHANGING, actor, path, .dir = dir, .name = name});
+}
+
+bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,
+                          const char *name, bool replaced) {
+    return record(recorder, (call){replaced ? REPLACING : REMOVING, actor, path, .dir = dir, .name = name});
+}
+
+void wg_recorder_renaming(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to,
+                          int dir, const char *name) {
+    record(recorder, (call){RENAMING, actor, from, to, dir, name});
+}
+
+void wg_recorder_deletion_held(wg_recorder *recorder, const wg_actor *actor, const char *path) {
+    record(recorder, (call){HOLDING, actor, path, .dir = -1});
+}

@@ -1,0 +1,129 @@
+/* The recorder's insides.
+ *
+ * A pre-image is taken at a path's first touch in a run, and is filed under that path. Whatever the run puts
+ * anywhere, by creating or by renaming, counts as a touch of that place. That is what keeps the agent's
+ * content out of the pre-images. Hard links get round paths, so inodes are tracked as well. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "note.h"
+#include "shelf.h"
+#include "touched.h"
+#include "wg/recorder.h"
+
+/* What a run knows of a path. */
+enum {
+    WG_PATH_SEEN = 1 << 0,    /* its state before the run is dealt with */
+    WG_PATH_CHECKED = 1 << 1, /* and so is the inode that stands there now */
+    WG_PATH_NEW = 1 << 2,
+    WG_PATH_GONE = 1 << 3,
+    WG_PATH_MOVED_IN = 1 << 4, /* a file from before the run was renamed to it */
+    WG_PATH_FOLDER = 1 << 5,
+    WG_PATH_NOTED = 1 << 6,  /* a folder whose state is in the journal */
+    WG_PATH_OPAQUE = 1 << 7, /* a folder that could not be listed was renamed to it */
+    WG_PATH_TEMPORARY = 1 << 8,
+    WG_PATH_LISTED = 1 << 9, /* it is in the journal */
+    WG_PATH_HOST = 1 << 10,
+    WG_PATH_UNDONE = 1 << 11,
+    WG_PATH_HELD = 1 << 12,
+    WG_LOGGED_CREATE = 1 << 13,
+    WG_LOGGED_CHANGE = 1 << 14,
+    WG_LOGGED_RENAME = 1 << 15,
+    WG_LOGGED_DELETE = 1 << 16,
+};
+
+typedef struct wg_run {
+    struct wg_run *older;
+    wg_recorder *recorder;
+    char id[9];
+    wg_run_name name;
+    char *command;
+    wg_actor starter;
+    int64_t start;
+    bool is_undo;
+
+    /* A run that has ended stays open for late writes until the next one begins. */
+    atomic_bool ended, closed;
+    atomic_bool busy;       /* since the last note of the time */
+    atomic_bool has_opaque; /* see WG_PATH_OPAQUE */
+    pthread_rwlock_t open;  /* read-locked by whoever claims a key */
+    wg_touched paths, inodes;
+    atomic_int_least64_t blobs, not_kept, left_out;
+
+    pthread_mutex_t lock; /* of the rest */
+    int folder, journal;  /* -1 until there is something to write */
+    wg_buf waiting;
+    int64_t journal_size, last_time, synced_blobs;
+    bool overflowed;
+} wg_run;
+
+struct wg_recorder {
+    const wg_policy *policy;
+    wg_disk *host;
+    wg_audit *audit;
+    wg_shelf shelf;
+    wg_salt salt;
+    _Atomic(wg_run *) newest; /* runs are only ever added, so the list is read without a lock */
+    atomic_int_least64_t tidied;
+    pthread_mutex_t undoing;
+};
+
+#define WG_RUN_EACH(run, recorder)                                                                           \
+    for (wg_run *run = (recorder)->newest; run; (run) = (run)->older)                                        \
+        if (!(run)->closed)
+
+/* journal.c */
+
+wg_run *wg_run_new(wg_recorder *recorder, const wg_actor *starter, const char *command, bool is_undo);
+/* The open run with this ID, or NULL. */
+wg_run *wg_run_find(wg_recorder *recorder, const char *id);
+/* Keeps the run open until wg_run_leave(). False if it is closed. */
+bool wg_run_enter(wg_run *run);
+void wg_run_leave(wg_run *run);
+/* The run's folder, which is made at the first need. Borrowed. */
+int wg_run_folder(wg_run *run);
+/* With `now`, the note survives the death of this process. */
+void wg_run_note(wg_run *run, const wg_note *note, bool now);
+int wg_run_flush(wg_run *run, bool durable);
+void wg_run_close(wg_run *run);
+void wg_run_free(wg_run *run);
+
+/* keep.c */
+
+typedef enum wg_fate {
+    WG_FATE_CHANGED, /* in place */
+    WG_FATE_REMOVED,
+    WG_FATE_MOVED,
+} wg_fate;
+
+typedef struct wg_touch {
+    wg_run *run;
+    const char *path;
+    int dir;
+    const char *name;
+    wg_fate fate;
+    int64_t *allowance; /* the bytes that a rename may still copy */
+    bool linked;        /* out: the store has the very inode */
+    bool lost;          /* out: it was not kept */
+} wg_touch;
+
+wg_key wg_path_key(const wg_recorder *recorder, const char *path);
+/* Keeps what is about to be lost. The caller has claimed the path; returns its new bits. */
+uint32_t wg_keep(wg_touch *touch, uint32_t bits);
+/* Likewise for a path that is filled where nothing was. */
+uint32_t wg_keep_nothing(wg_run *run, const char *path, uint32_t bits, bool even_in_caches);
+/* Notes the folder that holds the path, before that loses an entry and with it its time. With no `dir`
+ * it only learns that there is a folder. */
+void wg_keep_parent(const wg_touch *touch);
+void wg_report_not_kept(wg_run *run, const char *path, int why);
+const char *wg_not_kept_reason(int why);
+/* Whether the path is a lock or a temporary file, which is never restored. */
+bool wg_is_temporary(const char *path);
+/* The rest of `path` beneath a folder that is named as gitdirs are, or NULL. */
+const char *wg_within_gitdir(const char *path);
+
+/* move.c */
+
+/* Keeps all that a rename takes from its place, and marks all the places that it fills. */
+void wg_keep_moved(const wg_touch *from, const char *to);
