@@ -22,8 +22,8 @@ typedef enum wg_note_type {
     WG_NOTE_HELD = 'D',     /* a path whose deletion is held */
     WG_NOTE_DROPPED = 'd',  /* a path at and beneath which undo dropped held deletions */
     WG_NOTE_HOST = 'H',     /* a path that someone else changed */
-    WG_NOTE_WORKING = 'W',  /* a folder that undo has begun on */
-    WG_NOTE_UNDONE = 'U',   /* the ctime that undo left; the path */
+    WG_NOTE_WORKING = 'W',  /* a state, or none when done; a path that undo has begun on */
+    WG_NOTE_UNDONE = 'U',   /* the ctime that undo left, whether it gave up; the path */
     WG_NOTE_AGAIN = 'A',    /* a path that the run changed after its undo */
     WG_NOTE_OVERFLOW = 'O', /* new and unkept paths are no longer listed */
 } wg_note_type;

@@ -1,0 +1,171 @@
+/* Holding a run's journal against the workspace as it is now. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "plan.h"
+#include "wg/hash.h"
+#include "wg/path.h"
+
+int wg_host_state(const wg_disk *host, const char *path, wg_state *state) {
+    wg_file file = {0};
+    wg_autoclose int fd = wg_disk_open_path(host, path, O_PATH);
+    int r = fd < 0 ? fd : wg_file_stat(fd, "", &file);
+    *state = file.state;
+    return r == -ENOENT ? 0 : r;
+}
+
+static void load_later_runs(wg_plan *plan) {
+    for (const char *const *name = plan->runs + 1; *name; name++) {
+        wg_autoclose int folder = wg_open_beneath(plan->recorder->shelf.folder, *name, O_PATH | O_DIRECTORY);
+        wg_ledger *ledger = WG_APPEND(plan->later, plan->later_count);
+        wg_ledger_load(folder, ledger);
+    }
+}
+
+/* Undoing a later run leaves a fresh copy of an older file. This gives the ctime that the older one had. */
+static int64_t ctime_before_later_undos(wg_plan *plan, const char *path, int64_t ctime) {
+    if (!plan->later)
+        load_later_runs(plan);
+    for (size_t i = plan->later_count; i-- > 0;) {
+        const wg_entry *entry = wg_map_get(&plan->later[i].entries, path);
+        if (entry && entry->undone && entry->undone_ctime == ctime && entry->state.mode)
+            ctime = entry->state.ctime;
+    }
+    return ctime;
+}
+
+static bool is_whole(const wg_plan *plan) {
+    return plan->ledger.closed || plan->open;
+}
+
+/* After a crash nobody has waited for the coarse clock, so its last tick is in doubt too. */
+static bool is_after_run(const wg_plan *plan, int64_t ctime) {
+    return is_whole(plan) ? ctime > plan->ledger.last_time : ctime >= plan->ledger.last_tick;
+}
+
+const char *wg_plan_conflict(wg_plan *plan, const char *path, const wg_state *now) {
+    const wg_entry *entry = wg_map_get(&plan->ledger.entries, path);
+    const wg_state *working = entry ? entry->working : NULL;
+    if (!now->mode)
+        return NULL;
+    /* An undo that was cut off may have linked the file, which moves its ctime. */
+    if (working && working->inode == now->inode && working->mode == now->mode &&
+        working->mtime == now->mtime && working->size == now->size)
+        return NULL;
+    if (entry && entry->host && !S_ISDIR(now->mode))
+        return "someone else changed it during the run";
+    if (!is_after_run(plan, now->ctime) ||
+        !is_after_run(plan, ctime_before_later_undos(plan, path, now->ctime)))
+        return NULL;
+    return is_whole(plan) ? "it was changed after the run"
+                          : "the run was cut off, and it was changed at its very end or later";
+}
+
+/* A link has the old mtime, unless someone still had the file open. A copy is newer than the run. */
+static bool blob_is_sound(const wg_plan *plan, const wg_state *kept) {
+    wg_file blob;
+    if (wg_file_stat(plan->folder, wg_blob_name_of(kept->blob).text, &blob) < 0 ||
+        (blob.state.mode & S_IFMT) != (kept->mode & S_IFMT))
+        return false;
+    bool is_link = blob.state.inode == kept->inode && blob.state.born == kept->born;
+    return !S_ISREG(kept->mode) ||
+           (blob.state.size == kept->size && (!is_link || blob.state.mtime == kept->mtime));
+}
+
+int wg_plan_source(const wg_plan *plan, const wg_entry *entry, char **name) {
+    if (entry->found_at) {
+        const char *last;
+        int dir = wg_disk_open_parent(plan->recorder->host, entry->found_at, &last);
+        *name = wg_strdup(last);
+        return dir;
+    }
+    *name = wg_strdup(wg_blob_name_of(entry->state.blob).text);
+    return blob_is_sound(plan, &entry->state) ? wg_sys(fcntl(plan->folder, F_DUPFD_CLOEXEC, 0)) : -ESTALE;
+}
+
+/* `fd` is an O_PATH descriptor, which this closes. */
+static bool digest_of(int fd, mode_t mode, wg_digest *digest) {
+    wg_autoclose int entry = fd;
+    wg_auto(wg_buf) target = {0};
+    if (S_ISREG(mode)) {
+        wg_autoclose int file = wg_reopen(entry, O_RDONLY);
+        return file >= 0 && wg_hash_file(file, digest) == 0;
+    }
+    int r = S_ISLNK(mode) ? wg_read_content(entry, PATH_MAX, &target) : 0;
+    *digest = wg_hash_bytes(target.data, target.len);
+    return r == 0;
+}
+
+bool wg_plan_is_same(const wg_plan *plan, const char *path, const wg_step *step) {
+    const wg_state *now = &step->now, *kept = &step->entry->state;
+    if (now->mode != kept->mode || (!S_ISDIR(now->mode) && now->size != kept->size))
+        return false;
+    if (S_ISDIR(now->mode) || (step->entry->found_at && wg_streq(step->entry->found_at, path)))
+        return true;
+    wg_autofree char *name = NULL;
+    wg_autoclose int dir = wg_plan_source(plan, step->entry, &name);
+    wg_digest before, after;
+    return dir >= 0 && digest_of(wg_open_beneath(dir, name, O_PATH), (mode_t)now->mode, &before) &&
+           digest_of(wg_disk_open_path(plan->recorder->host, path, O_PATH), (mode_t)now->mode, &after) &&
+           wg_streq(before.hex, after.hex);
+}
+
+typedef struct search {
+    wg_plan *plan;
+    wg_map moved; /* the names of the inodes that are missed, each to the path at which it was found */
+} search;
+
+/* Any later link or rename would have moved the ctime, so a name without a record is from before the run. */
+static void add_other_name(wg_plan *plan, const char *path, const wg_state *kept) {
+    if (plan->ledger.overflowed || wg_is_temporary(path) ||
+        !wg_policy_wants_undo(plan->recorder->policy, path))
+        return;
+    wg_entry *entry = wg_ledger_entry(&plan->ledger, path);
+    if (entry->before == WG_BEFORE_UNTOUCHED)
+        *entry = (wg_entry){
+            .before = WG_BEFORE_KEPT, .state = *kept, .is_other_name = true, .working = entry->working};
+}
+
+static int look_at(void *data, const char *path, mode_t type) {
+    search *hunt = data;
+    wg_plan *plan = hunt->plan;
+    wg_state now;
+    if (S_ISDIR(type))
+        return hunt->moved.count == 0 && !wg_policy_wants_undo(plan->recorder->policy, path) ? WG_WALK_SKIP
+                                                                                             : 0;
+    if (!S_ISREG(type) || wg_host_state(plan->recorder->host, path, &now) < 0)
+        return 0;
+    wg_inode_name name = wg_inode_name_of(&now);
+    const wg_state *shared = wg_map_get(&plan->ledger.shared, name.text);
+    bool is_missed = wg_map_has(&hunt->moved, name.text);
+    if ((!shared && !is_missed) || wg_plan_conflict(plan, path, &now))
+        return 0;
+    if (shared)
+        add_other_name(plan, path, shared);
+    else
+        wg_map_put(&hunt->moved, name.text, wg_strdup(path));
+    return 0;
+}
+
+static bool is_missed(const wg_plan *plan, const wg_entry *entry) {
+    return entry->before == WG_BEFORE_MOVED && !entry->undone && !blob_is_sound(plan, &entry->state);
+}
+
+void wg_plan_find_inodes(wg_plan *plan) {
+    search hunt = {.plan = plan, .moved.free_value = free};
+    WG_MAP_EACH(node, &plan->ledger.entries)
+        if (is_missed(plan, node->value))
+            wg_map_put(&hunt.moved, wg_inode_name_of(&((wg_entry *)node->value)->state).text, NULL);
+    if (hunt.moved.count == 0 && plan->ledger.shared.count == 0)
+        return;
+    wg_tree_walk(&plan->recorder->host->tree, "", look_at, &hunt);
+    WG_MAP_EACH(node, &plan->ledger.entries) {
+        wg_entry *entry = node->value;
+        const char *path = wg_map_get(&hunt.moved, wg_inode_name_of(&entry->state).text);
+        wg_state now;
+        if (path && is_missed(plan, entry) && wg_host_state(plan->recorder->host, path, &now) == 0 &&
+            now.size == entry->state.size && now.mtime == entry->state.mtime)
+            entry->found_at = wg_strdup(path);
+    }
+    wg_map_clear(&hunt.moved);
+}

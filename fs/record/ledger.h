@@ -1,0 +1,51 @@
+/* A run's journal, read back: what stood at each path before the run, and what undo has done since. */
+#pragma once
+
+#include "note.h"
+#include "wg/map.h"
+
+typedef enum wg_before {
+    WG_BEFORE_UNTOUCHED,
+    WG_BEFORE_KEPT,
+    WG_BEFORE_MOVED, /* kept, or still in the workspace under another name */
+    WG_BEFORE_LOST,
+    WG_BEFORE_NOTHING,
+} wg_before;
+
+typedef struct wg_entry {
+    wg_before before;
+    wg_state state;     /* its mode is 0 if none is known; an untouched folder may have one */
+    int why;            /* it was lost */
+    const char *origin; /* the path before the run of what was renamed here */
+    char *found_at;     /* where a moved file is now */
+    bool is_other_name; /* found by its inode, and not yet in the journal */
+    bool host;          /* someone else changed it during the run */
+    bool undone, given_up;
+    int64_t undone_ctime;
+    /* Set while undo is at work here: what a folder is to become, or the file that is being replaced. */
+    wg_state *working;
+} wg_entry;
+
+typedef struct wg_ledger {
+    int64_t start, uid;
+    char *command;
+    bool is_undo, closed, overflowed;
+    int64_t last_time, last_tick, left_out;
+    size_t length;  /* of the whole records */
+    wg_map entries; /* path to wg_entry */
+    wg_map held;    /* the paths whose deletion is held */
+    wg_map shared;  /* wg_inode_name to wg_state: changed in place while it had several names */
+} wg_ledger;
+
+/* Returns -EPROTO for another format, -EBADMSG for damage, and -ENODATA if a crash came before the first
+ * record. Half a record at the end is left out. */
+int wg_ledger_parse(const char *data, size_t len, wg_ledger *ledger);
+int wg_ledger_load(int run_folder, wg_ledger *ledger);
+/* Adds the entry if there is none. */
+wg_entry *wg_ledger_entry(wg_ledger *ledger, const char *path);
+void wg_ledger_clear(wg_ledger *ledger);
+
+typedef struct wg_inode_name {
+    char text[48];
+} wg_inode_name;
+wg_inode_name wg_inode_name_of(const wg_state *state);

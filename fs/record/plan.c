@@ -1,0 +1,213 @@
+#include "plan.h"
+
+#include <unistd.h>
+
+#include "wg/path.h"
+
+static void free_step(void *value) {
+    free(((wg_step *)value)->problem);
+    free(value);
+}
+
+static bool is_named(const wg_plan *plan, const char *path) {
+    WG_STRV_EACH(named, plan->paths)
+        if (wg_path_within(path, named))
+            return true;
+    return false;
+}
+
+static wg_step *add_step(wg_plan *plan, const char *path) {
+    wg_step *step = wg_alloc(sizeof(wg_step));
+    step->entry = wg_ledger_entry(&plan->ledger, path);
+    step->target = step->entry->state;
+    wg_host_state(plan->recorder->host, path, &step->now);
+    wg_map_put(&plan->steps, path, step);
+    return step;
+}
+
+typedef struct inspection {
+    wg_plan *plan;
+    const char *conflict;
+} inspection;
+
+static int inspect(void *data, const char *path, mode_t type) {
+    inspection *found = data;
+    wg_state now;
+    if (!S_ISDIR(type) && wg_host_state(found->plan->recorder->host, path, &now) == 0)
+        found->conflict = wg_plan_conflict(found->plan, path, &now);
+    return found->conflict ? -EEXIST : 0;
+}
+
+/* A folder that is in a file's way goes with all that is in it. */
+static const char *conflict_at(wg_plan *plan, const char *path, const wg_step *step) {
+    inspection found = {.plan = plan};
+    if (!S_ISDIR(step->now.mode) || S_ISDIR(step->target.mode))
+        return wg_plan_conflict(plan, path, &step->now);
+    wg_tree_walk(&plan->recorder->host->tree, path, inspect, &found);
+    return found.conflict ? "a folder stands there, with files that are not the run's work" : NULL;
+}
+
+static bool is_open_folder(const wg_entry *entry) {
+    return entry->working && S_ISDIR(entry->working->mode);
+}
+
+static char *source_problem(const wg_plan *plan, const wg_entry *entry) {
+    if (entry->before == WG_BEFORE_LOST)
+        return wg_format("it was not kept: %s", wg_not_kept_reason(entry->why));
+    wg_autofree char *name = NULL;
+    wg_autoclose int dir = S_ISDIR(entry->state.mode) ? -1 : wg_plan_source(plan, entry, &name);
+    if (dir >= 0 || S_ISDIR(entry->state.mode))
+        return NULL;
+    return wg_strdup(entry->before == WG_BEFORE_MOVED
+                         ? "it was renamed, too large to copy, and has since been changed or removed"
+                         : "its pre-image in the store is missing, or was written to after it was kept");
+}
+
+static void plan_restore(wg_plan *plan, const char *path) {
+    if (wg_map_has(&plan->steps, path))
+        return;
+    wg_step *step = add_step(plan, path);
+    bool is_folder = S_ISDIR(step->now.mode) && S_ISDIR(step->target.mode);
+    step->deed = WG_DEED_RESTORE;
+    if ((is_folder && is_open_folder(step->entry)) || (step->problem = source_problem(plan, step->entry)))
+        return;
+    step->conflict = conflict_at(plan, path, step);
+    /* The run's change of a file's time is undone. Another's is no reason to bother anyone. */
+    bool time_counts = S_ISREG(step->now.mode) && !step->conflict && step->now.mtime != step->target.mtime;
+    if (!time_counts && wg_plan_is_same(plan, path, step))
+        *step =
+            (wg_step){.deed = WG_DEED_NONE, .entry = step->entry, .now = step->now, .target = step->target};
+}
+
+static bool is_git_object(const char *path) {
+    const char *inside = wg_within_gitdir(path);
+    return inside && wg_path_has_part(inside, "objects");
+}
+
+static void plan_new(wg_plan *plan, const char *path, const wg_entry *entry) {
+    wg_state now;
+    const wg_entry *origin = entry->origin ? wg_map_get(&plan->ledger.entries, entry->origin) : NULL;
+    if (wg_host_state(plan->recorder->host, path, &now) < 0 || !now.mode)
+        return;
+    if (origin && !origin->undone && origin->before != WG_BEFORE_UNTOUCHED)
+        plan_restore(plan, entry->origin);
+    /* The host's later commits may build on the run's objects, and nothing would show it. */
+    if (!origin && (!plan->remove_new || is_git_object(path))) {
+        plan->new_files += !S_ISDIR(now.mode) && !is_git_object(path);
+        return;
+    }
+    wg_step *step = add_step(plan, path);
+    step->deed = WG_DEED_REMOVE;
+    step->conflict = S_ISDIR(now.mode) ? NULL : wg_plan_conflict(plan, path, &now);
+}
+
+/* A folder that is there keeps its mode, and gets its old time back unless someone else has used it since. */
+static void plan_visit(wg_plan *plan, const char *path, wg_step *step) {
+    const wg_entry *entry = step->entry;
+    step->deed = WG_DEED_VISIT;
+    step->target = is_open_folder(entry) ? *entry->working : step->now;
+    if (S_ISDIR(entry->state.mode) && is_named(plan, path) && !wg_plan_conflict(plan, path, &step->now))
+        step->target.mtime = entry->state.mtime;
+}
+
+static void plan_missing_folder(wg_plan *plan, const char *path, wg_step *step) {
+    if (!S_ISDIR(step->target.mode)) {
+        wg_host_state(plan->recorder->host, "", &step->target);
+        step->target.mtime = step->target.atime = wg_clock_ns(CLOCK_REALTIME);
+        step->target.mode |= S_IRWXU;
+    }
+    step->deed = WG_DEED_RESTORE;
+    step->conflict = wg_plan_conflict(plan, path, &step->now);
+}
+
+static void plan_way_to(wg_plan *plan, const char *path) {
+    wg_autofree char *folder = wg_strdup(path);
+    while (*folder) {
+        char *slash = strrchr(folder, '/');
+        *(slash ? slash : folder) = '\0';
+        wg_step *step = wg_map_get(&plan->steps, folder);
+        if (step && step->deed != WG_DEED_NONE)
+            return;
+        step = step ? step : add_step(plan, folder);
+        if (S_ISDIR(step->now.mode))
+            plan_visit(plan, folder, step);
+        else
+            plan_missing_folder(plan, folder, step);
+    }
+}
+
+/* Some of these are left by an undo that was cut off. */
+static void plan_folders(wg_plan *plan) {
+    WG_MAP_EACH(node, &plan->ledger.entries)
+        if (is_open_folder(node->value) && !wg_map_has(&plan->steps, node->key)) {
+            wg_step *step = add_step(plan, node->key);
+            if (S_ISDIR(step->now.mode))
+                plan_visit(plan, node->key, step);
+        }
+    WG_MAP_EACH(node, &plan->steps) {
+        const wg_step *step = node->value;
+        if (step->deed != WG_DEED_NONE && !step->problem)
+            plan_way_to(plan, node->key);
+    }
+}
+
+static void plan_entries(wg_plan *plan) {
+    WG_MAP_EACH(node, &plan->ledger.entries) {
+        const wg_entry *entry = node->value;
+        if (entry->undone || entry->before == WG_BEFORE_UNTOUCHED || !is_named(plan, node->key))
+            continue;
+        if (entry->before == WG_BEFORE_NOTHING)
+            plan_new(plan, node->key, entry);
+        else
+            plan_restore(plan, node->key);
+    }
+    const wg_restorer *restorer = plan->restorer;
+    WG_MAP_EACH(node, &plan->ledger.held)
+        if (is_named(plan, node->key) &&
+            (!restorer || !restorer->holds_deletion || restorer->holds_deletion(restorer->data, node->key)))
+            wg_strv_add(&plan->held, node->key);
+}
+
+int wg_plan_make(wg_plan *plan) {
+    plan->steps.free_value = free_step;
+    plan->folder = wg_shelf_take(&plan->recorder->shelf, plan->runs[0], false);
+    wg_run *run = wg_run_find(plan->recorder, wg_run_name_id(plan->runs[0]));
+    plan->open = run && wg_run_enter(run) ? run : NULL;
+    int r = plan->folder < 0 ? plan->folder : wg_ledger_load(plan->folder, &plan->ledger);
+    if (r < 0)
+        return r;
+    wg_plan_find_inodes(plan);
+    plan_entries(plan);
+    plan_folders(plan);
+    return 0;
+}
+
+bool wg_step_is_shown(const wg_step *step) {
+    return step->problem || step->deed == WG_DEED_RESTORE ||
+           (step->deed == WG_DEED_REMOVE && !S_ISDIR(step->now.mode));
+}
+
+bool wg_plan_has_work(const wg_plan *plan) {
+    WG_MAP_EACH(node, &plan->steps) {
+        const wg_step *step = node->value;
+        if ((wg_step_is_shown(step) && !step->entry->given_up) ||
+            (step->deed == WG_DEED_VISIT && step->entry->working))
+            return true;
+    }
+    return plan->held.count > 0;
+}
+
+void wg_plan_clear(wg_plan *plan) {
+    if (plan->open)
+        wg_run_leave(wg_take(plan->open));
+    if (plan->folder >= 0)
+        wg_shelf_put_back(&plan->recorder->shelf, plan->runs[0]);
+    wg_closep(&plan->folder);
+    for (size_t i = 0; i < plan->later_count; i++)
+        wg_ledger_clear(&plan->later[i]);
+    free(plan->later);
+    wg_map_clear(&plan->steps);
+    wg_ledger_clear(&plan->ledger);
+    wg_strv_clear(&plan->held);
+    *plan = (wg_plan){.folder = -1};
+}
