@@ -15,18 +15,19 @@ static const char *const assumed[][2] = {
 };
 
 const char *wg_shell_variable(wg_reader *reader, const char *name) {
-    if (wg_is_one_of(name, "0 BASH_SOURCE"))
+    if (wg_streq(name, "0"))
         return reader->self;
+    if (wg_streq(name, "BASH_SOURCE"))
+        return reader->sourced ?: reader->self;
     if (wg_streq(name, "PWD"))
         return reader->cwd;
-    if (wg_streq(name, "HOME") && !wg_map_has(&reader->variables, name))
-        wg_map_put(&reader->variables, name,
-                   *wg_home() == '/' ? wg_mark_path(wg_home()) : wg_strdup(WG_UNKNOWN));
+    if (wg_streq(name, "HOME") && !wg_map_has(&reader->variables, name) && *wg_home() == '/')
+        wg_map_put(&reader->variables, name, wg_mark_path(wg_home()));
     const char *value = wg_map_get(&reader->variables, name);
     for (size_t i = 0; !value && i < WG_COUNT(assumed); i++)
         if (wg_content_matches(name, assumed[i][0]))
             value = assumed[i][1] ?: reader->home;
-    return value;
+    return value && wg_reader_spend(reader, strlen(value)) ? value : NULL;
 }
 
 void wg_shell_assign(wg_shell *shell, const char *name, const char *value) {
@@ -105,22 +106,23 @@ static void change_folder(wg_shell *shell, wg_args args) {
     wg_reader_chdir(reader, target);
 }
 
-/* The model reads the sourced file for what it runs. Here it is read for the variables that it sets. */
+/* The model reads a sourced file by itself. Here it is read again in its caller's shell, one level deep,
+ * since each may use the variables and the `$0` of the other. */
 static void source(wg_reader *reader, const char *path) {
     wg_reader_file(reader, path, "shell");
-    wg_autofree char *text = reader->muted ? NULL : wg_reader_load(reader, path);
+    wg_autofree char *text = reader->sourced ? NULL : wg_reader_load(reader, path);
     if (!text)
         return;
-    WG_KEEP_CWD(reader);
-    char *self = reader->self;
+    wg_autofree char *whole = wg_reader_absolute(reader, path), *plain = wg_unmark(whole);
+    wg_autofree char *name = wg_path_normalize(plain);
+    const char *via = reader->via;
     bool incomplete = reader->incomplete;
-    reader->self = wg_reader_absolute(reader, path);
-    reader->muted = true;
+    reader->sourced = whole;
+    reader->via = name;
     wg_shell_include(reader, text, NULL);
-    reader->muted = false;
-    reader->incomplete = incomplete;
-    free(reader->self);
-    reader->self = self;
+    reader->sourced = NULL;
+    reader->via = via;
+    reader->incomplete = incomplete || !wg_reader_spend(reader, 0);
 }
 
 /* A function that runs its arguments is a wrapper like `env`. */

@@ -28,13 +28,9 @@ static bool has_format(const wg_tool *tool, const char *format) {
 
 /* `--config auto` and `--config a.b=c` name no file, and `--require dotenv/config` names a package. */
 static void follow_loaded(call *self, const char *value) {
-    if (strchr(value, '=') || *value == '@' || (!strpbrk(value, "./") && self->tool->kind != WG_TOOL_MAKE))
+    if (strchr(value, '=') || *value == '@' || !strpbrk(value, "./"))
         return;
-    if (self->tool->kind == WG_TOOL_MAKE) {
-        if (wg_reader_is_strict(self->reader))
-            wg_reader_file(self->reader, value, "make");
-        self->finished = true;
-    } else if (has_format(self->tool, "javascript") && !strchr(wg_path_name(value), '.')) {
+    if (has_format(self->tool, "javascript") && !strchr(wg_path_name(value), '.')) {
         wg_follow_js_module(self->reader, value);
     } else if (S_ISDIR(wg_reader_mode(self->reader, value))) {
         wg_reader_folder(self->reader, value);
@@ -97,7 +93,7 @@ static void take_word_as_options(call *self) {
 
 /* Takes the options before the next operand. */
 static void take_options(call *self) {
-    while (!(self->finished && self->tool->kind != WG_TOOL_MAKE)) {
+    while (!self->finished) {
         const char *word = wg_arg(self->rest, 0);
         if (!(*word == '-' || (*word == '+' && self->tool->clusters)) || !word[1])
             return;
@@ -122,7 +118,8 @@ static void take_foreign_options(call *self) {
 static void follow_script(call *self) {
     const char *script = shift(self), *format = self->tool->format;
     wg_reader *reader = self->reader;
-    bool folder = *script && S_ISDIR(wg_reader_mode(reader, script));
+    mode_t mode = *script ? wg_reader_mode(reader, script) : 0;
+    bool folder = S_ISDIR(mode);
     if (has_format(self->tool, "javascript") && *script && !wg_content_matches(script, CODE_FILES " -")) {
         wg_autofree char *path = wg_reader_absolute(reader, script);
         wg_follow_js_module(reader, path);
@@ -131,7 +128,8 @@ static void follow_script(call *self) {
         wg_reader_file(reader, entry, format);
     } else if (folder && self->tool->verbs && !strstr(script, "...")) {
         wg_reader_folder(reader, script);
-    } else if (!has_format(self->tool, "script") || strpbrk(script, "./")) {
+    } else if (!has_format(self->tool, "script") || strpbrk(script, "./") || mode) {
+        /* Any other word is a subcommand, as in `dotnet build`. */
         wg_reader_file(reader, script, format);
     }
 }
@@ -192,13 +190,6 @@ static void follow_find(call *self) {
     }
 }
 
-static void follow_make(call *self) {
-    static const char *const makefiles[] = {"GNUmakefile", "makefile", "Makefile"};
-    take_all_options(self);
-    for (size_t i = 0; i < WG_COUNT(makefiles) && !self->finished && wg_reader_is_strict(self->reader); i++)
-        wg_reader_file(self->reader, makefiles[i], "make");
-}
-
 static void follow_operands(call *self, const char *name) {
     switch (self->tool->kind) {
     case WG_TOOL_INTERPRETER:
@@ -218,9 +209,6 @@ static void follow_operands(call *self, const char *name) {
     case WG_TOOL_FIND:
         follow_find(self);
         break;
-    case WG_TOOL_MAKE:
-        follow_make(self);
-        break;
     default:
         take_all_options(self);
     }
@@ -229,7 +217,9 @@ static void follow_operands(call *self, const char *name) {
 static void follow_arguments(wg_reader *reader, wg_args args) {
     const char *name = wg_path_name(args.items[0]);
     call self = {reader, wg_tool_find(name), wg_args_from(args, 1)};
-    if (self.tool->kind == WG_TOOL_INERT)
+    if (self.tool->kind == WG_TOOL_MAKE)
+        wg_follow_make(reader, args);
+    if (self.tool->kind == WG_TOOL_INERT || self.tool->kind == WG_TOOL_MAKE)
         return;
     take_options(&self);
     if (self.tool->verbs && !wg_content_matches(shift(&self), self.tool->verbs)) {
@@ -264,7 +254,7 @@ void wg_follow_variable(wg_reader *reader, const char *name, const char *value) 
     if (wg_streq(name, "PATH")) {
         wg_strv_split(&parts, value, ":");
         WG_STRV_EACH(folder, &parts)
-            if (!strchr(folder, *WG_UNKNOWN) && *folder != '/')
+            if (!strchr(folder, *WG_UNKNOWN))
                 wg_reader_folder(reader, folder);
     } else if (wg_is_one_of(name, WG_PROGRAM_VARIABLES)) {
         wg_follow_program(reader, value);

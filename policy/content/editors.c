@@ -47,13 +47,6 @@ static void follow_string(wg_reader *reader, const char *key, const char *text) 
         wg_reader_file(reader, path, NULL);
 }
 
-/* Arguments for a program that is not named, of which the options that load code count. */
-static void follow_arguments(wg_reader *reader, json_object *arguments) {
-    wg_autojson json_object *nobody = json_object_new_string("");
-    if (!reader->commands)
-        wg_follow_value_command(reader, nobody, arguments, false);
-}
-
 void wg_follow_setting(wg_reader *reader, const char *key, json_object *value) {
     if (json_object_is_type(value, json_type_object) || !wg_reader_spend(reader, 256))
         return;
@@ -62,7 +55,7 @@ void wg_follow_setting(wg_reader *reader, const char *key, json_object *value) {
         return;
     }
     if (wg_content_matches(key, ARGUMENT_KEYS))
-        follow_arguments(reader, value);
+        wg_follow_value_command(reader, NULL, value, false);
     if (wg_document_string(value))
         follow_string(reader, key, wg_document_string(value));
     WG_JSON_EACH(item, value)

@@ -13,7 +13,7 @@
     "commit-msg "                                                                                            \
     "post-commit pre-rebase post-checkout post-merge pre-push pre-receive proc-receive post-receive "        \
     "post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate "        \
-    "post-index-change fsmonitor-watchman"
+    "post-index-change fsmonitor-watchman update p4-pre-submit p4-*changelist"
 
 static const wg_file_format formats[] = {
     /* Editors */
@@ -117,6 +117,8 @@ static const wg_file_format formats[] = {
      KEYS({"node_options", WG_KEY_NODE_OPTIONS}, {"bash_env ld_preload", WG_KEY_PROGRAM})},
     {"hgrc", ".hg/hgrc* .sl/config", "ini",
      KEYS({"%include", WG_KEY_INCLUDE, true}, {"hooks.*", WG_KEY_SHELL}, {"extensions.*", WG_KEY_CODE})},
+    {"startup", ".exrc .vimrc .gvimrc .nvimrc .lvimrc .nvim.lua .lazy.lua .gdbinit .lldbinit .pdbrc "
+                ".rprofile .irbrc .pryrc .ghci .iex.exs .dir-locals*.el .bazelrc"},
     {"pth", "*.pth"},
     {"make", "makefile gnumakefile *.mk"},
     {"hook", GIT_HOOKS, .at_top = true},

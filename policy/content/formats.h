@@ -51,6 +51,8 @@ void wg_follow_keys(wg_reader *reader, const wg_file_format *format, json_object
 /* values.c: a string of a configuration file as a marked word, with its placeholders filled in. */
 char *wg_value_word(wg_reader *reader, const char *value);
 void wg_follow_value_line(wg_reader *reader, const char *line);
+/* With `shell`, a `command` that is a string is a line of shell. Without a `command`, only the options that
+ * load code count. */
 void wg_follow_value_command(wg_reader *reader, json_object *command, json_object *args, bool shell);
 void wg_follow_value_process(wg_reader *reader, json_object *process);
 void wg_follow_value_variables(wg_reader *reader, json_object *variables);

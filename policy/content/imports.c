@@ -82,15 +82,15 @@ static void report_python(wg_reader *reader, const char *stem, const char *suffi
 }
 
 /* Reports each step of a dotted name, for as long as the packages exist. Returns the last one's folder. */
-static char *follow_dotted(wg_reader *reader, const char *folder, const char *dotted, const char *packages) {
+static char *follow_dotted(wg_reader *reader, const char *folder, const char *dotted, const char *format) {
     wg_auto(wg_strv) parts = {0};
     wg_strv_split(&parts, dotted, ".");
     wg_autofree char *path = wg_strdup(folder);
     WG_STRV_EACH(part, &parts) {
         wg_autofree char *parent = wg_take(path);
         path = wg_path_join(parent, part);
-        report_python(reader, path, ".py", "python");
-        report_python(reader, path, "/__init__.py", packages);
+        report_python(reader, path, ".py", format);
+        report_python(reader, path, "/__init__.py", format);
         if (!S_ISDIR(wg_reader_mode(reader, path)))
             return NULL;
     }
@@ -115,14 +115,15 @@ void wg_follow_python_module(wg_reader *reader, const char *module) {
 
 /* Returns the folder of the module, if it is a package. */
 static char *follow_import(wg_reader *reader, const char *folder, const char *module) {
-    wg_autofree char *base = wg_strdup(folder), *top = wg_strndup(module, strcspn(module, "."));
+    wg_autofree char *base = wg_strdup(*module == '.' ? folder : reader->cwd),
+                     *top = wg_strndup(module, strcspn(module, "."));
     if (wg_is_one_of(top, PRELOADED) || strlen(module) > NAME_MAX || module[strspn(module, IDENTIFIER ".")])
         return NULL;
     for (size_t dots = strspn(module, "."); dots > 1; dots--) {
         wg_autofree char *child = wg_take(base);
         base = wg_marked_parent(child);
     }
-    return follow_dotted(reader, base, module, "python");
+    return follow_dotted(reader, base, module, "python-module");
 }
 
 /* "import a.b as c, d" or "from a import (b, c)" */
@@ -137,8 +138,9 @@ static void follow_statement(wg_reader *reader, const char *folder, const char *
     for (size_t i = from ? 3 : 1; i < words.count && (package || !from) && wg_reader_spend(reader, 64); i++) {
         if (wg_streq(words.items[i], "as"))
             i++;
-        else
-            free(follow_import(reader, package ?: folder, words.items[i]));
+        else if (!wg_streq(words.items[i], "*"))
+            free(package ? follow_dotted(reader, package, words.items[i], "python-module")
+                         : follow_import(reader, folder, words.items[i]));
     }
 }
 

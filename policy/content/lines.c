@@ -33,23 +33,30 @@ void wg_follow_pth(wg_reader *reader, const char *text) {
     each_line(reader, text, "\n\r\f\v\x1c\x1d\x1e", read_pth_line);
 }
 
-/* Recipes are listed but not followed: they run what the build itself writes. */
-static void read_make_line(wg_reader *reader, const char *line, bool *state) {
-    if (*line == '\t' || strstr(line, "$(shell")) {
-        list_line(reader, line, state);
-        return;
+/* The startup files of editors, debuggers and interpreters. Each line is a command, and one that starts with
+ * a loading word names a file. */
+static void read_startup_line(wg_reader *reader, const char *line, bool *state) {
+    static const char *const loaders[] = {
+        "source",           "so",          "luafile", "dofile",         "load",
+        "require_relative", "import_file", ":script", "command source", "command script import",
+        "import",           "try-import",
+    };
+    list_line(reader, line, state);
+    line += strspn(line, " \t");
+    for (size_t i = 0; i < WG_COUNT(loaders); i++) {
+        const char *rest = wg_after(line, loaders[i]);
+        if (!rest || !*rest || !strchr(" (", *rest))
+            continue;
+        rest += strspn(rest, " (\"'");
+        rest = wg_after(rest, "%workspace%/") ?: rest;
+        wg_autofree char *path = wg_strndup(rest, strcspn(rest, " )\"'"));
+        if (strpbrk(path, "./") && !strpbrk(path, "~$%<"))
+            wg_reader_file(reader, path, wg_ends_with(path, ".py") ? "python" : "startup");
     }
-    wg_auto(wg_strv) list = {0};
-    wg_autofree char *code = wg_strndup(line, strcspn(line, "#"));
-    wg_strv_split(&list, code, " \t");
-    wg_args words = wg_args_of(&list);
-    for (size_t i = 1; i < words.count && wg_is_one_of(words.items[0], "include -include sinclude"); i++)
-        if (!strpbrk(words.items[i], "$()*") && !wg_ends_with(words.items[i], ".d"))
-            wg_reader_file(reader, words.items[i], "make");
 }
 
-void wg_follow_makefile(wg_reader *reader, const char *text) {
-    each_line(reader, text, "\n", read_make_line);
+void wg_follow_startup(wg_reader *reader, const char *text) {
+    each_line(reader, text, "\n", read_startup_line);
 }
 
 /* `@path` at the start of a word, outside code spans and fenced blocks. */

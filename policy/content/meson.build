@@ -11,6 +11,7 @@ policy_sources += files(
   'judge.c',
   'keys.c',
   'lines.c',
+  'make.c',
   'packages.c',
   'reader.c',
   'references.c',

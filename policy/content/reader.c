@@ -194,7 +194,7 @@ static bool is_worth_reporting(const wg_reader *reader, const char *target) {
 }
 
 static void report(wg_reader *reader, wg_reference reference, const char *path) {
-    if (reader->commands || reader->muted || !*path || strstr(path, "://"))
+    if (reader->commands || !*path || strstr(path, "://"))
         return;
     wg_autofree char *target = plain_path(reader, path);
     if (!target || !is_worth_reporting(reader, target))

@@ -27,8 +27,8 @@ typedef struct wg_reader {
     const char *via; /* the key that is being read, or NULL */
     wg_map variables, wrappers, seen;
     size_t spent, nesting;
-    bool muted;      /* reading a sourced file for its variables alone */
-    bool incomplete; /* something did not parse, or passed a limit */
+    const char *sourced; /* the path of the file that `source` is reading, or NULL */
+    bool incomplete;     /* something did not parse, or passed a limit */
 } wg_reader;
 
 /* The words of a command, or the rest of them. */
@@ -104,10 +104,17 @@ bool wg_follow_direnv(wg_reader *reader, wg_args args);
 void wg_follow_js_module(wg_reader *reader, const char *path);
 void wg_follow_python_module(wg_reader *reader, const char *module);
 void wg_follow_javascript(wg_reader *reader, const char *folder, const char *text);
+/* Absolute imports start from `cwd`, which here stands for the folder of the main script. */
 void wg_follow_python(wg_reader *reader, const char *folder, const char *text);
 
+/* make.c. The format is "make" and then the goals, such as "make lint test". WG_DEFAULT_GOAL is the first
+ * target. With no goal at all, only the includes are followed. */
+#define WG_DEFAULT_GOAL ".DEFAULT_GOAL"
+void wg_follow_make(wg_reader *reader, wg_args args);
+void wg_follow_makefile(wg_reader *reader, const char *text, const char *format);
+
 /* lines.c */
-void wg_follow_makefile(wg_reader *reader, const char *text);
+void wg_follow_startup(wg_reader *reader, const char *text);
 void wg_follow_instructions(wg_reader *reader, const char *text);
 void wg_follow_pth(wg_reader *reader, const char *text);
 void wg_list_lines(wg_reader *reader, const char *text);

@@ -62,7 +62,7 @@ static void read_document(wg_reader *reader, const wg_file_format *format, const
         if (wg_streq(format->name, "package") && wg_reader_is_strict(reader))
             follow_scripts(reader, document.root, INSTALL_SCRIPTS, true);
     }
-    if (document.clarity == WG_BROKEN) {
+    if (document.clarity == WG_BROKEN || !wg_reader_spend(reader, 0)) {
         wg_autofree char *text = wg_content_text(content), *marked = wg_mark_text(text);
         wg_list_lines(reader, marked);
         reader->incomplete = true;
@@ -111,8 +111,10 @@ static const char *language_of(wg_reader *reader, const char *format, const char
         return "data";
     if (wg_after(text, "#!"))
         return read_shebang(reader, text);
-    /* A NUL in the first line is how shells tell a binary. */
-    if (strcspn(data, "\n") < content->len && !data[strcspn(data, "\n")])
+    /* A NUL in the first line is how bash tells a binary. dash would run it, so the reviewer gets its lines.
+     */
+    size_t first = strcspn(data, "\n");
+    if (first < content->len && !data[first] && (!reader->commands || wg_after(data, "\177ELF")))
         return "data";
     if (by_extension(name) || wg_content_matches(name, NOT_PROGRAMS))
         return by_extension(name) ?: "data";
@@ -125,14 +127,18 @@ static void read_text(wg_reader *reader, const char *format, const wg_buf *conte
     const char *language = language_of(reader, format, text, content);
     if (wg_streq(language, "shell") && reader->self)
         follow_husky(reader);
+    if (wg_streq(language, "python"))
+        wg_reader_chdir(reader, folder);
     if (wg_streq(language, "shell"))
         wg_follow_shell(reader, text);
     else if (wg_streq(language, "javascript"))
         wg_follow_javascript(reader, folder, text);
-    else if (wg_streq(language, "python"))
+    else if (wg_is_one_of(language, "python python-module"))
         wg_follow_python(reader, folder, text);
-    else if (wg_streq(language, "make"))
-        wg_follow_makefile(reader, text);
+    else if (wg_streq(language, "make") || wg_after(language, "make "))
+        wg_follow_makefile(reader, text, language);
+    else if (wg_streq(language, "startup"))
+        wg_follow_startup(reader, text);
     else if (wg_streq(language, "instructions"))
         wg_follow_instructions(reader, text);
     else if (wg_streq(language, "pth") && !memchr(wg_buf_str(content), '\0', WG_MIN(content->len, 8)))

@@ -53,10 +53,10 @@ static void follow_input(wg_reader *reader, const char *format, const char *text
 static void read_heredoc(wg_shell *shell, const wg_heredoc *heredoc) {
     const char *start = shell->at, *end = start;
     for (bool closed = false; !closed && *shell->at;) {
-        const char *rest =
-            wg_after(shell->at + strspn(shell->at, heredoc->indented ? "\t" : ""), heredoc->delimiter);
-        closed = rest && (!*rest || *rest == '\n');
-        shell->at = strchrnul(shell->at, '\n');
+        const char *line = shell->at + strspn(shell->at, heredoc->indented ? "\t" : "");
+        shell->at = strchrnul(line, '\n');
+        size_t length = (size_t)(shell->at - line);
+        closed = strncmp(line, heredoc->delimiter, length) == 0 && !heredoc->delimiter[length];
         shell->at += *shell->at != '\0';
         end = closed ? end : shell->at;
         list_so_far(shell);
@@ -112,7 +112,7 @@ static void read_assignment(wg_shell *shell) {
     shell->at += strlen(name);
     wg_auto(wg_strv) words = {0};
     const char *old = accept(shell, "+") ? wg_shell_variable(shell->reader, name) : NULL;
-    if (old && wg_reader_spend(shell->reader, strlen(old)))
+    if (old)
         wg_strv_add(&words, old);
     bool array = accept(shell, "=(");
     if (array)

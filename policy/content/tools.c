@@ -57,8 +57,7 @@ static const wg_tool tools[] = {
     {"eval trap watch concurrently cross-env-shell", WG_TOOL_EVAL, .valued = "-n -c --names"},
     {"run-parts", WG_TOOL_PARTS, .valued = "-a --arg --regex -u --umask", .stops = "--list --test"},
     {"find", WG_TOOL_FIND},
-    {"make gmake", WG_TOOL_MAKE, .valued = "-I -o -W", .loads = "-f --file --makefile",
-     .enters = "-C --directory"},
+    {"make gmake", WG_TOOL_MAKE},
 
     {"awk gawk mawk sed", .loads = "-f --file"},
     {"eslint", .loads = "-c -f --format --parser --rulesdir"},

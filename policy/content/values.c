@@ -38,7 +38,7 @@ char *wg_value_word(wg_reader *reader, const char *value) {
     wg_autofree char *text = fill_in(reader, value);
     wg_buf word = {0};
     bool tilde = wg_after(text, "~/"), incomplete = reader->incomplete;
-    wg_buf_puts(&word, tilde ? wg_shell_variable(reader, "HOME") : "");
+    wg_buf_puts(&word, tilde ? wg_shell_variable(reader, "HOME") ?: WG_UNKNOWN : "");
     wg_shell_expand(reader, text + tilde, &word);
     /* A quote or a backquote in a word that no shell reads is no syntax error. */
     reader->incomplete = incomplete || !wg_reader_spend(reader, 0);
@@ -51,13 +51,13 @@ void wg_follow_value_line(wg_reader *reader, const char *line) {
 }
 
 /* VS Code also writes a word as {"value": ...}. */
-static void add_words(wg_strv *words, json_object *value) {
+static void add_words(wg_reader *reader, wg_strv *words, json_object *value) {
     const char *text = wg_document_string(value) ?: wg_document_string(wg_json_get(value, "value"));
-    if (text)
+    if (text && wg_reader_spend(reader, 32 + strlen(text)))
         wg_strv_add(words, text);
     WG_JSON_EACH(item, value)
-        if (!wg_json_length(item))
-            add_words(words, item);
+        if (!wg_json_length(item) && wg_reader_spend(reader, 1))
+            add_words(reader, words, item);
 }
 
 static void list_words(wg_reader *reader, const wg_strv *words) {
@@ -72,12 +72,11 @@ static void list_words(wg_reader *reader, const wg_strv *words) {
 
 void wg_follow_value_command(wg_reader *reader, json_object *command, json_object *args, bool shell) {
     wg_auto(wg_strv) words = {0}, expanded = {0};
-    add_words(&words, command);
-    add_words(&words, args);
-    size_t size = 0;
-    WG_STRV_EACH(word, &words)
-        size += 32 + strlen(word);
-    if (words.count == 0 || !wg_reader_spend(reader, size))
+    if (!command)
+        wg_strv_add(&words, "");
+    add_words(reader, &words, command);
+    add_words(reader, &words, args);
+    if (words.count == 0 || (!command && reader->commands))
         return;
     bool line = shell && !json_object_is_type(command, json_type_array);
     if (line && (words.count == 1 || (!reader->commands && strpbrk(words.items[0], " \"'")))) {
@@ -124,6 +123,23 @@ static bool is_command(json_object *process, const char *key) {
     return wg_is_one_of(key, COMMAND_KEYS);
 }
 
+/* pre-commit's `script` is a path even with no slash in it. */
+static void follow_start(wg_reader *reader, json_object *command, json_object *args, bool script) {
+    const char *text = wg_document_string(command) ?: "";
+    if (wg_document_string(args)) {
+        wg_autofree char *line = wg_format("%s %s", text, wg_document_string(args));
+        wg_follow_value_line(reader, line);
+        return;
+    }
+    /* Most tools start a server without a shell, so its path may hold spaces. */
+    wg_autofree char *word = wg_value_word(reader, text);
+    bool whole = strchr(word, ' ') && strchr(word, '/') && S_ISREG(wg_reader_mode(reader, word));
+    wg_follow_value_command(reader, command, args, !whole);
+    word[strcspn(word, " ")] = '\0';
+    if (script)
+        wg_reader_file(reader, word, "program");
+}
+
 void wg_follow_value_process(wg_reader *reader, json_object *process) {
     if (!json_object_is_type(process, json_type_object) ||
         !wg_reader_spend(reader, 64 * (size_t)json_object_object_length(process)))
@@ -138,23 +154,12 @@ void wg_follow_value_process(wg_reader *reader, json_object *process) {
     wg_reader_chdir(reader, cwd);
     wg_follow_value_variables(reader, first_of(options, VARIABLE_KEYS));
 
-    WG_DOCUMENT_EACH(member, process) {
-        if (!is_command(process, member.key))
-            continue;
-        if (wg_document_string(args) && wg_document_string(member.value)) {
-            wg_autofree char *line =
-                wg_format("%s %s", wg_document_string(member.value), wg_document_string(args));
-            wg_follow_value_line(reader, line);
-        } else {
-            wg_follow_value_command(reader, member.value, args, true);
+    bool named = false;
+    WG_DOCUMENT_EACH(member, process)
+        if (is_command(process, member.key)) {
+            follow_start(reader, member.value, args, wg_streq(wg_json_str(process, "language"), "script"));
+            named = true;
         }
-        /* Most tools start a server without a shell, so its path may hold spaces. */
-        const char *text = wg_document_string(member.value) ?: "";
-        wg_autofree char *word = wg_value_word(reader, text);
-        bool script = wg_streq(wg_json_str(process, "language"), "script");
-        if (script)
-            word[strcspn(word, " ")] = '\0';
-        if (script || (strchr(word, ' ') && strchr(word, '/') && S_ISREG(wg_reader_mode(reader, word))))
-            wg_reader_file(reader, word, "program");
-    }
+    if (!named && args)
+        wg_follow_value_command(reader, NULL, args, false);
 }

@@ -2,6 +2,7 @@
  * or a template picks the program itself. Only text that is plainly names passes. */
 #include "document.h"
 #include "judges.h"
+#include "wg/map.h"
 #include "wg/path.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -44,21 +45,30 @@ static const char *judge_line(const wg_judge_case *change, char *line, bool toml
     return NULL;
 }
 
-static bool has_only_names(const wg_judge_case *change, const wg_buf *content, const char *whose,
-                           wg_buf *reason) {
+static bool read_lines(const wg_buf *content, wg_map *lines) {
     if (!content)
         return true;
-    if (content->len > VERSION_LIMIT || memchr(wg_buf_str(content), '\0', content->len)) {
-        wg_buf_printf(reason, "%s is not a short text", whose);
+    if (content->len > VERSION_LIMIT || memchr(wg_buf_str(content), '\0', content->len))
         return false;
-    }
-    wg_autofree char *text = wg_content_text(content), *name = wg_path_folded(wg_path_name(change->path));
-    wg_auto(wg_strv) lines = {0};
-    wg_strv_split(&lines, text, "\n");
-    for (size_t i = 0; i < lines.count; i++) {
+    wg_autofree char *text = wg_content_text(content);
+    wg_auto(wg_strv) list = {0};
+    wg_strv_split(&list, text, "\n");
+    WG_STRV_EACH(line, &list)
+        wg_map_put(lines, line, NULL);
+    return true;
+}
+
+/* A line that both versions have is not the agent's doing. In TOML it could change what its neighbours mean.
+ */
+static bool has_only_names(const wg_judge_case *change, const wg_map *lines, const wg_map *others,
+                           const char *whose, wg_buf *reason) {
+    wg_autofree char *name = wg_path_folded(wg_path_name(change->path));
+    bool toml = wg_after(name, "rust-toolchain");
+    WG_MAP_EACH(node, lines) {
         wg_auto(wg_strv) words = {0};
-        const char *culprit = judge_line(change, lines.items[i], wg_after(name, "rust-toolchain"), &words);
-        if (culprit) {
+        wg_autofree char *line = wg_strdup(node->key);
+        const char *culprit = judge_line(change, line, toml, &words);
+        if (culprit && (toml || !wg_map_has(others, node->key))) {
             wg_buf_printf(reason, "%s has '%.200s', which is not the name of a version", whose, culprit);
             return false;
         }
@@ -67,6 +77,11 @@ static bool has_only_names(const wg_judge_case *change, const wg_buf *content, c
 }
 
 bool wg_judge_version(const wg_judge_case *change, wg_buf *reason) {
-    return has_only_names(change, change->after, "the new version", reason) &&
-           has_only_names(change, change->before, "the host's version", reason);
+    wg_auto(wg_map) before = {0}, after = {0};
+    if (!read_lines(change->before, &before) || !read_lines(change->after, &after)) {
+        wg_buf_printf(reason, "it is not a text of at most %zu KiB", VERSION_LIMIT / WG_KIB);
+        return false;
+    }
+    return has_only_names(change, &after, &before, "the new version", reason) &&
+           has_only_names(change, &before, &after, "the host's version", reason);
 }

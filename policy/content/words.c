@@ -158,7 +158,7 @@ static bool at_quoted_array(const char *at) {
 void wg_shell_word(wg_shell *shell, bool split, wg_strv *fields) {
     wg_auto(wg_buf) field = {0};
     if (wg_after(shell->at, "~/")) {
-        wg_buf_puts(&field, wg_shell_variable(shell->reader, "HOME"));
+        wg_buf_puts(&field, wg_shell_variable(shell->reader, "HOME") ?: WG_UNKNOWN);
         shell->at++;
     }
     while (!strchr(" \t\n;&|<>()", *shell->at)) {

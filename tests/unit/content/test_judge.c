@@ -21,6 +21,8 @@ static const example examples[] = {
     {VERSION(".sdkmanrc"), "java=21.0.2-tem"},
     {VERSION("rust-toolchain.toml"), "[toolchain]\nchannel = \"1.80\"\ncomponents = [\n \"clippy\",\n]"},
     {"version", ".nvmrc", "20", NULL},
+    {"version", ".tool-versions", "a ref:x\nb 1", "a ref:x\nb 2"},
+    {"version", "rust-toolchain.toml", "path = '''\na'''", "path = '''\nb'''", "path"},
     {VERSION(".python-version"), "../../x", "'../../x'"},
     {VERSION(".python-version"), "..", "'..'"},
     {VERSION(".python-version"), "3#/x", "'3#/x'"},

@@ -50,7 +50,13 @@ static const example examples[] = {
     {HOOK, "for h in \"$0.d\"/*; do . $h; done", ".git/hooks/pre-commit.d/"},
     {HOOK, "export PATH=\"$PWD/bin:$PATH\"; NODE_OPTIONS='-r ./a.js' x; OUT=./dist y", "bin/ a.js"},
     {HOOK, "step() { echo; \"$@\"; }; say() { echo \"$@\"; }; step ./a; say ./b", "a"},
-    {HOOK, ". lib.sh; $TOOLS/a", "lib.sh t/a", "echo 'TOOLS=t; ./muted' >lib.sh"},
+    {HOOK, ". lib.sh; $TOOLS/a", "lib.sh t/a", "echo TOOLS=t >lib.sh"},
+    {HOOK, "D=d; . lib.sh", "lib.sh d/a .git/hooks/b", "echo '$D/a; ${0%/*}/b; . lib.sh' >lib.sh"},
+    {HOOK, "php artisan x; dotnet build; java -jar a.jar; go run ./cmd/x; go run .", "artisan a.jar cmd/x/",
+     "touch artisan; mkdir -p cmd/x"},
+    {".gdbinit", "source t/a.gdb\nset print pretty\nsource ~/x.gdb", "t/a.gdb"},
+    {".nvim.lua", "dofile('t/a.lua')", "t/a.lua"},
+    {".pre-commit-config.yaml", "repos:\n- hooks:\n  - {id: x, args: [--config, a.js, src/b]}", "a.js"},
     {HOOK, "$(dirname \"$(readlink -f \"$0\")\")/a", "s/a", "mkdir -p .git/hooks; ln -s ../../s/h " HOOK},
     {"a b*/.envrc", "$PWD/x", "a b*/x"},
 
@@ -139,7 +145,7 @@ static const example examples[] = {
      "\"env\":{\"DB\":\"./x.db\",\"P\":\"./p.js\"}},\"b\":{\"command\":\"npx\",\"args\":[\"fs\",\"./"
      "src\"]}}}",
      "d/p.js d/s.js"},
-    {".mcp.json", "{\"mcpServers\":{\"a\":{\"command\":\"./my tools/s\"}}}", "my my tools/s",
+    {".mcp.json", "{\"mcpServers\":{\"a\":{\"command\":\"./my tools/s\"}}}", "my tools/s",
      "mkdir 'my tools'; touch 'my tools/s'"},
     {".claude/settings.local.json",
      "{\"hooks\":{\"Stop\":[{\"hooks\":[{\"command\":\"\\\"$CLAUDE_PROJECT_DIR\\\"/"
@@ -252,6 +258,21 @@ START_TEST(a_script_brings_its_pre_and_post) {
     ck_assert_str_eq(wg_buf_str(&scripts), "test pretest posttest ");
 }
 
+START_TEST(a_module_imports_from_the_folder_of_the_main_script) {
+    check((wg_referrer){.path = "t/p/m.py", .cwd = "t", .format = "python-module"},
+          "import a\nfrom .b import *", 0, "t/a.py t/a/__init__.py t/p/b.py t/p/b/__init__.py");
+}
+
+START_TEST(follows_only_the_recipes_of_the_goals) {
+    const char *makefile =
+        "T := tools\n-include x.mk a.d\n.PHONY: all\nall: b\n\t@$(T)/all $$x\n"
+        "lint fmt: b ; ./lint\nb:\n\t-cd d && \\\n\t./b\n\t${T}/c $(SRC)\nrun:\n\t./a.out\n";
+    check((wg_referrer){.path = "Makefile", .format = "make fmt"}, makefile, 0, "x.mk lint d/b tools/c");
+    check((wg_referrer){.path = "Makefile", .format = "make .DEFAULT_GOAL"}, makefile, 0,
+          "x.mk tools/all d/b tools/c");
+    check((wg_referrer){.path = "Makefile"}, makefile, 0, "x.mk");
+}
+
 START_TEST(a_file_is_shell_only_if_it_is_run) {
     check((wg_referrer){.path = "t/x", .cwd = "d", .format = "program"}, "./a", 0, "d/a");
     check((wg_referrer){.path = "t/x", .cwd = "d"}, "./a", 0, "");
@@ -341,6 +362,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, follows_what_is_run, 0, WG_COUNT(examples));
     tcase_add_test(tests, reads_only_the_script_that_is_called);
     tcase_add_test(tests, a_script_brings_its_pre_and_post);
+    tcase_add_test(tests, a_module_imports_from_the_folder_of_the_main_script);
+    tcase_add_test(tests, follows_only_the_recipes_of_the_goals);
     tcase_add_test(tests, a_file_is_shell_only_if_it_is_run);
     tcase_add_test(tests, a_hook_outside_runs_in_the_worktree);
     tcase_add_test(tests, reports_what_it_can_of_a_broken_file);
