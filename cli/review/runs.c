@@ -4,7 +4,7 @@
 #include "wg/references.h"
 
 enum {
-    LONG_COMMAND = 240, /* bytes; past this, a tight list splits a command and drops the middle of a piece */
+    LONG_COMMAND = 240, /* bytes; past this, a tight list drops the middle of a command */
     KEPT_END = LONG_COMMAND / 2,
 };
 
@@ -31,7 +31,7 @@ static const struct squeeze {
     size_t for_each_program; /* or 0 for all, and whole */
 } squeezes[] = {{false, 0}, {true, 0}, {true, 4}, {true, 1}};
 
-static void add_command(command_list *list, const char *path, const char *text, bool known) {
+static void add_command(command_list *list, const char *path, const char *text, bool known, size_t times) {
     wg_autofree char *key = wg_format("%s\n%s", path, text);
     size_t *place = wg_map_get(&list->places, key);
     if (!place) {
@@ -40,7 +40,8 @@ static void add_command(command_list *list, const char *path, const char *text, 
         const char *kept = wg_map_put(&list->places, key, place)->key + strlen(path) + 1;
         *WG_APPEND(list->commands, list->count) = (command){.path = path, .text = kept, .known = known};
     }
-    list->commands[*place].times++;
+    list->commands[*place].times += times;
+    list->commands[*place].known &= known;
 }
 
 /* The reader goes by the name and the first line. Where neither says anything, a shell gets the file. */
@@ -67,17 +68,25 @@ static void add_file(command_list *list, json_object *item, json_object *file) {
     WG_STRV_EACH(text, &before)
         wg_map_put(&known, text, NULL);
     WG_STRV_EACH(text, &after)
-        add_command(list, wg_json_str(file, "path"), text, wg_map_has(&known, text));
+        add_command(list, wg_json_str(file, "path"), text, wg_map_has(&known, text), 1);
 }
 
-static void split_long(const command_list *whole, command_list *split) {
-    for (const command *c = whole->commands; c < whole->commands + whole->count; c++) {
-        wg_auto(wg_strv) pieces = {0};
-        wg_strv_split(&pieces, c->text, strlen(c->text) > LONG_COMMAND ? ";&|\n" : "");
-        WG_STRV_EACH(piece, &pieces)
-            for (size_t i = 0; i < c->times && piece[strspn(piece, " ")]; i++)
-                add_command(split, c->path, piece + strspn(piece, " "), c->known);
-    }
+/* The length of the first command of a list, or of a pipeline if that is long. */
+static size_t first_piece(const char *text) {
+    size_t len = 0;
+    while (text[len] && text[len] != ';' && !wg_after(text + len, "&&") && !wg_after(text + len, "||") &&
+           len <= LONG_COMMAND)
+        len++;
+    return len > LONG_COMMAND ? strcspn(text, ";&|") : len;
+}
+
+static void split_lists(const command_list *whole, command_list *split) {
+    for (const command *c = whole->commands; c < whole->commands + whole->count; c++)
+        for (const char *text = c->text; *(text += strspn(text, " ;&|"));) {
+            wg_autofree char *piece = wg_strndup(text, first_piece(text));
+            add_command(split, c->path, piece, c->known, c->times);
+            text += strlen(piece);
+        }
 }
 
 /* Returns whether it is shown whole. */
@@ -147,7 +156,7 @@ bool render_commands(term_page *page, json_object *item, json_object *files, siz
     for (size_t i = 0; i < WG_COUNT(squeezes) && (i == 0 || list.lines > rows); i++) {
         bool tight = squeezes[i].for_each_program > 0;
         if (tight && !split.count)
-            split_long(&whole, &split);
+            split_lists(&whole, &split);
         term_page_clear(&list);
         lacking = render_list(&list, item, tight ? &split : &whole, squeezes[i], rows);
     }

@@ -1,0 +1,369 @@
+wgctl(1)
+
+# NAME
+
+wgctl - hold a coding agent's writes that would make the host run something
+
+# SYNOPSIS
+
+*wgctl* [*-C* _DIR_] _COMMAND_ [_OPTIONS_]
+
+# DESCRIPTION
+
+writeguard stands between an agent and its workspace as a FUSE file system. Ordinary writes go straight
+through. A write that would change what the host trusts, such as a git hook, *core.fsmonitor* or
+_.vscode/tasks.json_, is held: the agent reads it back, and the host gets it once a person approves.
+
+*wgctl* finds the workspace from the current folder, as git does. An _item_ is one decision: a file, the held
+keys of one git config, or a group such as a venv. Its _ID_ is bound to its content.
+
+# OPTIONS
+
+*-C* _DIR_
+	Act as if started in _DIR_.
+
+*--help*
+	List the commands or, after a command, its options.
+
+*--version*
+	Print the version.
+
+# COMMANDS
+
+## run
+
+*wgctl run* [_OPTIONS_] [*--*] _COMMAND_ [_ARGUMENTS_]
+
+Run _COMMAND_ in a sandbox. It can write only the guarded workspace and a home of its own, and reach only the
+hosts that you or a preset allow.
+
+*--allow-host* _HOST_
+	Allow a name, \*._SUFFIX_ or an address, on ports 80 and 443 or on :_PORT_.
+
+*--publish* _PORT_
+	Forward the host's localhost:_PORT_ into the sandbox; also _OUTSIDE_:_INSIDE_.
+
+*--net* host
+	Use the host's network, unfiltered.
+
+*--ro* _PATH_
+	Add a folder or a file, read-only.
+
+*--share* _PATH_
+	Add a writable folder, through the guard.
+
+*--env* _NAME_[=_VALUE_]
+	Pass a variable on, or set one.
+
+*--preset* _NAME_
+	Add the hosts, variables and login of claude, codex, gemini, opencode, aider or cursor, or with packages the
+	registries of npm, pip and cargo. The command's name chooses a preset unless _NAME_ is none.
+
+*--mode* _MODE_
+	quarantine holds a guarded write; deny refuses it.
+
+*--profile* _NAME_
+	The built-in rules: default, strict or locked.
+
+*--coherence* exact
+	Share file locks with the host. This is slower.
+
+*--dry-run*
+	Print all that the sandbox would get, and run nothing.
+
+*--json*
+	With *--dry-run*, print JSON.
+
+*-q*, *--quiet*
+	Leave out the closing summary unless something needs you.
+
+## mount
+
+*wgctl mount* [_OPTIONS_] _WORKSPACE_ _MOUNTPOINT_
+
+Serve the guarded workspace, for a container, a VM or another account, and return when it is ready. This is no
+boundary against a process that can also reach the real folder.
+
+*--foreground*
+	Stay in the foreground until it is unmounted.
+
+*--mode* _MODE_
+	As for *run*.
+
+*--profile* _NAME_
+	As for *run*.
+
+*--coherence* exact
+	As for *run*.
+
+*--allow-other*
+	Let other users into the mount.
+
+*--system*
+	As root, serve several users, each with their own permissions. _MOUNTPOINT_ may be the workspace itself.
+
+## unmount
+
+*wgctl unmount* [*--lazy*] _MOUNTPOINT_
+
+Stop serving the workspace. What is held stays held.
+
+*--lazy*
+	Unmount even if the mount is in use.
+
+## status
+
+*wgctl status* [_OPTIONS_]
+
+List the items, most dangerous first, and the guarded content that git's index or history carries. This is the
+one command that works inside the sandbox.
+
+*-a*, *--all*
+	Cover every workspace of yours.
+
+*-s*, *--short*
+	Print only the ID and the path of each item.
+
+*--json*
+	Print JSON.
+
+*--exit-code*
+	Exit 1 if anything waits.
+
+## diff
+
+*wgctl diff* [_OPTIONS_] [_ID_|_PATH_...]
+
+Show items: who would run each and when, its commands, and the diff. An _ID_ is 4 or more of its first digits. A
+_PATH_ is a file, a folder of items, or a part of a group.
+
+*-a*, *--all*
+	Show every item, as with no argument.
+
+*--text*
+	Show binary and large files too, and all of an environment.
+
+*--no-pager*
+	Write straight to the terminal.
+
+*--json*
+	Print JSON.
+
+## approve
+
+*wgctl approve* [_OPTIONS_] [_ID_|_PATH_...]
+
+Let items reach the host. With arguments, show them and ask once; without a terminal, approve them. With none,
+ask about each in turn: *y* approves, *n* rejects, *s* skips, *e* edits first, *x* lists a group, *k* goes key by
+key, *d* pages through all of it, and *q* leaves.
+
+*-a*, *--all*
+	Take every item. Without a terminal this needs *--yes*.
+
+*-y*, *--yes*
+	Ask nothing.
+
+*-f*, *--force*
+	Overwrite what the host changed after the agent's edit.
+
+*-k*, *--key* _KEY_
+	Approve only this key of a git config. May be repeated.
+
+*-w*, *--watch*
+	Keep waiting for more items to ask about.
+
+*--json*
+	Print JSON.
+
+## reject
+
+*wgctl reject* [_OPTIONS_] _ID_|_PATH_...
+
+Give the agent the host's version again, and keep the rejected bytes in the store. Say so if git's index or a
+commit still carries them.
+
+*-a*, *--all*
+	Take every item. On a terminal this asks first.
+
+*-y*, *--yes*
+	Ask nothing.
+
+*-k*, *--key* _KEY_
+	Reject only this key of a git config. May be repeated.
+
+*--json*
+	Print JSON.
+
+## request
+
+*wgctl request* [_OPTIONS_] _PATH_ _FILE_
+
+Propose the content of _FILE_ for the guarded _PATH_, as an ordinary item. This works in deny mode. _FILE_ is -
+for standard input, and at most 16 MiB.
+
+*--mode* _MODE_
+	The permissions, in octal. By default those that _PATH_ has, or else 755 if _FILE_ is executable and 644 if
+	not.
+
+*--json*
+	Print JSON.
+
+## allow
+
+*wgctl allow* [_OPTIONS_] [_PATH_...]
+
+Let writes to a guarded path reach the host unreviewed for a time, in deny mode too.
+
+*--for* _TIME_
+	How long, such as 90s, 2h or 1d. The default is 10m.
+
+*--user* _NAME_
+	On a shared mount, let only this user's writes through.
+
+*--host* _NAME_
+	Let this workspace's sandbox reach a network host, at once and from now on. May be repeated.
+
+*-l*, *--list*
+	List the grants and the hosts.
+
+*--revoke*
+	Take the paths and hosts back.
+
+*-a*, *--all*
+	With *--revoke*, take back every grant of a path.
+
+*--json*
+	With *--list*, print JSON.
+
+## undo
+
+*wgctl undo* [_OPTIONS_] [_PATH_...]
+
+Put files back as they were before a run or a mount, and drop their held deletions. With no argument, list what
+can be restored. What undo replaces is kept, as a run of its own.
+
+*-a*, *--all*
+	Restore all that the run deleted, changed or renamed. This asks first.
+
+*-y*, *--yes*
+	Ask nothing.
+
+*-r*, *--run* _ID_
+	Take this run, and not the latest that has something to restore.
+
+*--runs*
+	List the runs that are kept.
+
+*-f*, *--force*
+	Also replace files that someone else has changed since.
+
+*--remove-new*
+	Also remove the files that the run created.
+
+*-n*, *--dry-run*
+	Only list.
+
+*--json*
+	Print JSON.
+
+## log
+
+*wgctl log* [_OPTIONS_] [_PATH_...]
+
+Print the audit log, oldest first.
+
+*-r*, *--run* _ID_
+	Only this run or mount; last is the latest.
+
+*-p*, *--path* _PATH_
+	Only this path and what is beneath it. May be repeated.
+
+*-k*, *--kind* _KINDS_
+	Only these kinds of record, such as hold,approve,reject. *--help* lists them.
+
+*--since* _TIME_
+	From this time: 10m, 14:30, 2030-01-31 or '2030-01-31 14:30'.
+
+*--until* _TIME_
+	Up to this time.
+
+*-f*, *--follow*
+	Go on printing records as they come.
+
+*--json*
+	Print one JSON object for each record.
+
+*--verify*
+	Check that no record was edited, removed or cut off; exit 1 if one was.
+
+## explain
+
+*wgctl explain* [*--json*] _PATH_...
+
+Say what happens when an agent writes to each path, which rule decides that, and how the host gets to the file.
+The path need not exist.
+
+*--json*
+	Print JSON.
+
+## scan
+
+*wgctl scan* [_OPTIONS_]
+
+List all that the workspace would make the host run, with the chain that leads to each. This runs nothing, and
+needs no mount.
+
+*--rev* _REV_
+	Scan the files of a commit instead or, with _A_.._B_, what the commits in _B_ but not in _A_ add or change.
+
+*--json*
+	Print JSON.
+
+*--exit-code*
+	Exit 1 if anything is listed, or could not be read.
+
+## doctor
+
+*wgctl doctor* [*--json*]
+
+Check FUSE, bubblewrap, user namespaces, seccomp, the inotify limits and the policy, and print a fix for each
+fault. Exit 1 if *run* would not work.
+
+*--json*
+	Print JSON.
+
+# EXIT STATUS
+
+0 for success, 1 for failure, 2 for wrong usage, and 130 after Ctrl-C at a question of *approve* or *reject*.
+*run* exits as its command did: 128+_N_ after signal _N_, and 127 if it was not found.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	Turns colour off, unless it is empty.
+
+*PAGER*
+	Shows what is taller than the terminal. The default is *less*.
+
+*VISUAL*, *EDITOR*
+	Edits a held file in the review session. The default is *vi*.
+
+# FILES
+
+_/etc/writeguard/policy.ini_, _$XDG_CONFIG_HOME/writeguard/policy.ini_, _.writeguard.ini_
+	The policy of the system, the user and the workspace. The last can only tighten.
+
+_$XDG_STATE_HOME/writeguard/_
+	The held changes, the files kept for undo, and the audit log of each workspace.
+
+# EXAMPLES
+
+```
+wgctl run -- claude
+wgctl approve
+wgctl scan --rev main..agent --exit-code
+```
+
+# SEE ALSO
+
+*writeguard-policy*(5), *git*(1), *bwrap*(1), *fuse*(8)
