@@ -1,1 +1,1 @@
-cli_sources += files()
+cli_sources += files('arguments.c', 'cmd_log.c', 'cmd_undo.c')

@@ -102,6 +102,13 @@ static bool is_due(const wg_stream *stream) {
            stream->waiting.len >= WG_MIN(BATCH, wg_stream_segment_limit(stream) / 4);
 }
 
+static bool has_room(wg_audit *audit, lane *way) {
+    if (way->stream.waiting.len < WG_MIN(BACKLOG, way->stream.budget / 2 + 4 * WG_KIB))
+        return true;
+    wg_autoclose int fd = write_out(audit, way);
+    return fd >= 0;
+}
+
 int wg_audit_record(wg_audit *audit, const wg_event *event) {
     wg_auto(wg_buf) members = {0};
     wg_auto(wg_strv) mirrored = {0};
@@ -110,15 +117,18 @@ int wg_audit_record(wg_audit *audit, const wg_event *event) {
     wg_stream *stream = &way->stream;
     wg_line_describe(&members, event);
 
+    int r = 0;
     pthread_mutex_lock(&audit->lock);
-    if (stream->waiting.len < WG_MIN(BACKLOG, stream->budget / 2 + 4 * WG_KIB)) {
+    if (has_room(audit, way)) {
         size_t start = chain(audit, stream, &members);
         if (audit->mirror)
             ration(way, stream->waiting.data + start, stream->waiting.len - start, &mirrored);
     } else {
         way->unwritten++;
+        r = -ENOSPC;
     }
-    int r = is_due(stream) ? fd = write_out(audit, way) : 0;
+    if (r == 0 && is_due(stream))
+        r = fd = write_out(audit, way);
     wg_head then = stream->head;
     pthread_mutex_unlock(&audit->lock);
 

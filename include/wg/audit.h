@@ -6,10 +6,12 @@
 
 typedef struct wg_audit wg_audit;
 
+#define WG_EVENT_KINDS                                                                                       \
+    "run end create change rename delete hold deny secret network request grant revoke approve reject undo " \
+    "restore notice dropped"
+
 typedef struct wg_event {
-    /* "run", "end", "create", "change", "rename", "delete", "hold", "deny", "secret", "network", "grant",
-     * "revoke", "request", "approve", "reject", "undo", "restore", "notice", "dropped" */
-    const char *kind;
+    const char *kind; /* one of WG_EVENT_KINDS */
     const wg_actor *actor;
     const char *path;   /* this and the rest may be NULL */
     const char *target; /* a rename's new path, or a network host */

@@ -54,11 +54,8 @@ typedef struct wg_restorer {
 
 /* Answers the "undo-list" and "undo" requests. The restorer must not report its own writes to the recorder.
  *
- * Both take `run` (the start of an ID), `paths` ("" is the whole workspace) and `remove_new`. Both reply with
- * `run` (`id`, `time`, `uid`, `command`, `undo`, `left_out`) or null, and `files`: each has `path`, `type`
- * and `change`, and may have a `conflict` or a `problem`, which are sentences. "undo-list" adds `new`, a
- * count, and with `runs` set lists all `runs`, newest first. "undo" takes `force`, lists only the files that
- * it had to leave, and adds the counts `restored`, `removed`, `dropped` and `new`, and `saved`: the ID of the
- * run that holds what it replaced, or null. */
+ * Both take `run` (the start of an ID), `paths` ("" is the whole workspace) and `remove_new`. "undo-list"
+ * also takes `runs`, and "undo" takes `force`. The replies are what `wgctl undo --json` prints: see
+ * docs/undo.md. */
 int wg_recorder_serve(wg_recorder *recorder, const wg_actor *actor, json_object *request,
                       const wg_restorer *restorer, json_object *reply, wg_error *error);
