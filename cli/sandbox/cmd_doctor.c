@@ -1,20 +1,16 @@
 /* wgctl doctor: what this machine lacks, and the command that fixes it. */
 #include <fcntl.h>
 #include <getopt.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "bwrap.h"
 #include "cli.h"
 #include "filter.h"
-#include "launch.h"
 #include "wg/io.h"
-#include "wg/path.h"
 #include "wg/text.h"
 
-#define SAID_LIMIT (4 * WG_KIB)
 #define ENOUGH_WATCHES 65536
 #define ENOUGH_INSTANCES 16
 
@@ -57,29 +53,6 @@ static long setting(const char *name) {
     return wg_read_file(AT_FDCWD, path, WG_KIB, &text) < 0 ? -1 : strtol(wg_buf_str(&text), NULL, 10);
 }
 
-/* Returns whether it succeeded, and in `said` the first line that it printed. `input` may be -1. */
-static bool try_program(const char *program, const char *words, int input, wg_buf *said) {
-    wg_auto(wg_strv) argv = {0};
-    wg_strv_add(&argv, program);
-    wg_strv_split(&argv, words, " ");
-    wg_autoclose int output = memfd_create("said", MFD_CLOEXEC);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (input >= 0)
-        posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    pid_t child;
-    int status = -1, r = posix_spawn(&child, program, &actions, NULL, argv.items, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    if (r != 0)
-        wg_buf_puts(said, strerror(r));
-    else if (waitpid(child, &status, 0) > 0 && lseek(output, 0, SEEK_SET) == 0)
-        wg_read_all(output, SAID_LIMIT, said);
-    wg_buf_resize(said, strcspn(wg_buf_str(said), "\n"));
-    return status == 0;
-}
-
 static void check_fuse(examination *exam) {
     wg_autoclose int device = wg_sys(open("/dev/fuse", O_RDWR | O_CLOEXEC));
     if (device >= 0) {
@@ -118,7 +91,7 @@ static void check_bubblewrap(examination *exam) {
     wg_autofree char *fix = install_command("bubblewrap");
     wg_auto(wg_buf) said = {0};
     const char *version = NULL;
-    if (exam->bwrap && try_program(exam->bwrap, "--version", -1, &said))
+    if (exam->bwrap && bwrap_try(exam->bwrap, (const char *[]){"--version", NULL}, -1, &said))
         version = wg_after(wg_buf_str(&said), "bubblewrap ");
     wg_autofree char *detail = !exam->bwrap ? wg_strdup("bwrap is not installed")
                                             : wg_format("%s: %s", exam->bwrap, wg_buf_str(&said));
@@ -129,14 +102,6 @@ static void check_bubblewrap(examination *exam) {
     wg_autofree char *longer = wg_format("%s; 0.8 or later is needed", detail);
     find(exam, "fail", longer, fix);
     free(wg_take(exam->bwrap));
-}
-
-static bool try_sandbox(const examination *exam, const char *options, int input, wg_buf *said) {
-    wg_autofree char *words =
-        wg_format("--unshare-user --unshare-pid --unshare-ipc --unshare-net --ro-bind / / "
-                  "--proc /proc --dev /dev %s /bin/sh -c :",
-                  options);
-    return try_program(exam->bwrap, words, input, said);
 }
 
 static char *namespace_fix(const char *bwrap) {
@@ -158,7 +123,7 @@ static void check_namespaces(examination *exam) {
     wg_auto(wg_buf) said = {0};
     if (!exam->bwrap) {
         find(exam, "warn", "not tried, for want of bubblewrap", NULL);
-    } else if (try_sandbox(exam, "", -1, &said)) {
+    } else if (bwrap_try_sandbox(exam->bwrap, (const char *[]){NULL}, -1, &said)) {
         find(exam, "ok", "a sandbox starts", NULL);
     } else {
         wg_autofree char *fix = namespace_fix(exam->bwrap);
@@ -176,7 +141,7 @@ static void check_seccomp(examination *exam) {
         find(exam, "fail", strerror(-r), "use libseccomp 2.5 or later");
     else if (!exam->bwrap)
         find(exam, "warn", "not tried, as no sandbox starts", NULL);
-    else if (try_sandbox(exam, "--add-seccomp-fd 0", filter, &said))
+    else if (bwrap_try_sandbox(exam->bwrap, (const char *[]){"--add-seccomp-fd", "0", NULL}, filter, &said))
         find(exam, "ok", "the allowlist loads", NULL);
     else
         find(exam, "fail", wg_buf_str(&said), "use a kernel with CONFIG_SECCOMP_FILTER");
@@ -238,7 +203,7 @@ static int examine(bool json) {
 
     wg_autojson json_object *report = json_object_new_object();
     examination exam = {.checks = wg_json_add_array(report, "checks"), .root = root};
-    exam.bwrap = launch_find_bwrap(&view);
+    exam.bwrap = bwrap_find(&view);
     for (size_t i = 0; i < WG_COUNT(checks); i++) {
         exam.name = checks[i].name;
         checks[i].run(&exam);

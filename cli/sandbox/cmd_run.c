@@ -124,8 +124,7 @@ static void fill_standard_streams(void) {
 }
 
 static int carry_out(run_plan *plan) {
-    wg_autofree char *bwrap = launch_find_bwrap(&plan->view);
-    if (!bwrap)
+    if (!plan->bwrap)
         return cli_fail("bubblewrap (bwrap) is not installed, so nothing was run. See `wgctl doctor`");
     wg_auto(run_guards) guards = {0};
     wg_auto(wg_strv) refused = {0};
@@ -134,11 +133,11 @@ static int carry_out(run_plan *plan) {
         return cli_fail("%s", error.message);
     int status = services_start(plan, guards.clients[0], &error);
     if (status == 0)
-        status = supervise(plan, bwrap, &error);
-    services_stop(&refused);
+        status = supervise(plan, &error);
+    bool one_thread = services_stop(&refused);
     if (status < 0)
         return cli_fail("%s", error.message);
-    guards_detach(plan, &guards, &refused);
+    guards_detach(plan, &guards, &refused, one_thread);
     return status;
 }
 

@@ -1,16 +1,19 @@
 #include "guards.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "cli.h"
 #include "wg/daemon.h"
+#include "wg/history.h"
 #include "wg/path.h"
 #include "wg/text.h"
 #include "wg/tree.h"
 
 #define SHOWN_HOSTS 8
+#define SHOWN_FINDINGS 3
 
 static void serve_from(run_plan *plan, const char *path, const char *mountpoint, const char *name) {
     view_entry *entry = wg_map_get(&plan->view.entries, path);
@@ -86,16 +89,42 @@ static void report_refused(const wg_strv *refused) {
                refused->count > 1 ? "one" : "it", refused->count > 1 ? "NAME" : refused->items[0]);
 }
 
-void guards_detach(const run_plan *plan, const run_guards *guards, const wg_strv *refused) {
+/* A held file may have travelled in a commit, where holding it does not help. */
+static void report_history(const run_plan *plan, const char *root, wg_client *client) {
+    wg_autofree char *folder = wg_store_path(root);
+    wg_autoclose int store = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    wg_autojson json_object *status = NULL;
+    wg_autojson json_object *findings = json_object_new_array();
+    wg_autoptr(wg_policy) policy = NULL;
+    wg_autoptr(wg_disk) host = NULL;
+    wg_error error;
+    if (store < 0 || cli_call(client, wg_request_new("status"), &status) < 0 ||
+        cli_policy(root, &plan->options->policy_flags, &policy) < 0)
+        return;
+    if (wg_disk_open(root, &host, &error) < 0 ||
+        wg_history_check(store, policy, host, wg_json_get(status, "approved"), findings, &error) < 0)
+        report("git's history could not be checked: %s", error.message);
+    size_t count = wg_json_length(findings);
+    for (size_t i = 0; i < WG_MIN(count, (size_t)SHOWN_FINDINGS); i++) {
+        json_object *finding = json_object_array_get_idx(findings, i);
+        if (wg_json_get(finding, "where"))
+            report("%s carries guarded content that you have not approved; see `wgctl status` in %s",
+                   wg_json_str(finding, "where"), root);
+        else
+            report("git's history could not be checked: %s", wg_json_str(finding, "unreadable"));
+    }
+}
+
+void guards_detach(const run_plan *plan, const run_guards *guards, const wg_strv *refused, bool may_fork) {
     report_refused(refused);
     for (size_t i = guards->count; i-- > 0;) { /* the workspace's line comes last */
-        wg_autojson json_object *request = wg_request_new("detach");
+        const char *root = plan->folders[i].root;
         wg_autojson json_object *summary = NULL;
-        wg_error error;
-        if (wg_client_call(guards->clients[i], request, &summary, &error) < 0)
-            cli_warn("the guard of %s gave no summary: %s", plan->folders[i].root, error.message);
-        else
-            report_folder(summary, i > 0 ? plan->folders[i].root : NULL, plan->options->quiet);
+        if (cli_call(guards->clients[i], wg_request_new("detach"), &summary) < 0)
+            continue;
+        if (may_fork && wg_json_int(summary, "changed") + wg_json_int(summary, "pending") > 0)
+            report_history(plan, root, guards->clients[i]);
+        report_folder(summary, i > 0 ? root : NULL, plan->options->quiet);
     }
 }
 

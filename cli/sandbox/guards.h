@@ -10,6 +10,6 @@ typedef struct run_guards {
 
 /* Starts or joins each daemon, and notes in the plan's view where it serves. Forks. */
 int guards_attach(run_plan *plan, run_guards *guards, wg_error *error);
-/* Ends the run and prints its summary. `refused` is from services_stop(). */
-void guards_detach(const run_plan *plan, const run_guards *guards, const wg_strv *refused);
+/* Ends the run and prints its summary. The last two arguments are from services_stop(). */
+void guards_detach(const run_plan *plan, const run_guards *guards, const wg_strv *refused, bool may_fork);
 void run_guards_clear(run_guards *guards);

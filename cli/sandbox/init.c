@@ -95,8 +95,11 @@ static void link_into_home(const init *self) {
     WG_JSON_EACH(link, wg_json_get(self->orders, "links")) {
         wg_autofree char *path = wg_path_join(VIEW_HOME, wg_json_str(link, "name")),
                          *parent = wg_path_parent(path);
-        if (wg_make_folders(parent, 0700) == 0 && symlink(wg_json_str(link, "target"), path) < 0)
-            continue;
+        int r = wg_make_folders(parent, 0700);
+        if (r == 0)
+            r = wg_sys(symlink(wg_json_str(link, "target"), path));
+        if (r == -ENOSPC || r == -EDQUOT)
+            must(r, "write in the private home");
     }
 }
 

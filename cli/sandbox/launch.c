@@ -28,19 +28,6 @@ static void invocation_clear(invocation *call) {
     wg_strv_clear(&call->words);
 }
 
-char *launch_find_bwrap(const sandbox_view *view) {
-    const char *path = getenv("PATH");
-    wg_auto(wg_strv) folders = {0};
-    wg_strv_split(&folders, path ? path : "", ":");
-    wg_strv_add(&folders, "/usr/bin");
-    WG_STRV_EACH(folder, &folders) {
-        wg_autofree char *program = wg_path_join(folder, "bwrap"), *real = NULL;
-        if (*folder == '/' && access(program, X_OK) == 0 && view_resolve(view, program, &real) == 0)
-            return wg_take(real);
-    }
-    return NULL;
-}
-
 #define ADD(call, ...) add_words((call), (const char *const[]){__VA_ARGS__, NULL})
 static void add_words(invocation *call, const char *const *words) {
     for (; *words; words++)
@@ -82,7 +69,10 @@ static int add_pipe(invocation *call, const char *option) {
 static void add_entry(invocation *call, const char *path, const view_entry *entry) {
     switch (entry->kind) {
     case VIEW_READ:
-        ADD(call, "--ro-bind", entry->source, path);
+        if (entry->layered)
+            ADD(call, "--overlay-src", entry->source, "--tmp-overlay", path, "--remount-ro", path);
+        else
+            ADD(call, "--ro-bind", entry->source, path);
         break;
     case VIEW_GUARDED:
     case VIEW_PRIVATE:
@@ -243,13 +233,12 @@ static int make_folders(const sandbox_view *view, wg_error *error) {
     return 0;
 }
 
-int launch_start(const run_plan *plan, const char *bwrap, const run_console *console, run_sandbox *sandbox,
-                 wg_error *error) {
+int launch_start(const run_plan *plan, const run_console *console, run_sandbox *sandbox, wg_error *error) {
     int r = make_folders(&plan->view, error);
     if (r < 0)
         return r;
     wg_auto(invocation) call = {0};
-    ADD(&call, bwrap);
+    ADD(&call, plan->bwrap);
     add_isolation(&call, plan);
     wg_autoclose int allowlist = add_pipe(&call, "--add-seccomp-fd");
     wg_autoclose int arguments = add_pipe(&call, "--add-seccomp-fd");

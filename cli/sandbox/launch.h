@@ -10,11 +10,8 @@ typedef struct run_sandbox {
     int complaints;       /* bubblewrap's standard error */
 } run_sandbox;
 
-/* The real path of the first bwrap on PATH that the agent cannot have written, or NULL. */
-char *launch_find_bwrap(const sandbox_view *view);
 /* Forks, so call it with one thread. Each guarded entry of the view must have its source by now. */
-int launch_start(const run_plan *plan, const char *bwrap, const run_console *console, run_sandbox *sandbox,
-                 wg_error *error);
+int launch_start(const run_plan *plan, const run_console *console, run_sandbox *sandbox, wg_error *error);
 
 /* Runs the plan's command, and returns its exit status once nothing of the sandbox is left. */
-int supervise(const run_plan *plan, const char *bwrap, wg_error *error);
+int supervise(const run_plan *plan, wg_error *error);

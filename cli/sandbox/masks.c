@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "bwrap.h"
 #include "plan.h"
 #include "wg/io.h"
 #include "wg/path.h"
@@ -24,13 +25,6 @@ typedef struct sweep {
 
 static int sweep_folder(sweep walk, int parent, const char *name, const char *path);
 
-static bool was_named(const wg_strv *named, const char *path) {
-    WG_STRV_EACH(one, named)
-        if (wg_path_within(path, one))
-            return true;
-    return false;
-}
-
 /* Whether we could read it although the public cannot: root's keys, or those of a group that we are in. */
 static bool is_private(int folder, const char *name, mode_t type) {
     struct stat st;
@@ -48,7 +42,7 @@ static int visit(void *data, const char *name, mode_t type) {
     wg_autofree char *path = wg_path_join(walk->folder, name);
     if (type == S_IFSOCK || type == S_IFIFO)
         view_hide(walk->view, path, false, "leads to a process of the host");
-    else if (walk->private_too && is_private(walk->fd, name, type) && !was_named(walk->named, path))
+    else if (walk->private_too && is_private(walk->fd, name, type) && !wg_strv_contains(walk->named, path))
         view_hide(walk->view, path, type == S_IFDIR, "not readable by all");
     else if (type == S_IFDIR && walk->depth > 0)
         return sweep_folder(*walk, walk->fd, name, path);
@@ -149,6 +143,40 @@ static void protect_kernel_settings(sandbox_view *view) {
     }
 }
 
+/* The kernel refuses a folder with a mount beneath it, and the daemon's own mount is yet to come. */
+static bool can_layer(const run_plan *plan, const char *folder) {
+    WG_STRV_EACH(never, &plan->view.never)
+        if (wg_path_within(never, folder))
+            return false;
+    wg_auto(wg_buf) said = {0};
+    return plan->bwrap &&
+           bwrap_try_sandbox(plan->bwrap,
+                             (const char *[]){"--overlay-src", folder, "--tmp-overlay", folder, NULL}, -1,
+                             &said);
+}
+
+/* A folder that the user names may be one where programs live and make sockets at any time. */
+static int seal_named(run_plan *plan, const wg_strv *named, const char *path, wg_error *error) {
+    struct stat st;
+    bool folder = stat(path, &st) == 0 && S_ISDIR(st.st_mode);
+    bool layered = folder && can_layer(plan, path);
+    if (layered || !view_shows(&plan->view, path, VIEW_READ)) /* it may lie in a folder that we hid */
+        view_put(&plan->view, path, VIEW_READ, path, "--ro or the policy")->layered = layered;
+    if (layered || !folder)
+        return 0;
+    size_t budget = MAX_NAMED_ENTRIES;
+    if (sweep_folder((sweep){&plan->view, named, false, &budget, MAX_DEPTH}, AT_FDCWD, path, path) < 0)
+        return wg_fail(error, -E2BIG,
+                       "%s has over %d entries, too many to search for sockets; add a smaller folder", path,
+                       MAX_NAMED_ENTRIES);
+    wg_strv_consume(
+        &plan->warnings,
+        wg_format("%s cannot be shown through overlayfs. Its sockets are hidden, but one that the host "
+                  "makes there during the run could be reached",
+                  path));
+    return 0;
+}
+
 int plan_masks(run_plan *plan, const wg_strv *named, wg_error *error) {
     /* One that does not exist yet is made before the sandbox starts, so that it cannot appear later. */
     WG_STRV_EACH(never, &plan->view.never)
@@ -159,13 +187,8 @@ int plan_masks(run_plan *plan, const wg_strv *named, wg_error *error) {
     hide_listed(plan, named, "hide_if_secret", true);
     protect_kernel_settings(&plan->view);
 
-    WG_STRV_EACH(folder, named) {
-        size_t budget = MAX_NAMED_ENTRIES;
-        if (sweep_folder((sweep){&plan->view, named, false, &budget, MAX_DEPTH}, AT_FDCWD, folder, folder) <
-            0)
-            return wg_fail(error, -E2BIG,
-                           "%s has over %d entries, too many to search for sockets; add a smaller folder",
-                           folder, MAX_NAMED_ENTRIES);
-    }
+    WG_STRV_EACH(path, named)
+        if (seal_named(plan, named, path, error) < 0)
+            return -E2BIG;
     return hide_bound_sockets(&plan->view, error);
 }

@@ -1,4 +1,5 @@
 cli_sources += files(
+  'bwrap.c',
   'channel.c',
   'cmd_doctor.c',
   'cmd_run.c',
@@ -22,5 +23,6 @@ cli_sources += files(
   'stream.c',
   'supervise.c',
   'tools.c',
+  'upstream.c',
   'view.c',
 )

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "bwrap.h"
 #include "cli.h"
 #include "wg/path.h"
 #include "wg/text.h"
@@ -24,6 +25,7 @@ void run_plan_clear(run_plan *plan) {
     }
     free(plan->folders);
     free(plan->root);
+    free(plan->bwrap);
     free(plan->directory);
     sandbox_view_clear(&plan->view);
     wg_map_clear(&plan->environment);
@@ -144,7 +146,7 @@ static int add_read_only(run_plan *plan, const wg_strv *paths, bool flag, wg_str
     WG_STRV_EACH(typed, paths) {
         wg_autofree char *path = plan_expand(typed, flag ? plan->directory : plan->root);
         char *real = NULL;
-        int r = path && *typed ? view_expose(&plan->view, path, flag ? "--ro" : "policy", &real) : -ENOENT;
+        int r = path && *typed ? view_expose(&plan->view, path, "--ro or the policy", &real) : -ENOENT;
         if (r == 0)
             wg_strv_consume(named, real);
         else if (flag || (r != -ENOENT && r != -EXDEV))
@@ -204,6 +206,7 @@ int plan_make(const run_options *options, const wg_policy *policy, const char *r
     int r;
     if ((r = choose_presets(plan, error)) < 0 || (r = add_folders(plan, error)) < 0)
         return r;
+    plan->bwrap = bwrap_find(&plan->view);
     offer_each(plan, "system", "system");
     offer_each(plan, "read_only", "preset");
     wg_auto(wg_strv) named = {0};

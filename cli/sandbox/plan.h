@@ -36,6 +36,7 @@ typedef struct run_plan {
     const run_options *options;
     const wg_policy *policy;
     char *root, *directory;
+    char *bwrap;          /* NULL if there is none */
     plan_folder *folders; /* the workspace, then each share */
     size_t folder_count;
     wg_strv presets;

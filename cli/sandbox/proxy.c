@@ -4,12 +4,13 @@
 #include <netdb.h>
 #include <stdio.h>
 
-#include "http.h"
 #include "services.h"
 #include "stream.h"
+#include "upstream.h"
 #include "wg/io.h"
 
 #define BLOCK (16 * WG_KIB)
+#define MAX_ADDRESSES 8
 #define DRAIN_LIMIT (8 * WG_MIB)
 
 /* Many clients show only the status line, and others only the body, so both carry the message. */
@@ -62,72 +63,103 @@ static const char *objection(const host_rules *rules, const struct in6_addr *add
     return class ? class : is_own_address(address) ? "local" : NULL;
 }
 
-typedef struct attempt {
-    const char *class; /* of `barred`, an address that was passed over */
+/* The addresses of a name, sorted into those that may be connected to and one example of the others. */
+typedef struct resolution {
+    struct addrinfo *all;
+    const struct addrinfo *usable[MAX_ADDRESSES];
+    size_t count;
+    const char *class; /* of `barred`; NULL if none is */
     host_target barred;
-    const char *failure; /* of the lookup, or of the last connection that was tried */
-} attempt;
+    const char *failure;
+} resolution;
 
-static int connect_outside(const host_rules *rules, const host_target *target, attempt *out) {
+static void resolution_clear(resolution *found) {
+    if (found->all)
+        freeaddrinfo(found->all);
+}
+
+/* Without `rules`, every address is usable. */
+static void resolve(const host_target *target, const host_rules *rules, resolution *out) {
     char port[8];
     snprintf(port, sizeof port, "%d", target->port);
-    struct addrinfo *all, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int r = getaddrinfo(target->name, port, &hints, &all);
-    if (r != 0) {
-        out->failure = gai_strerror(r);
-        return -1;
-    }
-    int server = -1;
-    for (const struct addrinfo *one = all; one && server < 0; one = one->ai_next) {
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    int r = getaddrinfo(target->name, port, &hints, &out->all);
+    out->failure = r != 0 ? gai_strerror(r) : "it has no address";
+    for (const struct addrinfo *one = out->all; one && out->count < MAX_ADDRESSES; one = one->ai_next) {
         struct in6_addr address;
         if (!host_address_from_socket(one->ai_addr, &address))
             continue;
-        const char *class = objection(rules, &address, target->port);
-        if (class) {
-            if (!out->class || (IN6_IS_ADDR_V4MAPPED(&address) && strchr(out->barred.name, ':'))) {
-                out->class = class;
-                host_target_from_address(&address, target->port, &out->barred);
-            }
-            continue;
-        }
-        server = socket(one->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        r = server < 0 ? wg_errno() : stream_connect(server, one->ai_addr, one->ai_addrlen);
-        if (r < 0) {
-            out->failure = strerrordesc_np(-r);
-            wg_closep(&server);
+        const char *class = rules ? objection(rules, &address, target->port) : NULL;
+        if (!class) {
+            out->usable[out->count++] = one;
+        } else if (!out->class || one->ai_family == AF_INET) { /* the likelier one to have a listener */
+            out->class = class;
+            host_target_from_address(&address, target->port, &out->barred);
         }
     }
-    freeaddrinfo(all);
-    return server;
 }
 
-/* Returns the connection to the server, or answers the client and returns -1. */
-static int open_server(int client, const host_target *target) {
+static int connect_any(const resolution *found, wg_error *error) {
+    int r = wg_fail(error, -EHOSTUNREACH, "%s", found->failure);
+    for (size_t i = 0; i < found->count; i++) {
+        const struct addrinfo *one = found->usable[i];
+        wg_autoclose int server = wg_sys(socket(one->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+        r = server < 0 ? server : stream_connect(server, one->ai_addr, one->ai_addrlen);
+        if (r == 0)
+            return wg_take_fd(&server);
+        wg_error_set(error, "%s", strerror(-r));
+    }
+    return r;
+}
+
+/* The user's proxy looks the name up anew, so it gets no name that has a barred address here. */
+static int connect_allowed(http_request *request, const resolution *found, wg_error *error) {
+    wg_auto(upstream_proxy) proxy = {0};
+    int r = found->class ? 0 : upstream_choose(request, &proxy);
+    if (r < 0)
+        return wg_fail(error, r, "the host's own proxy is not given as an http:// URL");
+    if (r == 0)
+        return connect_any(found, error);
+    wg_auto(resolution) way = {0};
+    resolve(&proxy.server, NULL, &way);
+    wg_autoclose int server = connect_any(&way, NULL);
+    r = server < 0 ? server : upstream_begin(&proxy, server, request);
+    return r < 0 ? wg_fail(error, r, "the host's own proxy: %s", strerror(-r)) : wg_take_fd(&server);
+}
+
+static int open_unlisted(int client, const host_target *target, const char *name) {
+    /* To a client that does not go by NO_PROXY, "localhost" still means the sandbox's own. */
+    int own = host_target_is_loopback(target) ? services_connect_inside(target->port) : -1;
+    wg_autofree char *cause = wg_format("%s is not an allowed host", name);
+    if (own < 0)
+        refuse(client, target, cause, *target);
+    return own;
+}
+
+/* Returns the connection to the server, or answers the client and returns a negative number. */
+static int open_server(int client, http_request *request) {
+    const host_target *target = &request->target;
+    wg_autofree char *name = host_target_text(target);
     wg_auto(host_rules) rules = {0};
     services_rules(&rules);
-    wg_autofree char *name = host_target_text(target);
     const host_rule *rule = host_rules_match(&rules, target);
-    if (!rule) {
-        /* To a client that does not go by NO_PROXY, "localhost" still means the sandbox's own. */
-        int own = host_target_is_loopback(target) ? services_connect_inside(target->port) : -1;
-        wg_autofree char *cause = wg_format("%s is not an allowed host", name);
-        if (own < 0)
-            refuse(client, target, cause, *target);
-        return own;
-    }
+    if (!rule)
+        return open_unlisted(client, target, name);
 
-    attempt tried = {0};
-    int server = connect_outside(&rules, target, &tried);
-    if (server < 0 && tried.class && !tried.failure) {
+    wg_auto(resolution) found = {0};
+    resolve(target, &rules, &found);
+    if (found.count == 0 && found.class) {
         wg_autofree char *cause =
-            wg_format("%s resolves to the %s address %s", name, tried.class, tried.barred.name);
-        refuse(client, target, cause, tried.barred);
-        return -1;
+            wg_format("%s resolves to the %s address %s", name, found.class, found.barred.name);
+        refuse(client, target, cause, found.barred);
+        return -EACCES;
     }
+    wg_error error;
+    int server = connect_allowed(request, &found, &error);
     wg_autofree char *text = host_rule_text(rule);
-    wg_autofree char *detail = server >= 0 ? wg_format("by the rule %s", text)
-                                           : wg_format("%s is allowed but cannot be reached: %s", name,
-                                                       tried.failure ? tried.failure : "it has no address");
+    wg_autofree char *detail =
+        server >= 0 ? wg_format("by the rule %s", text)
+                    : wg_format("%s is allowed but cannot be reached: %s", name, error.message);
     services_record(target, "allowed", detail, NULL);
     if (server < 0)
         respond(client, 502, detail);
@@ -159,7 +191,7 @@ void proxy_serve(int client) {
         respond(client, r == -EMSGSIZE ? 431 : 400, error.message);
         return;
     }
-    wg_autoclose int server = open_server(client, &request.target);
+    wg_autoclose int server = open_server(client, &request);
     if (server < 0 || (request.tunnel && wg_write_all(client, established, strlen(established)) < 0))
         return;
     wg_buf_add(&request.forward, received.data + request.length, received.len - request.length);

@@ -151,12 +151,11 @@ static int explain_failure(const supervisor *self, wg_error *error) {
                    *said ? said : "bubblewrap ended without a word");
 }
 
-static int see_through(supervisor *self, const run_plan *plan, const char *bwrap, run_logins *logins,
-                       wg_error *error) {
+static int see_through(supervisor *self, const run_plan *plan, run_logins *logins, wg_error *error) {
     sigset_t before;
     wg_autoclose int signals = watch_signals(&before);
     int r = signals < 0 ? wg_fail(error, signals, "cannot watch signals: %s", strerror(-signals))
-                        : launch_start(plan, bwrap, &self->console, &self->sandbox, error);
+                        : launch_start(plan, &self->console, &self->sandbox, error);
     /* Only now, since the command would inherit them. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -176,7 +175,7 @@ static int see_through(supervisor *self, const run_plan *plan, const char *bwrap
     return r < 0 ? r : self->started ? self->status : explain_failure(self, error);
 }
 
-int supervise(const run_plan *plan, const char *bwrap, wg_error *error) {
+int supervise(const run_plan *plan, wg_error *error) {
     supervisor self = {
         .sandbox = {.control = -1, .sockets = -1, .complaints = -1},
         .status = EXIT_SIGNALLED + SIGKILL, /* unless the first process lives to tell otherwise */
@@ -186,7 +185,7 @@ int supervise(const run_plan *plan, const char *bwrap, wg_error *error) {
     if (r == 0)
         r = logins_open(plan, &logins, error);
     if (r == 0)
-        r = see_through(&self, plan, bwrap, &logins, error);
+        r = see_through(&self, plan, &logins, error);
     run_console_clear(&self.console);
     wg_closep(&self.sandbox.complaints);
     logins_finish(&logins);

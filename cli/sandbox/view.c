@@ -21,10 +21,12 @@ static void free_entry(void *value) {
     free(entry);
 }
 
-void view_put(sandbox_view *view, const char *path, view_kind kind, const char *source, const char *why) {
+view_entry *view_put(sandbox_view *view, const char *path, view_kind kind, const char *source,
+                     const char *why) {
     view_entry *entry = wg_alloc(sizeof *entry);
     *entry = (view_entry){kind, source ? wg_strdup(source) : NULL, why};
     wg_map_put(&view->entries, path, entry);
+    return entry;
 }
 
 void view_init(sandbox_view *view, const char *store) {
@@ -160,9 +162,12 @@ static int expose(sandbox_view *view, const char *path, const char *why, bool na
         if (wg_path_within(real, never))
             return -EPERM;
 
-    for (size_t i = 0; i < links.count; i += 2)
-        if (!is_reserved(view, links.items[i]) && !view_shows(view, links.items[i], VIEW_DEV))
-            view_put(view, links.items[i], VIEW_LINK, links.items[i + 1], why);
+    for (size_t i = 0; i < links.count; i += 2) {
+        const char *link = links.items[i];
+        if (!wg_map_has(&view->entries, link) && !is_reserved(view, link) &&
+            !view_shows(view, link, VIEW_DEV))
+            view_put(view, link, VIEW_LINK, links.items[i + 1], why);
+    }
     if (!view_shows(view, real, VIEW_READ) && !wg_map_has(&view->entries, real))
         view_put(view, real, VIEW_READ, real, why);
     if (out)
@@ -186,7 +191,7 @@ void view_hide(sandbox_view *view, const char *path, bool folder, const char *wh
 static bool is_needless(const sandbox_view *view, const char *path, const view_entry *entry) {
     wg_autofree char *parent = wg_path_parent(path);
     const view_entry *above = view_cover(view, parent);
-    if (!above || entry->kind == VIEW_GUARDED)
+    if (!above || entry->kind == VIEW_GUARDED || entry->layered)
         return false;
     if (entry->kind == VIEW_HIDDEN_FILE || entry->kind == VIEW_HIDDEN_FOLDER)
         return above->kind != VIEW_READ;

@@ -30,6 +30,7 @@ typedef struct view_entry {
     view_kind kind;
     char *source; /* the host's path, a link's target or a file's text; may be NULL */
     const char *why;
+    bool layered; /* read through overlayfs, whose sockets and FIFOs are not the host's */
 } view_entry;
 
 typedef struct sandbox_view {
@@ -43,7 +44,8 @@ typedef struct sandbox_view {
 void view_init(sandbox_view *view, const char *store);
 void sandbox_view_clear(sandbox_view *view);
 
-void view_put(sandbox_view *view, const char *path, view_kind kind, const char *source, const char *why);
+view_entry *view_put(sandbox_view *view, const char *path, view_kind kind, const char *source,
+                     const char *why);
 /* The entry at `path` or nearest above it, or NULL. */
 const view_entry *view_cover(const sandbox_view *view, const char *path);
 bool view_shows(const sandbox_view *view, const char *path, view_kind kind);

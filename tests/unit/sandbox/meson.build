@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += ['sandbox/hosts', 'sandbox/http', 'sandbox/plan']
