@@ -24,7 +24,7 @@ typedef struct wg_gitconfig {
 } wg_gitconfig;
 
 /* Appends the entries of `text`. Returns -EBADMSG where git would refuse the file, with the entries before
- * that line in `out`, and for a file past WG_GITCONFIG_LIMIT. */
+ * that line in `out`, and likewise past 100,000 entries. */
 int wg_gitconfig_parse(const wg_buf *text, wg_gitconfig *out, wg_error *error);
 void wg_gitconfig_clear(wg_gitconfig *config);
 

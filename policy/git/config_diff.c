@@ -38,6 +38,8 @@ static void index_items(config_diff *diff, int side) {
 
 int wg_config_diff_open(config_diff *diff, const wg_buf *old, const wg_buf *new, wg_error *error) {
     *diff = (config_diff){.keys.free_value = free_key, .stems.free_value = free_key};
+    if (old->len > WG_GITCONFIG_LIMIT || new->len > WG_GITCONFIG_LIMIT)
+        return wg_fail(error, -EBADMSG, "it is larger than the limit of 1 MiB for git config");
     int result = wg_config_file_parse(new, &diff->files[NEW], error);
     if (result < 0)
         return result;

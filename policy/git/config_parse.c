@@ -3,7 +3,8 @@
 #include "config.h"
 
 /* Each entry repeats its header in its key, so a small file could otherwise take up gigabytes. */
-#define KEY_BYTES_LIMIT (8 * WG_MIB)
+#define KEY_BYTES_LIMIT (16 * WG_MIB)
+#define ITEM_LIMIT 100000
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct scanner {
@@ -102,8 +103,6 @@ static const char *read_entry(scanner *in) {
     while (is_key_char(peek(in)))
         wg_buf_putc(&key, lower(next(in)));
     in->key_bytes += key.len;
-    if (in->key_bytes > KEY_BYTES_LIMIT)
-        return "its keys add up to more than 8 MiB";
 
     while (peek(in) == ' ' || peek(in) == '\t')
         next(in);
@@ -170,7 +169,9 @@ static const char *read_all(scanner *in) {
         in->at = strlen(BYTE_ORDER_MARK);
     while (!problem && in->at < in->len) {
         int c = peek(in);
-        if (c == '\n' || is_blank(c))
+        if (in->key_bytes > KEY_BYTES_LIMIT || in->file->count > ITEM_LIMIT)
+            problem = "past the limit of 100,000 entries and headers, or of 16 MiB of keys";
+        else if (c == '\n' || is_blank(c))
             next(in);
         else if (c == '#' || c == ';')
             skip_line(in);
@@ -184,9 +185,6 @@ static const char *read_all(scanner *in) {
 
 int wg_config_file_parse(const wg_buf *text, config_file *file, wg_error *error) {
     file->text = text;
-    if (text->len > WG_GITCONFIG_LIMIT)
-        return wg_fail(error, -EBADMSG, "it is larger than the limit of 1 MiB for git config");
-
     size_t entry = file->config.count;
     scanner in = {
         .data = wg_buf_str(text), .len = text->len, .line = 1, .header = CONFIG_NOWHERE, .file = file};

@@ -151,7 +151,7 @@ bool wg_gitdir_is_volatile(const char *path) {
 }
 
 bool wg_gitdir_is_inert(wg_gitfile kind, const wg_gitdir_case *change, wg_buf *reason) {
-    static const git_judge judges[] = {
+    static const state_judge judges[] = {
         [WG_GITFILE_HOOK] = wg_git_judge_hook,         [WG_GITFILE_SAMPLE] = wg_git_judge_sample,
         [WG_GITFILE_INDEX] = wg_git_judge_index,       [WG_GITFILE_REF] = wg_git_judge_ref,
         [WG_GITFILE_REF_LIST] = wg_git_judge_ref_list, [WG_GITFILE_TODO] = wg_git_judge_todo,

@@ -55,9 +55,7 @@ static bool equals_template(const wg_gitdir_case *change, const char *prefix) {
 
 /* People rename a sample to turn it on, trusting that git wrote it. */
 int wg_git_judge_sample(const wg_gitdir_case *change, wg_error *why) {
-    wg_auto(wg_strv) prefixes = {0};
-    wg_git_prefixes(&prefixes);
-    WG_STRV_EACH(prefix, &prefixes)
+    WG_STRV_EACH(prefix, wg_git_prefixes())
         if (equals_template(change, prefix))
             return 0;
     return wg_fail(why, -EPERM, "no git on the host has this sample");

@@ -23,7 +23,7 @@ static uint32_t be32(const uint8_t *bytes) {
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
 }
 
-static bool start(cursor *in, const git_index_file *file) {
+static bool start(cursor *in, const index_file *file) {
     in->data = (const uint8_t *)file->bytes->data;
     if (file->bytes->len < HEADER_SIZE + file->id_size || memcmp(in->data, "DIRC", 4) != 0)
         return false;
@@ -83,7 +83,7 @@ static bool read_entry(cursor *in) {
 }
 
 /* With threads, git starts at the offsets in this table, each time without a previous path. */
-static bool offsets_agree(const git_index_file *file) {
+static bool offsets_agree(const index_file *file) {
     index_span table = file->offsets;
     cursor in;
     if (table.len < 4 || (table.len - 4) % 8 != 0 || be32(table.data) != 1 || !start(&in, file))
@@ -111,7 +111,7 @@ static bool end_marker_agrees(const cursor *in, size_t id_size) {
     return memcmp(marker, "EOIE", 4) != 0 || be32(marker + EXTENSION_HEADER) == in->at;
 }
 
-static int read_extensions(const cursor *in, git_index_file *file, wg_error *error) {
+static int read_extensions(const cursor *in, index_file *file, wg_error *error) {
     file->link = file->undo = file->offsets = (index_span){0};
     for (size_t at = in->at; at < in->end;) {
         if (in->end - at < EXTENSION_HEADER || be32(in->data + at + 4) > in->end - at - EXTENSION_HEADER)
@@ -129,7 +129,7 @@ static int read_extensions(const cursor *in, git_index_file *file, wg_error *err
             *slot = body;
         at += EXTENSION_HEADER + body.len;
     }
-    if (!end_marker_agrees(in, GIT_SHA1_BYTES) || !end_marker_agrees(in, in->id_size) ||
+    if (!end_marker_agrees(in, SHA1_ID_SIZE) || !end_marker_agrees(in, in->id_size) ||
         (file->offsets.data && !offsets_agree(file)))
         return wg_fail(error, -EBADMSG, "the offsets in the index do not match its entries");
     if (file->link.data && file->link.len < file->id_size)
@@ -137,7 +137,7 @@ static int read_extensions(const cursor *in, git_index_file *file, wg_error *err
     return 0;
 }
 
-int wg_index_read(git_index_file *file, index_visit visit, void *data, wg_error *error) {
+int wg_index_read(index_file *file, index_visit visit, void *data, wg_error *error) {
     cursor in;
     if (!start(&in, file))
         return wg_fail(error, -EBADMSG, "it is not an index of version 2, 3 or 4");

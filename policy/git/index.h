@@ -21,17 +21,17 @@ typedef struct index_span {
     size_t len;
 } index_span;
 
-typedef struct git_index_file {
+typedef struct index_file {
     const wg_buf *bytes;
     size_t id_size;
     index_span link, undo, offsets; /* extensions, known once it has been read */
-} git_index_file;
+} index_file;
 
 /* Returns 0 to go on. Anything else ends the reading, which returns it. */
 typedef int (*index_visit)(void *data, const index_entry *entry);
 
 /* Visits the entries of this one file, and then checks its extensions. */
-int wg_index_read(git_index_file *file, index_visit visit, void *data, wg_error *error);
+int wg_index_read(index_file *file, index_visit visit, void *data, wg_error *error);
 
 struct wg_tree;
 /* Visits what git would have in memory for the index of `gitdir`, with a shared index merged in. */

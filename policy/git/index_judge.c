@@ -53,7 +53,7 @@ static int check_entry(void *data, const index_entry *entry) {
 }
 
 /* Resolved conflicts, which `git checkout -m` brings back: a path, three modes, and an ID for each mode. */
-static int check_undo(const git_index_file *file, wg_error *why) {
+static int check_undo(const index_file *file, wg_error *why) {
     const char *data = (const char *)file->undo.data;
     for (size_t at = 0, len = file->undo.len; at < len;) {
         const char *path = data + at;
@@ -78,7 +78,7 @@ int wg_git_judge_index(const wg_gitdir_case *change, wg_error *why) {
     if (id_size < 0)
         return id_size;
 
-    git_index_file file = {.bytes = change->after, .id_size = (size_t)id_size};
+    index_file file = {.bytes = change->after, .id_size = (size_t)id_size};
     inspection seen = {.why = why};
     int result = wg_index_read(&file, check_entry, &seen, why);
     if (result < 0)

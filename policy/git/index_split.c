@@ -99,9 +99,9 @@ static int read_file(wg_tree *tree, const char *gitdir, const char *name, wg_buf
     return result < 0 ? wg_fail(error, result, "cannot read %s: %s", name, strerror(-result)) : 0;
 }
 
-static int merge_shared(wg_tree *tree, const char *gitdir, const git_index_file *file, merge *m,
+static int merge_shared(wg_tree *tree, const char *gitdir, const index_file *file, merge *m,
                         wg_error *error) {
-    static const uint8_t none[GIT_SHA256_BYTES];
+    static const uint8_t none[SHA256_ID_SIZE];
     if (!file->link.data || memcmp(file->link.data, none, file->id_size) == 0)
         return 0;
     index_span rest = {file->link.data + file->id_size, file->link.len - file->id_size};
@@ -112,15 +112,14 @@ static int merge_shared(wg_tree *tree, const char *gitdir, const git_index_file 
     wg_auto(wg_buf) bytes = {0};
     if (read_file(tree, gitdir, name, &bytes, error) < 0)
         return -EBADMSG;
-    return wg_index_read(&(git_index_file){.bytes = &bytes, .id_size = file->id_size}, visit_shared, m,
-                         error);
+    return wg_index_read(&(index_file){.bytes = &bytes, .id_size = file->id_size}, visit_shared, m, error);
 }
 
 int wg_index_each(wg_tree *tree, const char *gitdir, size_t id_size, index_visit visit, void *data,
                   wg_error *error) {
     wg_auto(wg_buf) bytes = {0};
     wg_auto(merge) m = {.visit = visit, .data = data};
-    git_index_file file = {.bytes = &bytes, .id_size = id_size};
+    index_file file = {.bytes = &bytes, .id_size = id_size};
     int result = read_file(tree, gitdir, "index", &bytes, error);
     if (result == 0)
         result = wg_index_read(&file, note_replacement, &m, error);

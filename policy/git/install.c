@@ -1,6 +1,7 @@
 #include "install.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -8,25 +9,29 @@
 #include "wg/io.h"
 #include "wg/path.h"
 
-static void add_prefix_of(wg_strv *prefixes, const char *program) {
-    wg_autofree char *bin = wg_path_parent(program);
-    wg_autofree char *prefix = wg_path_parent(bin);
-    if (!wg_streq(prefix, "/"))
-        wg_strv_add_unique(prefixes, prefix);
-}
+static wg_strv known_prefixes;
 
-void wg_git_prefixes(wg_strv *prefixes) {
+static void find_prefixes(void) {
     const char *path = getenv("PATH");
     wg_auto(wg_strv) folders = {0};
     wg_strv_split(&folders, path ? path : "", ":");
     WG_STRV_EACH(folder, &folders) {
         wg_autofree char *program = wg_path_join(folder, "git");
         wg_autofree char *real = *folder == '/' ? realpath(program, NULL) : NULL;
-        if (real && access(real, X_OK) == 0)
-            add_prefix_of(prefixes, real);
+        if (!real || access(real, X_OK) < 0)
+            continue;
+        wg_autofree char *bin = wg_path_parent(real), *prefix = wg_path_parent(bin);
+        if (!wg_streq(prefix, "/"))
+            wg_strv_add_unique(&known_prefixes, prefix);
     }
-    wg_strv_add_unique(prefixes, "/usr");
-    wg_strv_add_unique(prefixes, "/usr/local");
+    wg_strv_add_unique(&known_prefixes, "/usr");
+    wg_strv_add_unique(&known_prefixes, "/usr/local");
+}
+
+const wg_strv *wg_git_prefixes(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_prefixes);
+    return &known_prefixes;
 }
 
 static char *expand_home(const char *value) {
@@ -49,9 +54,7 @@ char *wg_git_expand_path(const char *value) {
     rest = wg_after(value, "%(prefix)/");
     if (!rest || *rest == '/')
         return wg_strdup(rest ? rest : value);
-    wg_auto(wg_strv) prefixes = {0};
-    wg_git_prefixes(&prefixes);
-    return wg_path_join(prefixes.items[0], rest);
+    return wg_path_join(wg_git_prefixes()->items[0], rest);
 }
 
 static void add_file(wg_strv *paths, const char *folder, const char *name) {
@@ -62,10 +65,8 @@ static void add_file(wg_strv *paths, const char *folder, const char *name) {
 
 /* The variables add files here and hide none: the user's other shells may not have them set. */
 void wg_gitconfig_outer_files(wg_strv *paths) {
-    wg_auto(wg_strv) prefixes = {0};
-    wg_git_prefixes(&prefixes);
     add_file(paths, "/etc", "gitconfig");
-    WG_STRV_EACH(prefix, &prefixes)
+    WG_STRV_EACH(prefix, wg_git_prefixes())
         if (!wg_streq(prefix, "/usr"))
             add_file(paths, prefix, "etc/gitconfig");
     add_file(paths, getenv("GIT_CONFIG_SYSTEM"), "");

@@ -63,10 +63,10 @@ int wg_git_judge_ref(const wg_gitdir_case *change, wg_error *why) {
 
 /* `git gc` packs the host's own replacements with all other refs. */
 static bool is_loose_ref(const wg_gitdir_case *change, const char *name, const char *id, size_t length) {
-    wg_auto(wg_buf) text = {0};
+    hex_id loose;
     return wg_path_is_tree_path(name) && wg_after(name, "refs/") &&
-           wg_git_read(change->tree, change->gitdir, name, PATH_MAX, &text) == 0 &&
-           wg_git_id_length(wg_buf_str(&text)) == length && memcmp(text.data, id, length) == 0;
+           wg_git_read_ref(change->tree, change->gitdir, name, &loose) && strlen(loose.text) == length &&
+           memcmp(loose.text, id, length) == 0;
 }
 
 static int check_packed_line(const wg_gitdir_case *change, const char *line, wg_error *why) {

@@ -3,7 +3,7 @@
 
 #include "wg/gitdir.h"
 
-typedef int (*git_judge)(const wg_gitdir_case *change, wg_error *why);
+typedef int (*state_judge)(const wg_gitdir_case *change, wg_error *why);
 
 int wg_git_judge_hook(const wg_gitdir_case *change, wg_error *why);
 int wg_git_judge_sample(const wg_gitdir_case *change, wg_error *why);

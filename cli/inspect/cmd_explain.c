@@ -1,0 +1,193 @@
+/* wgctl explain: what happens to an agent's write to a path, and why. */
+#include <getopt.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "inspect.h"
+#include "wg/judge.h"
+#include "wg/path.h"
+
+static const char help[] =
+    "Usage: wgctl explain [--json] PATH...\n\n"
+    "Says what happens when an agent writes to each path, which rule decides that, and how the host\n"
+    "gets to the file. The path need not exist; end it in / to ask about a new folder.\n\n"
+    "      --json  print {\"paths\":[{\"path\",\"class\",\"rule\",\"why\",\"chain\",...}]}\n";
+
+static const char *const class_names[] = {
+    [WG_PLAIN] = "plain", [WG_JUDGED] = "judged", [WG_GUARDED] = "guarded", [WG_PRIVATE] = "private"};
+
+static const char *const git_judges[WG_GITFILE_RERERE + 1] = {
+    [WG_GITFILE_HOOK] = "git-hook",       [WG_GITFILE_SAMPLE] = "git-sample",
+    [WG_GITFILE_CONFIG] = "git-config",   [WG_GITFILE_POINTER] = "git-pointer",
+    [WG_GITFILE_INDEX] = "git-index",     [WG_GITFILE_REF] = "git-ref",
+    [WG_GITFILE_REF_LIST] = "git-ref",    [WG_GITFILE_TODO] = "git-todo",
+    [WG_GITFILE_OPTIONS] = "git-options", [WG_GITFILE_RERERE] = "git-rerere"};
+
+typedef struct explainer {
+    inspection workspace;
+    wg_model *model;
+    json_object *status; /* NULL if the workspace has no store */
+} explainer;
+
+static void explainer_clear(explainer *e) {
+    json_object_put(e->status);
+    wg_model_freep(&e->model);
+    inspection_clear(&e->workspace);
+}
+
+static bool is_secret(const explainer *e, const char *path, mode_t type) {
+    wg_tree *tree = &e->workspace.disk->tree;
+    wg_secrecy secrecy = S_ISDIR(type) ? WG_SECRET_NO : wg_policy_secrecy(e->workspace.policy, path);
+    wg_auto(wg_buf) content = {0};
+    if (secrecy != WG_SECRET_BY_CONTENT)
+        return secrecy == WG_SECRET_BY_NAME;
+    return tree->read(tree, path, WG_JUDGE_LIMIT, &content) == 0 && wg_judge_is_secret(path, &content);
+}
+
+/* The items that hold the path, or that lie within it. */
+static void add_pending(const explainer *e, const char *path, json_object *out) {
+    json_object *ids = wg_json_add_array(out, "pending");
+    WG_JSON_EACH(item, wg_json_get(e->status, "pending"))
+        if (wg_path_within(path, wg_json_str(item, "path")) ||
+            wg_path_within(wg_json_str(item, "path"), path))
+            wg_json_push_str(ids, wg_json_str(item, "id"));
+}
+
+/* A write goes where the symlinks among the path's folders lead. Returns NULL if that is outside. */
+static char *real_path(wg_tree *tree, const char *path) {
+    wg_autofree char *parent = wg_path_parent(path);
+    wg_auto(wg_chase) chase = {0};
+    if (wg_tree_chase(tree, "", parent, &chase) < 0)
+        return wg_strdup(path);
+    return chase.outside ? NULL : wg_path_join(chase.path, wg_path_name(path));
+}
+
+/* Whether creating the file could make the folder a repository or an environment, say. */
+static bool can_promote(const explainer *e, const char *path, mode_t type) {
+    wg_autofree char *name = wg_path_folded(wg_path_name(path));
+    return wg_is_one_of(name, "head objects refs commondir conda-meta") &&
+           wg_model_is_affected(e->model, path, type, true);
+}
+
+static void explain(const explainer *e, const char *path, bool as_folder, json_object *out) {
+    wg_tree *tree = &e->workspace.disk->tree;
+    mode_t found = wg_tree_type(tree, path), type = found ? found : as_folder ? S_IFDIR : S_IFREG;
+    wg_verdict verdict = wg_exposure_verdict(&(wg_exposure){e->workspace.policy, e->model, tree, path, type});
+    if (S_ISDIR(type) && verdict.git && verdict.class == WG_PLAIN)
+        verdict.rule = wg_policy_rule(e->workspace.policy, "git-folder");
+    const char *judge = verdict.git ? git_judges[verdict.git] : verdict.judge;
+
+    wg_json_set_str(out, "path", *path ? path : ".");
+    wg_json_set_bool(out, "exists", found != 0);
+    /* All but four hooks are held whatever they say. */
+    wg_json_set_str(
+        out, "class",
+        class_names[verdict.git == WG_GITFILE_HOOK && verdict.class == WG_JUDGED ? WG_GUARDED
+                                                                                 : verdict.class]);
+    inspect_describe(out, &verdict);
+    wg_json_set_str(out, "origin", verdict.rule ? verdict.rule->origin : NULL);
+    wg_json_set_bool(out, "locked", verdict.rule && verdict.rule->locked);
+    wg_json_set_str(out, "judge",
+                    verdict.class == WG_JUDGED && verdict.git != WG_GITFILE_HOOK ? judge : NULL);
+    wg_json_set_bool(out, "secret", is_secret(e, path, type));
+    wg_json_set_bool(out, "promotes", !found && verdict.class == WG_PLAIN && can_promote(e, path, type));
+    add_pending(e, path, out);
+}
+
+static void render_effect(term_page *page, json_object *answer, bool deny) {
+    const char *class = wg_json_str(answer, "class"), *held = deny ? "refused" : "held until you approve it";
+    if (wg_streq(class, "guarded"))
+        term_line(page, 2, TERM_PLAIN, "An agent's change is %s.", held);
+    else if (wg_streq(class, "judged"))
+        term_line(page, 2, TERM_PLAIN,
+                  "An agent's change passes if the judge '%s' finds it inert, and is otherwise %s.",
+                  wg_json_str(answer, "judge"), held);
+    else if (wg_streq(class, "private"))
+        term_line(page, 2, TERM_PLAIN, "An agent's change stays in its own view, and nobody is asked.");
+    else if (!wg_json_bool(answer, "secret"))
+        term_line(page, 2, TERM_PLAIN, "An agent's change reaches the host at once.");
+    if (wg_json_bool(answer, "promotes"))
+        term_line(page, 2, TERM_PLAIN,
+                  "If creating it makes other files trusted, as by completing a repository, that is %s.",
+                  held);
+}
+
+static void render_answer(term_page *page, const wg_policy *policy, json_object *answer, bool deny) {
+    bool secret = wg_json_bool(answer, "secret");
+    term_line(page, 0, TERM_BOLD, "%s: %s%s%s", wg_json_str(answer, "path"), wg_json_str(answer, "class"),
+              secret ? ", secret" : "", wg_json_bool(answer, "exists") ? "" : " (not on the host)");
+    render_effect(page, answer, deny);
+    if (secret)
+        term_line(page, 2, TERM_PLAIN, "%s", wg_policy_rule(policy, "secret")->why);
+    if (*wg_json_str(answer, "why"))
+        term_line(page, 2, TERM_PLAIN, "%s", wg_json_str(answer, "why"));
+    if (*wg_json_str(answer, "rule"))
+        term_line(page, 2, TERM_FAINT, "rule %s, from %s%s", wg_json_str(answer, "rule"),
+                  wg_json_str(answer, "origin"), wg_json_bool(answer, "locked") ? ", locked" : "");
+    inspect_render_chain(page, 2, answer);
+    WG_JSON_EACH(id, wg_json_get(answer, "pending"))
+        term_line(page, 2, TERM_WARNING, "A change waits for review: wgctl diff %.8s",
+                  json_object_get_string(id));
+}
+
+/* The explanation stands without the store, so a failure here is only a warning. */
+static json_object *ask_status(const char *root) {
+    wg_autoptr(wg_client) client = wg_client_new(root);
+    json_object *status = NULL;
+    cli_call(client, wg_request_new("status"), &status);
+    return status;
+}
+
+static int explain_typed(const explainer *e, const char *typed, json_object *answers) {
+    wg_autofree char *written = NULL;
+    if (cli_tree_path(e->workspace.root, typed, &written) < 0)
+        return CLI_FAILED;
+    wg_autofree char *path = real_path(&e->workspace.disk->tree, written);
+    if (!path)
+        return cli_fail("'%s' leads out of the workspace through a symlink", typed);
+    explain(e, path, wg_ends_with(typed, "/"), wg_json_push_object(answers));
+    return CLI_OK;
+}
+
+static int explain_all(char **typed, bool json) {
+    wg_auto(explainer) e = {0};
+    if (inspection_open(&e.workspace) < 0)
+        return CLI_FAILED;
+    e.model = wg_model_new(e.workspace.policy, &e.workspace.disk->tree);
+    wg_model_scan(e.model, "");
+    e.status = ask_status(e.workspace.root);
+
+    int status = CLI_OK;
+    wg_autojson json_object *report = json_object_new_object();
+    json_object *answers = wg_json_add_array(report, "paths");
+    for (; *typed; typed++)
+        if (explain_typed(&e, *typed, answers) != CLI_OK)
+            status = CLI_FAILED;
+    if (json) {
+        cli_print_json(report);
+        return status;
+    }
+    bool deny =
+        wg_policy_settings(e.workspace.policy)->deny || wg_streq(wg_json_str(e.status, "mode"), "deny");
+    wg_auto(term_page) page = term_page_new();
+    WG_JSON_EACH(answer, answers)
+        render_answer(&page, e.workspace.policy, answer, deny);
+    term_print(&page);
+    return status;
+}
+
+int cmd_explain(int argc, char **argv) {
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+    bool json = false;
+    for (int option; (option = cli_option(argc, argv, "h", options)) != -1;) {
+        if (option == '?')
+            return CLI_USAGE;
+        if (option == 'h')
+            return fputs(help, stdout) < 0 ? CLI_FAILED : CLI_OK;
+        json = true;
+    }
+    if (optind == argc)
+        return cli_usage("explain", "name at least one path");
+    return explain_all(argv + optind, json);
+}

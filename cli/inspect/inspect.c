@@ -1,0 +1,35 @@
+#include "inspect.h"
+
+int inspection_open(inspection *workspace) {
+    wg_error error;
+    int result = cli_workspace(&workspace->root);
+    if (result >= 0)
+        result = cli_policy(workspace->root, NULL, &workspace->policy);
+    if (result >= 0 && (result = wg_disk_open(workspace->root, &workspace->disk, &error)) < 0)
+        cli_warn("%s", error.message);
+    return result;
+}
+
+void inspection_clear(inspection *workspace) {
+    wg_disk_freep(&workspace->disk);
+    wg_policy_freep(&workspace->policy);
+    free(workspace->root);
+}
+
+void inspect_describe(json_object *object, const wg_verdict *verdict) {
+    const wg_rule *rule = verdict->rule;
+    wg_json_set_str(object, "rule", rule ? rule->name : NULL);
+    wg_json_set_str(object, "why", rule ? rule->why : NULL);
+    wg_json_set_int(object, "danger", rule && verdict->class != WG_PLAIN ? rule->danger : 0);
+    /* Within a gitdir a file is trusted by its place. */
+    const wg_claim *claim = verdict->class == WG_PLAIN ? NULL : verdict->claim;
+    wg_json_set_strv(object, "chain", claim && claim->role != WG_ROLE_GITDIR ? &claim->chain : &(wg_strv){0});
+}
+
+void inspect_render_chain(term_page *page, size_t indent, json_object *object) {
+    wg_auto(wg_strv) steps = {0};
+    wg_json_strv(object, "chain", &steps);
+    wg_autofree char *chain = wg_strv_join(&steps, " → ");
+    if (steps.count > 1)
+        term_line(page, indent, TERM_FAINT, "%s", chain);
+}

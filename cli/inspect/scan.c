@@ -1,0 +1,149 @@
+/* Turns the model's verdicts into a list of what would run. */
+#include "inspect.h"
+#include "wg/path.h"
+
+#define CONFIG_LIMIT (64 * WG_MIB)
+
+static void add_problem(const scanner *scan, const char *text) {
+    json_object *problems = wg_json_get(scan->report, "problems");
+    WG_JSON_EACH(problem, problems)
+        if (wg_streq(json_object_get_string(problem), text))
+            return;
+    wg_json_push_str(problems, text);
+}
+
+void scan_add_problems(const scanner *scan) {
+    wg_auto(wg_strv) problems = {0};
+    wg_model_problems(scan->model, &problems);
+    WG_STRV_EACH(problem, &problems)
+        add_problem(scan, problem);
+}
+
+/* Returns NULL if a finding with this `identity` is there already. */
+static json_object *add_finding(scanner *scan, const char *identity, const char *kind, const char *path,
+                                const wg_verdict *verdict) {
+    if (wg_map_has(&scan->listed, identity))
+        return NULL;
+    json_object *finding = wg_json_push_object(wg_json_get(scan->report, "findings"));
+    wg_map_put(&scan->listed, identity, finding);
+    wg_json_set_str(finding, "path", path);
+    wg_json_set_str(finding, "kind", kind);
+    inspect_describe(finding, verdict);
+    if (scan->commit)
+        wg_json_set_str(finding, "commit", scan->commit);
+    return finding;
+}
+
+static void add_environment(scanner *scan, const wg_verdict *verdict) {
+    /* One that was made in the workspace itself has a claim on each of its parts. */
+    wg_autofree char *mark = wg_path_join(verdict->claim->path, "pyvenv.cfg");
+    wg_autofree char *meta = wg_path_join(verdict->claim->path, "conda-meta");
+    bool whole = wg_tree_type(scan->tree, mark) || wg_tree_type(scan->tree, meta);
+    const char *folder = whole ? verdict->claim->path : ".";
+    add_finding(scan, folder, "environment", folder, verdict);
+    json_object *finding = wg_map_get(&scan->listed, folder);
+    wg_json_set_int(finding, "files", wg_json_int(finding, "files") + 1);
+}
+
+static char *identity_of(const char *path, const wg_gitconfig_entry *entry) {
+    return wg_format("/%zu %s%s\n%s", strlen(path), path, entry->key, entry->value ? entry->value : "true");
+}
+
+static void add_key(scanner *scan, const char *path, const wg_verdict *verdict,
+                    const wg_gitconfig_entry *entry) {
+    wg_autofree char *identity = identity_of(path, entry);
+    json_object *finding = add_finding(scan, identity, "config", path, verdict);
+    if (!finding)
+        return;
+    int danger;
+    wg_json_set_str(finding, "why", wg_gitconfig_why(scan->policy, entry, &danger));
+    wg_json_set_int(finding, "danger", danger);
+    wg_json_set_str(finding, "key", entry->key);
+    wg_json_set_str(finding, "value", entry->value ? entry->value : "true");
+    json_object *chain = wg_json_get(finding, "chain");
+    if (wg_json_length(chain) > 1)
+        wg_json_push_str(chain, entry->key);
+}
+
+/* Lists the keys that are not inert and not in `before`. Returns false if the file does not parse. */
+static bool add_keys(scanner *scan, const char *path, const wg_verdict *verdict, const wg_buf *before) {
+    wg_auto(wg_buf) text = {0};
+    wg_auto(wg_gitconfig) old = {0};
+    wg_auto(wg_gitconfig) new = {0};
+    wg_auto(wg_map) known = {0};
+    bool parses = scan->tree->read(scan->tree, path, CONFIG_LIMIT, &text) == 0 &&
+                  wg_gitconfig_parse(&text, &new, NULL) == 0;
+    if (before)
+        wg_gitconfig_parse(before, &old, NULL);
+    for (size_t i = 0; i < old.count; i++) {
+        wg_autofree char *identity = identity_of(path, &old.entries[i]);
+        wg_map_put(&known, identity, NULL);
+    }
+    for (size_t i = 0; i < new.count; i++) {
+        wg_autofree char *identity = identity_of(path, &new.entries[i]);
+        if (!wg_map_has(&known, identity) && !wg_gitconfig_is_inert(scan->policy, &new.entries[i]))
+            add_key(scan, path, verdict, &new.entries[i]);
+    }
+    return parses;
+}
+
+/* On the disk, these are the host's own bookkeeping. In a commit they are as odd as anything else. */
+static bool is_bookkeeping(const wg_verdict *verdict, mode_t type) {
+    if (verdict->class == WG_PRIVATE)
+        return true;
+    return S_ISREG(type) && (verdict->git == WG_GITFILE_POINTER || verdict->git == WG_GITFILE_RERERE);
+}
+
+void scan_file(scanner *scan, const char *path, mode_t type, const wg_buf *before) {
+    wg_exposure file = {scan->policy, scan->model, scan->tree, path, type};
+    wg_verdict verdict = wg_exposure_verdict(&file);
+    wg_auto(wg_buf) reason = {0};
+    if (verdict.class == WG_PLAIN || (verdict.git == WG_GITFILE_SAMPLE && S_ISREG(type)) ||
+        (scan->on_disk && is_bookkeeping(&verdict, type)))
+        return;
+    if (verdict.claim && verdict.claim->role == WG_ROLE_ENVIRONMENT) {
+        add_environment(scan, &verdict);
+        return;
+    }
+    if (verdict.git == WG_GITFILE_CONFIG && verdict.class == WG_JUDGED) {
+        if (add_keys(scan, path, &verdict, before))
+            return;
+        wg_buf_puts(&reason, "it does not parse");
+    } else if (verdict.git != WG_GITFILE_HOOK && wg_exposure_is_inert(&file, &verdict, before, &reason)) {
+        return; /* git-lfs's hooks pass the gate, but they do run */
+    }
+    json_object *finding = add_finding(scan, path, "file", path, &verdict);
+    if (finding && reason.len > 0)
+        wg_json_set_str(finding, "reason", reason.data);
+}
+
+void scanner_clear(scanner *scan) {
+    wg_map_clear(&scan->listed);
+}
+
+static int stop_at_once(void *data, const char *name, mode_t type) {
+    (void)data, (void)name, (void)type;
+    return 1;
+}
+
+static int scan_entry(void *data, const char *path, mode_t type) {
+    scanner *scan = data;
+    if (!S_ISDIR(type)) {
+        scan_file(scan, path, type, NULL);
+    } else if (scan->tree->list(scan->tree, path, stop_at_once, NULL) == -EACCES) {
+        wg_autofree char *problem = wg_format("cannot read the folder %s: %s", path, strerror(EACCES));
+        add_problem(scan, problem);
+    }
+    return 0;
+}
+
+void scan_disk(const inspection *workspace, json_object *report) {
+    wg_tree *tree = &workspace->disk->tree;
+    wg_autoptr(wg_model) model = wg_model_new(workspace->policy, tree);
+    wg_model_scan(model, "");
+    wg_auto(scanner) scan = {workspace->policy, model, tree, report, .on_disk = true};
+    wg_tree_walk(tree, "", scan_entry, &scan);
+    if (tree->place->graft)
+        wg_tree_walk(tree, WG_GRAFT, scan_entry, &scan);
+    scan_add_problems(&scan);
+}

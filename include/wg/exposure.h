@@ -1,0 +1,19 @@
+/* Whether a file that is already there, on the disk or in a commit, would make the host run something. */
+#pragma once
+
+#include "wg/model.h"
+
+typedef struct wg_exposure {
+    const wg_policy *policy;
+    const wg_model *model;
+    wg_tree *tree; /* that the model has read, and that has the file */
+    const char *path;
+    mode_t type;
+} wg_exposure;
+
+/* The model's verdict, but guarded too for a symlink that leads out of the tree. */
+wg_verdict wg_exposure_verdict(const wg_exposure *file);
+/* Whether the gate would let the file replace `before`, which is NULL for no file. If not, `reason` may say
+ * why. What cannot be read is not inert. */
+bool wg_exposure_is_inert(const wg_exposure *file, const wg_verdict *verdict, const wg_buf *before,
+                          wg_buf *reason);

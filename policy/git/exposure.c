@@ -1,0 +1,67 @@
+#include "wg/exposure.h"
+
+#include "wg/judge.h"
+#include "wg/path.h"
+
+wg_verdict wg_exposure_verdict(const wg_exposure *file) {
+    wg_verdict verdict = wg_model_classify(file->model, file->path, file->type);
+    if (verdict.class != WG_PLAIN || !S_ISLNK(file->type))
+        return verdict;
+    const wg_rule *rule = wg_policy_rule(file->policy, "symlink-out");
+    wg_auto(wg_buf) target = {0};
+    if (wg_policy_match(file->policy, file->path).allowed && !rule->locked)
+        return verdict;
+    if (file->tree->read(file->tree, file->path, PATH_MAX, &target) == 0 &&
+        !wg_symlink_escapes(file->policy, file->tree, file->path, wg_buf_str(&target)))
+        return verdict;
+    return (wg_verdict){.class = WG_GUARDED, .rule = rule, .root = strlen(file->path)};
+}
+
+/* With no callbacks in the context, each new pointer and each URL that is a path counts as held. */
+static bool config_is_inert(const wg_policy *policy, const wg_buf *before, const wg_buf *after,
+                            wg_buf *reason) {
+    wg_auto(wg_gitconfig_split) split = {0};
+    wg_error error;
+    if (wg_gitconfig_judge(&(wg_gitconfig_context){.policy = policy}, before ? before : &(wg_buf){0}, after,
+                           NULL, &split, &error) < 0) {
+        wg_buf_puts(reason, error.message);
+        return false;
+    }
+    for (size_t i = 0; i < split.held_count; i++)
+        wg_buf_printf(reason, "%s%s", i ? ", " : "it changes ", split.held[i].key);
+    return split.held_count == 0;
+}
+
+static bool git_file_is_inert(const wg_exposure *file, const wg_verdict *verdict, const wg_buf *before,
+                              const wg_buf *after, wg_buf *reason) {
+    if (verdict->git == WG_GITFILE_CONFIG)
+        return config_is_inert(file->policy, before, after, reason);
+    wg_autofree char *gitdir = wg_strndup(file->path, verdict->gitdir);
+    wg_gitdir_case change = {.policy = file->policy,
+                             .tree = file->tree,
+                             .gitdir = gitdir,
+                             .path = wg_path_within(file->path, gitdir),
+                             .before = before,
+                             .after = after};
+    return wg_gitdir_is_inert(verdict->git, &change, reason);
+}
+
+bool wg_exposure_is_inert(const wg_exposure *file, const wg_verdict *verdict, const wg_buf *before,
+                          wg_buf *reason) {
+    if (verdict->class != WG_JUDGED)
+        return verdict->class == WG_PLAIN;
+    wg_auto(wg_buf) after = {0};
+    int result = file->tree->read(file->tree, file->path,
+                                  verdict->git ? WG_GITDIR_INDEX_LIMIT : WG_JUDGE_LIMIT, &after);
+    if (result < 0) {
+        wg_buf_printf(reason, "it cannot be read: %s", strerror(-result));
+        return false;
+    }
+    if (verdict->git)
+        return git_file_is_inert(file, verdict, before, &after, reason);
+
+    wg_auto(wg_strv) scripts = {0};
+    wg_model_scripts(file->model, file->path, &scripts);
+    wg_judge_case change = {file->policy, file->path, before, &after, &scripts};
+    return wg_judge_is_inert(verdict->judge, &change, reason);
+}
