@@ -43,18 +43,26 @@ static bool is_after_run(const wg_plan *plan, int64_t ctime) {
     return is_whole(plan) ? ctime > plan->ledger.last_time : ctime >= plan->ledger.last_tick;
 }
 
-const char *wg_plan_conflict(wg_plan *plan, const char *path, const wg_state *now) {
+static bool is_reported(const wg_plan *plan, const char *path) {
     const wg_entry *entry = wg_map_get(&plan->ledger.entries, path);
-    const wg_state *working = entry ? entry->working : NULL;
+    return entry && entry->host;
+}
+
+/* Undo links and unlinks the names of a file, and works in folders, which moves their ctime too. */
+static bool is_undos_doing(const wg_plan *plan, const char *path, const wg_state *now) {
+    const wg_entry *entry = wg_map_get(&plan->ledger.entries, path);
+    if (S_ISDIR(now->mode))
+        return entry && entry->working;
+    const wg_state *then = wg_map_get(&plan->ledger.handled, wg_inode_name_of(now).text);
+    return then && then->mode == now->mode && then->mtime == now->mtime && then->size == now->size;
+}
+
+const char *wg_plan_conflict(wg_plan *plan, const char *path, const wg_state *now) {
     if (!now->mode)
         return NULL;
-    /* An undo that was cut off may have linked the file, which moves its ctime. */
-    if (working && working->inode == now->inode && working->mode == now->mode &&
-        working->mtime == now->mtime && working->size == now->size)
-        return NULL;
-    if (entry && entry->host && !S_ISDIR(now->mode))
+    if (is_reported(plan, path) && !S_ISDIR(now->mode))
         return "someone else changed it during the run";
-    if (!is_after_run(plan, now->ctime) ||
+    if (!is_after_run(plan, now->ctime) || is_undos_doing(plan, path, now) ||
         !is_after_run(plan, ctime_before_later_undos(plan, path, now->ctime)))
         return NULL;
     return is_whole(plan) ? "it was changed after the run"
@@ -122,8 +130,7 @@ static void add_other_name(wg_plan *plan, const char *path, const wg_state *kept
         return;
     wg_entry *entry = wg_ledger_entry(&plan->ledger, path);
     if (entry->before == WG_BEFORE_UNTOUCHED)
-        *entry = (wg_entry){
-            .before = WG_BEFORE_KEPT, .state = *kept, .is_other_name = true, .working = entry->working};
+        *entry = (wg_entry){.before = WG_BEFORE_KEPT, .state = *kept, .is_other_name = true};
 }
 
 static int look_at(void *data, const char *path, mode_t type) {
@@ -138,7 +145,7 @@ static int look_at(void *data, const char *path, mode_t type) {
     wg_inode_name name = wg_inode_name_of(&now);
     const wg_state *shared = wg_map_get(&plan->ledger.shared, name.text);
     bool is_missed = wg_map_has(&hunt->moved, name.text);
-    if ((!shared && !is_missed) || wg_plan_conflict(plan, path, &now))
+    if ((!shared && !is_missed) || is_after_run(plan, now.ctime) || is_reported(plan, path))
         return 0;
     if (shared)
         add_other_name(plan, path, shared);

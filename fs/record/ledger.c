@@ -99,7 +99,9 @@ static bool take_path_note(reader *in, const wg_note *note) {
         return true;
     case WG_NOTE_WORKING:
         free(entry->working);
-        entry->working = note->state.mode ? copy_state(&note->state) : NULL;
+        entry->working = S_ISDIR(note->state.mode) ? copy_state(&note->state) : NULL;
+        if (note->state.mode && !entry->working)
+            wg_map_put(&in->ledger->handled, wg_inode_name_of(&note->state).text, copy_state(&note->state));
         return true;
     case WG_NOTE_UNDONE:
         free(wg_take(entry->working));
@@ -157,7 +159,8 @@ static int take_header(wg_ledger *ledger, const wg_note *note) {
 }
 
 int wg_ledger_parse(const char *data, size_t len, wg_ledger *ledger) {
-    *ledger = (wg_ledger){.entries.free_value = free_entry, .shared.free_value = free};
+    *ledger =
+        (wg_ledger){.entries.free_value = free_entry, .shared.free_value = free, .handled.free_value = free};
     reader in = {.ledger = ledger, .blobs.free_value = free};
     int r = 0;
     /* A power cut can leave zeros at the end, which read as empty records. */
@@ -189,6 +192,7 @@ void wg_ledger_clear(wg_ledger *ledger) {
     wg_map_clear(&ledger->entries);
     wg_map_clear(&ledger->held);
     wg_map_clear(&ledger->shared);
+    wg_map_clear(&ledger->handled);
     free(ledger->command);
     *ledger = (wg_ledger){0};
 }

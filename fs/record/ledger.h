@@ -22,8 +22,7 @@ typedef struct wg_entry {
     bool host;          /* someone else changed it during the run */
     bool undone, given_up;
     int64_t undone_ctime;
-    /* Set while undo is at work here: what a folder is to become, or the file that is being replaced. */
-    wg_state *working;
+    wg_state *working; /* what a folder is to become, while undo has it open */
 } wg_entry;
 
 typedef struct wg_ledger {
@@ -35,6 +34,7 @@ typedef struct wg_ledger {
     wg_map entries; /* path to wg_entry */
     wg_map held;    /* the paths whose deletion is held */
     wg_map shared;  /* wg_inode_name to wg_state: changed in place while it had several names */
+    wg_map handled; /* likewise: undo has begun to replace or remove one of its names */
 } wg_ledger;
 
 /* Returns -EPROTO for another format, -EBADMSG for damage, and -ENODATA if a crash came before the first

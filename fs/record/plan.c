@@ -47,10 +47,6 @@ static const char *conflict_at(wg_plan *plan, const char *path, const wg_step *s
     return found.conflict ? "a folder stands there, with files that are not the run's work" : NULL;
 }
 
-static bool is_open_folder(const wg_entry *entry) {
-    return entry->working && S_ISDIR(entry->working->mode);
-}
-
 static char *source_problem(const wg_plan *plan, const wg_entry *entry) {
     if (entry->before == WG_BEFORE_LOST)
         return wg_format("it was not kept: %s", wg_not_kept_reason(entry->why));
@@ -69,7 +65,7 @@ static void plan_restore(wg_plan *plan, const char *path) {
     wg_step *step = add_step(plan, path);
     bool is_folder = S_ISDIR(step->now.mode) && S_ISDIR(step->target.mode);
     step->deed = WG_DEED_RESTORE;
-    if ((is_folder && is_open_folder(step->entry)) || (step->problem = source_problem(plan, step->entry)))
+    if ((is_folder && step->entry->working) || (step->problem = source_problem(plan, step->entry)))
         return;
     step->conflict = conflict_at(plan, path, step);
     /* The run's change of a file's time is undone. Another's is no reason to bother anyone. */
@@ -105,7 +101,7 @@ static void plan_new(wg_plan *plan, const char *path, const wg_entry *entry) {
 static void plan_visit(wg_plan *plan, const char *path, wg_step *step) {
     const wg_entry *entry = step->entry;
     step->deed = WG_DEED_VISIT;
-    step->target = is_open_folder(entry) ? *entry->working : step->now;
+    step->target = entry->working ? *entry->working : step->now;
     if (S_ISDIR(entry->state.mode) && is_named(plan, path) && !wg_plan_conflict(plan, path, &step->now))
         step->target.mtime = entry->state.mtime;
 }
@@ -139,7 +135,7 @@ static void plan_way_to(wg_plan *plan, const char *path) {
 /* Some of these are left by an undo that was cut off. */
 static void plan_folders(wg_plan *plan) {
     WG_MAP_EACH(node, &plan->ledger.entries)
-        if (is_open_folder(node->value) && !wg_map_has(&plan->steps, node->key)) {
+        if (((wg_entry *)node->value)->working && !wg_map_has(&plan->steps, node->key)) {
             wg_step *step = add_step(plan, node->key);
             if (S_ISDIR(step->now.mode))
                 plan_visit(plan, node->key, step);

@@ -68,6 +68,8 @@ static bool save(work *job, const char *path, const wg_state *now, wg_fate fate)
     wg_touch touch = {.run = run, .path = path, .fate = fate};
     wg_autoclose int dir = touch.dir =
         now->mode ? wg_disk_open_parent(run->recorder->host, path, &touch.name) : -1;
+    if (now->mode && !S_ISDIR(now->mode))
+        write_note(job, &(wg_note){WG_NOTE_WORKING, path, .state = *now});
     wg_key key = wg_path_key(run->recorder, path);
     uint32_t bits = wg_touched_claim(&run->paths, key);
     bits = now->mode ? wg_keep(&touch, bits) : wg_keep_nothing(run, path, bits, true);
@@ -150,8 +152,6 @@ static int restore_file(work *job, const char *path, wg_step *step) {
     wg_autoclose int dir = wg_plan_source(job->plan, step->entry, &name);
     if (dir < 0)
         return dir;
-    if (step->now.mode && !S_ISDIR(step->now.mode))
-        write_note(job, &(wg_note){WG_NOTE_WORKING, path, .state = step->now});
     int r = S_ISDIR(step->now.mode) ? clear_away(job, path) : 0;
     if (r < 0)
         return r;
@@ -209,8 +209,6 @@ static int remove_new(work *job, const char *path, wg_step *step) {
             step->problem = wg_format("it stays, as %s is not restored", step->entry->origin);
         return 0;
     }
-    if (step->now.mode && !S_ISDIR(step->now.mode))
-        write_note(job, &(wg_note){WG_NOTE_WORKING, path, .state = step->now});
     int r = is_unchanged_since_rename(job->plan, path, step) ? put(job, path, -1, "", NULL)
                                                              : clear_away(job, path);
     if (r == 0)
@@ -261,11 +259,8 @@ static void begin(work *job) {
     /* Once one name of a file is restored, the others can no longer be told by its ctime. */
     WG_MAP_EACH(node, &plan->ledger.entries) {
         const wg_entry *entry = node->value;
-        wg_state now;
-        if (entry->is_other_name && wg_host_state(plan->recorder->host, node->key, &now) == 0) {
+        if (entry->is_other_name)
             write_note(job, &(wg_note){WG_NOTE_KEPT, node->key, .state = entry->state});
-            write_note(job, &(wg_note){WG_NOTE_WORKING, node->key, .state = now});
-        }
     }
     WG_STRV_EACH(path, plan->paths)
         write_note(job, &(wg_note){WG_NOTE_DROPPED, path});

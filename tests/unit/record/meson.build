@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += ['record/audit', 'record/recorder', 'record/undo', 'record/arguments']
