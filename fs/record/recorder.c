@@ -31,7 +31,7 @@ static const struct {
 typedef struct call {
     action action;
     const wg_actor *actor;
-    const char *path, *to;
+    const char *path, *to; /* `to` is a rename's new path, or what a link leads to */
     int dir;
     const char *name;
     wg_key key;
@@ -105,6 +105,7 @@ void wg_recorder_end(wg_recorder *recorder, const char *run_id, json_object *sum
     }
     if (!run || atomic_exchange(&run->ended, true))
         return;
+    run->busy = true;
     wg_run_flush(run, false);
     wg_audit_flush(recorder->audit);
     wg_autofree char *detail = wg_format("%zu changed, %" PRId64 " not kept for undo", changed, not_kept);
@@ -114,6 +115,9 @@ void wg_recorder_end(wg_recorder *recorder, const char *run_id, json_object *sum
 int wg_recorder_flush(wg_recorder *recorder, bool durable) {
     int r = wg_audit_flush(recorder->audit);
     WG_RUN_EACH(run, recorder) {
+        /* The file system need not report further writes to a file. */
+        if (!durable && !run->ended)
+            run->busy = true;
         int flushed = wg_run_flush(run, durable);
         r = WG_MIN(r, flushed);
         if (!durable)
@@ -235,6 +239,24 @@ bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const ch
 void wg_recorder_renaming(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to,
                           int dir, const char *name) {
     record(recorder, (call){RENAMING, actor, from, to, dir, name});
+}
+
+static void record_leaving(wg_recorder *recorder, const wg_actor *actor, const char *path,
+                           const char *other) {
+    const char *name;
+    wg_autoclose int dir = wg_disk_open_parent(recorder->host, path, &name);
+    if (dir >= 0)
+        wg_recorder_renaming(recorder, actor, path, other, dir, name);
+}
+
+void wg_recorder_exchanging(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to) {
+    record_leaving(recorder, actor, from, to);
+    record_leaving(recorder, actor, to, from);
+}
+
+/* The file needs no pre-image yet: a change under either name finds it by its inode. */
+void wg_recorder_linked(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to) {
+    record(recorder, (call){CREATED, actor, to, from, .dir = -1});
 }
 
 void wg_recorder_deletion_held(wg_recorder *recorder, const wg_actor *actor, const char *path) {

@@ -17,7 +17,8 @@ WG_DEFINE_AUTOPTR(wg_recorder)
 const char *wg_recorder_begin(wg_recorder *recorder, const wg_actor *starter, const char *command);
 /* Ends it, and sets "changed" and "not_kept", both counts of files, in `summary`. */
 void wg_recorder_end(wg_recorder *recorder, const char *run, json_object *summary);
-/* Writes out what waits in memory. Called when the mount goes idle, and with `durable` on fsync. */
+/* Writes out what waits in memory. Called when the mount goes idle, and with `durable` on fsync. Report
+ * the host's changes first: what has changed up to now and was not reported counts as the run's work. */
 int wg_recorder_flush(wg_recorder *recorder, bool durable);
 
 /* The calls below are on the path of every write, and cheap from the second time in a run. `dir` and `name`
@@ -35,6 +36,10 @@ bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const ch
 /* Before `from` is renamed to `to`; that may yet fail. What it replaces has had wg_recorder_removing(). */
 void wg_recorder_renaming(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to,
                           int dir, const char *name);
+/* Before `from` and `to` trade places; that may yet fail. */
+void wg_recorder_exchanging(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to);
+/* After the file at `from` got the further name `to`. */
+void wg_recorder_linked(wg_recorder *recorder, const wg_actor *actor, const char *from, const char *to);
 /* After the deletion of a guarded `path` was held. A run that did nothing else then still counts for undo. */
 void wg_recorder_deletion_held(wg_recorder *recorder, const wg_actor *actor, const char *path);
 /* After the host itself changed `path`. */

@@ -105,6 +105,11 @@ static inline void agent_write(const char *path, const char *text) {
     wg_write_all(fd, text, strlen(text));
 }
 
+static inline void agent_link(const char *from, const char *to) {
+    if (S_ISREG(type_of(from)) && link(from, to) == 0)
+        wg_recorder_linked(rig.recorder, &rig.actor, from, to);
+}
+
 static inline void agent_chmod(const char *path, mode_t mode) {
     agent_changes(path);
     chmod(path, mode);
@@ -137,11 +142,12 @@ static inline void agent_tries_to_rename(const char *from, const char *to) {
 }
 
 static inline void agent_rename(const char *from, const char *to, unsigned flags) {
-    if (flags & RENAME_EXCHANGE)
-        agent_tries_to_rename(to, from);
-    else if (type_of(to))
+    if (!flags && type_of(to))
         agent_tries_to_remove(to, true);
-    agent_tries_to_rename(from, to);
+    if (flags)
+        wg_recorder_exchanging(rig.recorder, &rig.actor, from, to);
+    else
+        agent_tries_to_rename(from, to);
     renameat2(AT_FDCWD, from, AT_FDCWD, to, flags);
 }
 

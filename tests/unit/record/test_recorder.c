@@ -68,14 +68,14 @@ static void through_an_old_link(void) {
 }
 
 static void through_a_new_link(void) {
-    agent_made("b", link("a", "b"));
+    agent_link("a", "b");
     agent_write("b", "evil");
     agent_remove("b");
     agent_remove("a");
 }
 
 static void through_a_link_in_a_cache(void) {
-    agent_made("node_modules/b", link("a", "node_modules/b"));
+    agent_link("a", "node_modules/b");
     agent_write("node_modules/b", "evil");
     agent_remove("node_modules/b");
 }

@@ -44,7 +44,7 @@ static void act_at_random(unsigned *seed) {
     else if (choice == 3)
         agent_made(path, symlink(text, path));
     else if (choice == 4)
-        agent_made(path, S_ISREG(type_of(other)) ? link(other, path) : -1);
+        agent_link(other, path);
     else if (choice == 5)
         agent_remove(path);
     else if (choice == 6 && (S_ISREG(type_of(path)) || S_ISDIR(type_of(path))))
