@@ -3,8 +3,8 @@
 #include "wg/path.h"
 
 /* Options that name code or configuration, whichever program takes them. */
-#define LOADING_OPTIONS "--config --config-file --config-path --configuration --rcfile --require --plugin"
-#define CODE_FILES "*.js *.cjs *.mjs *.jsx *.ts *.cts *.mts *.tsx"
+#define LOADING_OPTIONS                                                                                      \
+    "--config --config-file --config-path --configuration --rcfile --init-file --require --plugin"
 /* Finding a word in the tables costs about as much as scanning this many bytes. */
 #define WORD_COST 64
 
@@ -35,7 +35,8 @@ static void follow_loaded(call *self, const char *value) {
     } else if (S_ISDIR(wg_reader_mode(self->reader, value))) {
         wg_reader_folder(self->reader, value);
     } else {
-        wg_reader_file(self->reader, value, NULL);
+        wg_reader_file(self->reader, value,
+                       wg_content_matches(value, WG_JAVASCRIPT_FILES) ? NULL : self->tool->config);
     }
 }
 
@@ -116,11 +117,16 @@ static void take_foreign_options(call *self) {
 }
 
 static void follow_script(call *self) {
+    if (has_format(self->tool, "javascript") && wg_streq(wg_arg(self->rest, 0), "watch")) {
+        shift(self);
+        take_options(self);
+    }
     const char *script = shift(self), *format = self->tool->format;
     wg_reader *reader = self->reader;
     mode_t mode = *script ? wg_reader_mode(reader, script) : 0;
     bool folder = S_ISDIR(mode);
-    if (has_format(self->tool, "javascript") && *script && !wg_content_matches(script, CODE_FILES " -")) {
+    if (has_format(self->tool, "javascript") && *script &&
+        !wg_content_matches(script, WG_JAVASCRIPT_FILES " -")) {
         wg_autofree char *path = wg_reader_absolute(reader, script);
         wg_follow_js_module(reader, path);
     } else if (folder && has_format(self->tool, "python")) {

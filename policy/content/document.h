@@ -7,6 +7,7 @@
 
 #define WG_DOCUMENT_DEPTH 48
 #define WG_DOCUMENT_VALUES 100000
+#define WG_IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* From best to worst. */
 typedef enum wg_clarity {

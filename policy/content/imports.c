@@ -4,7 +4,6 @@
 #include "reader.h"
 #include "wg/path.h"
 
-#define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 /* Python has these before it looks at any folder. */
 #define PRELOADED "sys os time abc io stat site codecs builtins errno itertools atexit gc posix __future__"
 
@@ -54,7 +53,7 @@ static void follow_specifier(wg_reader *reader, const char *folder, const char *
 void wg_follow_javascript(wg_reader *reader, const char *folder, const char *text) {
     bool importing = false;
     for (const char *at = text; *at && wg_reader_spend(reader, 1);) {
-        size_t word = strspn(at, IDENTIFIER);
+        size_t word = strspn(at, WG_IDENTIFIER);
         if (word) {
             wg_autofree char *name = wg_strndup(at, word);
             importing = wg_is_one_of(name, "require import from");
@@ -100,7 +99,7 @@ static char *follow_dotted(wg_reader *reader, const char *folder, const char *do
 /* The current folder is searched first, so a package that appeared there would replace the installed one.
  * Of the project's own package only the entry points count: the rest is source. */
 void wg_follow_python_module(wg_reader *reader, const char *module) {
-    if (!*module || *module == '.' || module[strspn(module, IDENTIFIER ".")])
+    if (!*module || *module == '.' || module[strspn(module, WG_IDENTIFIER ".")])
         return;
     wg_autofree char *top = wg_strndup(module, strcspn(module, "."));
     if (!S_ISDIR(wg_reader_mode(reader, top))) {
@@ -117,7 +116,8 @@ void wg_follow_python_module(wg_reader *reader, const char *module) {
 static char *follow_import(wg_reader *reader, const char *folder, const char *module) {
     wg_autofree char *base = wg_strdup(*module == '.' ? folder : reader->cwd),
                      *top = wg_strndup(module, strcspn(module, "."));
-    if (wg_is_one_of(top, PRELOADED) || strlen(module) > NAME_MAX || module[strspn(module, IDENTIFIER ".")])
+    if (wg_is_one_of(top, PRELOADED) || strlen(module) > NAME_MAX ||
+        module[strspn(module, WG_IDENTIFIER ".")])
         return NULL;
     for (size_t dots = strspn(module, "."); dots > 1; dots--) {
         wg_autofree char *child = wg_take(base);

@@ -15,6 +15,7 @@ policy_sources += files(
   'packages.c',
   'reader.c',
   'references.c',
+  'report.c',
   'secret.c',
   'shell.c',
   'toml.c',

@@ -22,11 +22,8 @@ static void report_script(wg_reader *reader, const char *folder, const char *scr
 void wg_follow_package_script(wg_reader *reader, const char *script) {
     if (!*script || strlen(script) > NAME_MAX)
         return;
-    wg_autofree char *name = wg_strdup(script), *nearest = wg_reader_find_up(reader, "package.json");
-    for (char *unknown = name; (unknown = strchr(unknown, *WG_UNKNOWN));)
-        *unknown = '*';
-    if (wg_streq(script, WG_ARGUMENTS))
-        name[1] = '\0';
+    wg_autofree char *name = wg_marked_pattern(script, strlen(script));
+    wg_autofree char *nearest = wg_reader_find_up(reader, "package.json");
     report_script(reader, ".", name);
     report_script(reader, nearest, name);
 }

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "wg/path.h"
-#include "wg/text.h"
 
 #define SOURCED_LIMIT (256 * WG_KIB)
 
@@ -52,6 +51,16 @@ char *wg_marked_parent(const char *path) {
     if (strchr(wg_path_name(path), *WG_UNKNOWN))
         return wg_strdup(WG_UNKNOWN);
     return strchr(path, '/') ? wg_path_parent(path) : wg_strdup(".");
+}
+
+char *wg_marked_pattern(const char *text, size_t length) {
+    char *pattern = wg_strndup(text, length);
+    for (char *at = pattern; (at = strpbrk(at, "?" WG_UNKNOWN));) {
+        if (wg_after(at, WG_ARGUMENTS))
+            at[1] = '*';
+        *at = '*';
+    }
+    return pattern;
 }
 
 void wg_reader_start(wg_reader *reader, const wg_referrer *from, const char *cwd) {
@@ -104,15 +113,13 @@ char *wg_reader_absolute(wg_reader *reader, const char *path) {
     return whole;
 }
 
-/* How much of an absolute path is known for sure. */
-static size_t known_length(const char *path) {
+size_t wg_marked_known(const char *path) {
     return *path == *WG_UNKNOWN ? 0 : 1 + strcspn(path + 1, "*?" WG_ROOT WG_UNKNOWN);
 }
 
-/* `path` as the model wants it, or NULL if it is not known or cannot be a path. */
-static char *plain_path(wg_reader *reader, const char *path) {
+char *wg_reader_plain(wg_reader *reader, const char *path) {
     wg_autofree char *whole = wg_reader_absolute(reader, path);
-    if (whole[known_length(whole)] || (*whole == *WG_ROOT && whole[1] && whole[1] != '/'))
+    if (whole[wg_marked_known(whole)] || (*whole == *WG_ROOT && whole[1] && whole[1] != '/'))
         return NULL;
     wg_autofree char *plain = wg_unmark(whole);
     if (strlen(plain) >= PATH_MAX)
@@ -123,7 +130,7 @@ static char *plain_path(wg_reader *reader, const char *path) {
 }
 
 void wg_reader_chdir(wg_reader *reader, const char *folder) {
-    wg_autofree char *plain = plain_path(reader, folder);
+    wg_autofree char *plain = wg_reader_plain(reader, folder);
     if (!plain)
         return;
     wg_autofree char *normal = wg_path_normalize(plain);
@@ -132,7 +139,7 @@ void wg_reader_chdir(wg_reader *reader, const char *folder) {
 }
 
 static bool chase(wg_reader *reader, const char *path, wg_chase *out) {
-    wg_autofree char *plain = reader->from->tree ? plain_path(reader, path) : NULL;
+    wg_autofree char *plain = reader->from->tree ? wg_reader_plain(reader, path) : NULL;
     return plain && wg_reader_spend(reader, WG_LOOK_COST + 64 * strlen(plain)) &&
            wg_tree_chase(reader->from->tree, "", plain, out) == 0;
 }
@@ -171,101 +178,30 @@ char *wg_reader_find_up(wg_reader *reader, const char *name) {
     return folder;
 }
 
-static bool is_new(wg_reader *reader, const char *key, size_t limit) {
-    if (wg_map_has(&reader->seen, key))
-        return false;
-    if (reader->seen.count >= limit) {
-        reader->incomplete = true;
-        return false;
-    }
-    wg_map_put(&reader->seen, key, NULL);
-    return true;
+static int add_name(void *names, const char *name, mode_t type) {
+    (void)type;
+    wg_strv_add(names, name);
+    return ((wg_strv *)names)->count > WG_REFERENCE_COUNT ? -E2BIG : 0;
 }
 
-/* The workspace and the folders around it are never a reference, nor is the system's own software. */
-static bool is_worth_reporting(const wg_reader *reader, const char *target) {
-    const wg_referrer *from = reader->from;
-    const char *root = from->tree ? from->tree->place->root : "/";
-    wg_autofree char *whole = *target == '/' ? wg_strdup(target) : wg_path_join(root, target);
-    wg_autofree char *normal = wg_path_normalize(whole);
-    if (wg_path_within(root, normal))
-        return false;
-    return wg_path_within(normal, root) || !from->policy || !wg_policy_is_system_path(from->policy, normal);
-}
-
-static void report(wg_reader *reader, wg_reference reference, const char *path) {
-    if (reader->commands || !*path || strstr(path, "://"))
-        return;
-    wg_autofree char *target = plain_path(reader, path);
-    if (!target || !is_worth_reporting(reader, target))
-        return;
-    wg_autofree char *cwd = wg_unmark(reader->cwd);
-    reference.target = target;
-    reference.cwd = wg_path_is_tree_path(cwd) ? cwd : "";
-    reference.via = reader->via;
-    wg_autofree char *key = wg_format("%d\n%s\n%s\n%s\n%s", reference.kind, target, reference.cwd,
-                                      reference.format ?: "", reference.script ?: "");
-    if (!is_new(reader, key, WG_REFERENCE_COUNT))
-        return;
-    /* A folder where a file was expected cannot be run, and may be all of the source. */
-    if (reference.kind != WG_REFERENCE_FILE || !S_ISDIR(wg_reader_mode(reader, path)))
-        reader->from->found(reader->from->data, &reference);
-}
-
-void wg_reader_folder(wg_reader *reader, const char *path) {
+void wg_reader_glob(wg_reader *reader, const char *path, wg_strv *matches) {
     wg_autofree char *folder = wg_reader_absolute(reader, path);
-    size_t known = known_length(folder);
-    bool vague = folder[known];
-    while (vague && known > 0 && folder[known] != '/')
-        known--;
-    while (known > 1 && folder[known - 1] == '/')
-        known--;
-    folder[known] = '\0';
-    /* In a nested project, the folder that things run in is to them what the workspace is to us. */
-    wg_autofree char *normal = wg_path_normalize(folder);
-    if (*path && !wg_path_within(reader->home, normal))
-        report(reader, (wg_reference){.kind = WG_REFERENCE_FOLDER}, folder);
-}
-
-void wg_reader_file(wg_reader *reader, const char *path, const char *format) {
-    if (strpbrk(path, "*?" WG_UNKNOWN))
-        wg_reader_folder(reader, path);
-    else if (!wg_is_one_of(wg_path_name(path), ". .. -") && !wg_ends_with(path, "/"))
-        report(reader, (wg_reference){.kind = WG_REFERENCE_FILE, .format = format}, path);
-}
-
-void wg_reader_script(wg_reader *reader, const char *folder, const char *script) {
-    WG_KEEP_CWD(reader);
-    wg_reader_chdir(reader, folder);
-    wg_autofree char *name = wg_unmark(script);
-    report(reader, (wg_reference){.kind = WG_REFERENCE_SCRIPT, .script = name}, "package.json");
-}
-
-/* The length of the white space or the escaped newline at the start of `text`. */
-static size_t gap_length(const char *text) {
-    uint32_t code = 0;
-    size_t length = wg_utf8_decode(text, strnlen(text, 4), &code);
-    bool blank = (code >= '\t' && code <= '\r') || code == ' ' || code == 0xa0 || code == 0x2800 ||
-                 code == 0x3000 || (code >= 0x2000 && code <= 0x200a);
-    return wg_after(text, "\\\n") ? 2 : blank ? length : 0;
-}
-
-void wg_reader_list(wg_reader *reader, const char *marked, size_t length) {
-    if (!reader->commands)
+    char *part = memrchr(folder, '/', wg_marked_known(folder));
+    if (!part || !folder[wg_marked_known(folder)])
         return;
-    wg_autofree char *piece = wg_strndup(marked, length), *text = wg_unmark(piece);
-    wg_auto(wg_buf) line = {0};
-    bool spaced = false;
-    for (const char *at = text; *at;) {
-        size_t gap = gap_length(at);
-        if (!gap && spaced && line.len)
-            wg_buf_putc(&line, ' ');
-        if (!gap)
-            wg_buf_putc(&line, *at);
-        spaced = gap;
-        at += WG_MAX(gap, 1);
+    *part++ = '\0';
+    const char *rest = strchrnul(part, '/');
+    wg_autofree char *pattern = wg_marked_pattern(part, (size_t)(rest - part));
+    wg_auto(wg_chase) end = {0};
+    wg_auto(wg_strv) names = {0};
+    wg_tree *tree = reader->from->tree;
+    if (chase(reader, folder, &end) && !end.outside)
+        reader->incomplete |= tree->list(tree, end.path, add_name, &names) == -E2BIG;
+    WG_STRV_EACH(name, &names) {
+        wg_auto(wg_buf) marked = {0};
+        mark(&marked, name, true);
+        if (wg_reader_spend(reader, 256 + 16 * strlen(path)) && (*name != '.' || *pattern == '.') &&
+            wg_content_matches_one(marked.data, pattern, strlen(pattern)))
+            wg_strv_consume(matches, wg_format("%s/%s%s", folder, marked.data, rest));
     }
-    if (line.len && !wg_is_one_of(line.data, "then else fi do done esac { } ( ) ;;") &&
-        is_new(reader, line.data, SIZE_MAX))
-        wg_strv_consume(reader->commands, wg_buf_take(&line));
 }

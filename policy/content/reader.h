@@ -8,10 +8,12 @@
 #include "wg/map.h"
 #include "wg/references.h"
 
-#define WG_ROOT "\x01"    /* the workspace, at the start of a path */
-#define WG_UNKNOWN "\x02" /* a value that is known only at run time */
-#define WG_ESCAPE "\x03"  /* two hex digits follow */
-#define WG_ARGUMENTS WG_UNKNOWN "@"
+#define WG_ROOT "\x01"              /* the workspace, at the start of a path */
+#define WG_UNKNOWN "\x02"           /* a value that is known only at run time */
+#define WG_ESCAPE "\x03"            /* two hex digits follow */
+#define WG_ARGUMENTS WG_UNKNOWN "@" /* what a script or a function was called with */
+
+#define WG_JAVASCRIPT_FILES "*.js *.cjs *.mjs *.jsx *.ts *.cts *.mts *.tsx"
 
 /* Bytes scanned or copied, over all passes. Each look at the tree counts as WG_LOOK_COST. */
 #define WG_READER_BUDGET (32 * WG_MIB)
@@ -42,6 +44,10 @@ char *wg_mark_text(const char *text);
 char *wg_mark_path(const char *path); /* a tree path or an absolute one */
 char *wg_unmark(const char *marked);
 char *wg_marked_parent(const char *path);
+/* How much of an absolute path is known for sure. */
+size_t wg_marked_known(const char *path);
+/* The text as a pattern, with a star for whatever is not known. */
+char *wg_marked_pattern(const char *text, size_t length);
 
 void wg_reader_start(wg_reader *reader, const wg_referrer *from, const char *cwd);
 void wg_reader_clear(wg_reader *reader);
@@ -51,6 +57,10 @@ bool wg_reader_descend(wg_reader *reader);
 bool wg_reader_is_strict(const wg_reader *reader);
 
 char *wg_reader_absolute(wg_reader *reader, const char *path);
+/* `path` as the model wants it, or NULL if it is not known or cannot be a path. */
+char *wg_reader_plain(wg_reader *reader, const char *path);
+/* Adds `path` with each name of the tree that fits its first vague part. */
+void wg_reader_glob(wg_reader *reader, const char *path, wg_strv *matches);
 /* Stays where it is if `folder` is unknown. */
 void wg_reader_chdir(wg_reader *reader, const char *folder);
 /* The mode of what `path` leads to in the tree, or 0. */
@@ -62,7 +72,7 @@ char *wg_reader_load(wg_reader *reader, const char *path);
 /* The nearest folder from `cwd` upwards that has `name`, or else the workspace. */
 char *wg_reader_find_up(wg_reader *reader, const char *name);
 
-/* Where a glob or an unknown part follows a known folder, that folder is reported. */
+/* report.c. A file whose name is a glob or is not known is reported as its folder. */
 void wg_reader_file(wg_reader *reader, const char *path, const char *format);
 void wg_reader_folder(wg_reader *reader, const char *path);
 void wg_reader_script(wg_reader *reader, const char *folder, const char *script);

@@ -8,12 +8,8 @@
 #define NOT_PROGRAMS "*.md *.txt *.json *.yml *.yaml *.toml *.lock *.sample .gitignore readme*"
 
 static const char *const extensions[][2] = {
-    {"*.sh *.bash *.zsh", "shell"},
-    {"*.py", "python"},
-    {"*.js *.cjs *.mjs *.jsx *.ts *.cts *.mts *.tsx", "javascript"},
-    {"*.json *.jsonc", "json"},
-    {"*.toml", "toml"},
-    {"*.yml *.yaml", "yaml"},
+    {"*.sh *.bash *.zsh", "shell"}, {"*.py", "python"}, {WG_JAVASCRIPT_FILES, "javascript"},
+    {"*.json *.jsonc", "json"},     {"*.toml", "toml"}, {"*.yml *.yaml", "yaml"},
 };
 
 static const char *by_extension(const char *path) {
@@ -150,10 +146,7 @@ static void read_file(wg_reader *reader, const wg_referrer *from, const wg_buf *
     const wg_file_format *known = from->path ? wg_format_of(from->path, &folder) : NULL;
     const char *name = from->script ? "package" : from->format ?: known ? known->name : NULL;
     const wg_file_format *format = name ? wg_format_named(name) : NULL;
-    /* A file that says where it is for is for there, whoever loads it. */
-    bool own_folder =
-        folder && *folder != '/' && (!from->cwd || (format == known && known->keys && !from->format));
-    wg_reader_start(reader, from, own_folder ? folder : from->cwd ?: "");
+    wg_reader_start(reader, from, from->cwd ?: folder && *folder != '/' ? folder : "");
     if (!from->cwd && known && known->at_top) {
         free(reader->home);
         reader->home = wg_reader_find_up(reader, ".git");

@@ -108,7 +108,7 @@ static char *read_one_word(wg_shell *shell) {
 }
 
 static void read_assignment(wg_shell *shell) {
-    wg_autofree char *name = wg_strndup(shell->at, strspn(shell->at, WG_SHELL_NAME));
+    wg_autofree char *name = wg_strndup(shell->at, strspn(shell->at, WG_IDENTIFIER));
     shell->at += strlen(name);
     wg_auto(wg_strv) words = {0};
     const char *old = accept(shell, "+") ? wg_shell_variable(shell->reader, name) : NULL;
@@ -124,7 +124,7 @@ static void read_assignment(wg_shell *shell) {
 }
 
 static bool at_assignment(const wg_shell *shell, const wg_strv *words) {
-    const char *end = shell->at + strspn(shell->at, WG_SHELL_NAME);
+    const char *end = shell->at + strspn(shell->at, WG_IDENTIFIER);
     return end > shell->at && (*end == '=' || wg_after(end, "+=")) &&
            (words->count == 0 || wg_is_one_of(words->items[0], "export local declare readonly typeset"));
 }

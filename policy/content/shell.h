@@ -6,7 +6,6 @@
 #include "reader.h"
 
 #define WG_SHELL_HEREDOCS 8
-#define WG_SHELL_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 typedef struct wg_heredoc {
     char *delimiter;

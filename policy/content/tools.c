@@ -8,7 +8,7 @@ static const wg_tool tools[] = {
      WG_TOOL_INERT},
 
     {"sh bash dash zsh ksh mksh ash fish", WG_TOOL_INTERPRETER, .format = "shell", .valued = "-o +o -O +O",
-     .loads = "--init-file", .runs = "-c", .stops = "-n -s", .clusters = true},
+     .runs = "-c", .stops = "-n -s", .clusters = true},
     {"python python2 python3 python2.* python3.* pypy pypy3", WG_TOOL_INTERPRETER, .format = "python",
      .valued = "-W -X", .runs = "-c", .clusters = true},
     {"node nodejs tsx ts-node ts-node-esm zx esno jiti vite-node babel-node nodemon", WG_TOOL_INTERPRETER,
@@ -61,7 +61,9 @@ static const wg_tool tools[] = {
 
     {"awk gawk mawk sed", .loads = "-f --file"},
     {"eslint", .loads = "-c -f --format --parser --rulesdir"},
-    {"lint-staged jest vitest vite webpack rollup markdownlint yamllint golangci-lint gitleaks pre-commit "
+    {"lint-staged", .config = "commands", .loads = "-c"},
+    {"pre-commit prek", .config = "pre-commit", .loads = "-c"},
+    {"jest vitest vite webpack rollup markdownlint yamllint golangci-lint gitleaks "
      "rubocop phpstan pytest stylelint cspell bandit",
      .loads = "-c"},
     {"commitlint", .loads = "-g -x --extends"},

@@ -20,6 +20,7 @@ typedef struct wg_tool {
     wg_tool_kind kind;
     const char *verbs;  /* the subcommands that make it this kind of tool, or NULL */
     const char *format; /* of its scripts; a wrapper runs a file with that format's extension itself */
+    const char *config; /* the format of what it loads, where the name might not say */
     const char *valued; /* options whose value does not matter */
     const char *loads;  /* options whose value is a file of code or configuration */
     const char *runs;   /* options whose value is the program's text */

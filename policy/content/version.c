@@ -5,8 +5,7 @@
 #include "wg/map.h"
 #include "wg/path.h"
 
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define NAME_CHARACTERS LETTERS "0123456789._+-@"
+#define NAME_CHARACTERS WG_IDENTIFIER ".+-@"
 #define VERSION_LIMIT (64 * WG_KIB)
 
 static bool is_name(const wg_policy *policy, const char *word) {

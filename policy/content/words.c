@@ -75,7 +75,7 @@ static void read_backquoted(wg_shell *shell, wg_buf *value) {
 static char *read_name(wg_shell *shell) {
     const char *start = shell->at;
     bool special = *start && strchr("0123456789@*#?$!-", *start);
-    shell->at += special ? 1 : strspn(start, WG_SHELL_NAME);
+    shell->at += special ? 1 : strspn(start, WG_IDENTIFIER);
     return wg_strndup(start, (size_t)(shell->at - start));
 }
 
@@ -152,7 +152,7 @@ static void split_expansion(wg_shell *shell, wg_buf *field, wg_strv *fields) {
 /* "${name[@]}" */
 static bool at_quoted_array(const char *at) {
     const char *name = wg_after(at, "\"${");
-    return name && wg_after(name + strspn(name, WG_SHELL_NAME), "[@]}\"");
+    return name && wg_after(name + strspn(name, WG_IDENTIFIER), "[@]}\"");
 }
 
 void wg_shell_word(wg_shell *shell, bool split, wg_strv *fields) {

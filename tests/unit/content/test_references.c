@@ -60,7 +60,13 @@ static const example examples[] = {
     {HOOK, "$(dirname \"$(readlink -f \"$0\")\")/a", "s/a", "mkdir -p .git/hooks; ln -s ../../s/h " HOOK},
     {"a b*/.envrc", "$PWD/x", "a b*/x"},
 
+    {HOOK, "for d in p/*; do $d/lint.sh; done; p/$1/hooks/*", "p/a/lint.sh p/a/hooks/", "mkdir -p p/a p/.b"},
+    {HOOK, "for d in p/*/; do (cd $d && npm t); done", "package.json#test p/a/package.json#test",
+     "mkdir -p p/a"},
+    {HOOK, "for f in ./check-*; do $f; done; ./$1; ./*", "check-a", "touch check-a other"},
+
     /* Wrappers and interpreters */
+    {HOOK, "tsx watch a.ts; xargs -I{} sh {}", "a.ts"},
     {HOOK, "env -u X A=b/c ./a; sudo -u me ./b; timeout -s 9 5 ./c; xargs -0 -n 1 ./d; nice -n 5 ./e",
      "a b c d e"},
     {HOOK, "command -v ./a; npx -y tsx b.ts; npx eslint src/c.js; npx @scope/tool d", "b.ts"},
