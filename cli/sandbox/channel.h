@@ -4,12 +4,12 @@
 #include "wg/base.h"
 
 typedef enum channel_kind {
-    /* From inside. The first four carry a descriptor. */
+    /* From inside. The first five carry a descriptor. */
     CHANNEL_STATUS_LISTENER,
     CHANNEL_PROXY_LISTENER,
     CHANNEL_TERMINAL,
-    CHANNEL_SOCKET, /* asked for from outside, with the address family as the value */
-    CHANNEL_READY,
+    CHANNEL_SOCKET,  /* asked for from outside, with the address family as the value */
+    CHANNEL_READY,   /* with the mount namespace */
     CHANNEL_STOPPED, /* by this signal */
     CHANNEL_EXITED,  /* with this status, as a shell gives it */
     /* From outside. */

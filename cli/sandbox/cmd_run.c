@@ -8,6 +8,8 @@
 #include "guards.h"
 #include "launch.h"
 #include "services.h"
+#include "wg/io.h"
+#include "wg/path.h"
 
 static const char help[] =
     "Usage: wgctl run [OPTIONS] [--] COMMAND [ARGUMENTS]\n\n"
@@ -141,13 +143,24 @@ static int carry_out(run_plan *plan) {
     return status;
 }
 
+/* A home that is itself a repository, of dotfiles say, is not the workspace of every folder in it. */
+static int find_workspace(char **root) {
+    wg_autofree char *home = view_real_path(wg_home()), *here = getcwd(NULL, 0);
+    int r = cli_workspace(root);
+    if (r == 0 && here && wg_path_within(home, *root)) {
+        free(*root);
+        *root = wg_take(here);
+    }
+    return r;
+}
+
 static int run(const run_options *options) {
     if (getenv(WG_SANDBOX_SOCKET_VARIABLE))
         return cli_fail("this is a writeguard sandbox already; run the command directly");
     fill_standard_streams();
     wg_autofree char *root = NULL;
     wg_autoptr(wg_policy) policy = NULL;
-    if (cli_workspace(&root) < 0 || cli_policy(root, &options->policy_flags, &policy) < 0)
+    if (find_workspace(&root) < 0 || cli_policy(root, &options->policy_flags, &policy) < 0)
         return CLI_FAILED;
     wg_auto(run_plan) plan = {0};
     wg_error error;

@@ -104,7 +104,7 @@ static void copy_entry(const wg_gitconfig_entry *entry, wg_buf *out) {
     for (const char *c = entry->value ? entry->value : "true"; *c; c++) {
         if (strchr("\"\\\n", *c))
             wg_buf_putc(out, '\\');
-        wg_buf_putc(out, *c == '\n' ? (char)'n' : *c);
+        wg_buf_add(out, *c == '\n' ? "n" : c, 1);
     }
     wg_buf_puts(out, "\"\n");
 }

@@ -219,11 +219,13 @@ void init_main(const char *orders) {
                  must(stream_listen(AF_INET, PLAN_PROXY_PORT), "open the proxy"));
     link_into_home(&self);
     set_streams(&self);
-    must(channel_send(self.control, CHANNEL_READY, 0, -1), "report");
+    hand_out(&self, CHANNEL_READY,
+             must(wg_sys(open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)), "open /proc"));
 
     for (;;) {
         struct pollfd waits[] = {{self.control, POLLIN}, {self.sockets, POLLIN}, {signals, POLLIN}};
-        poll(waits, WG_COUNT(waits), -1);
+        if (poll(waits, WG_COUNT(waits), -1) < 0 && errno != EINTR)
+            _exit(CLI_FAILED);
         if (waits[0].revents)
             obey(&self, self.control);
         if (waits[1].revents)

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "channel.h"
@@ -181,18 +183,8 @@ static int keep_only(const invocation *call) {
     return r;
 }
 
-/* The sandbox's devices are the host's own nodes, and their owner needs no capability to chmod them. A bind
- * of a read-only mount is read-only too, and devices work on it all the same. */
-static int protect_devices(void) {
-    struct stat st;
-    if (stat("/dev/null", &st) < 0 || st.st_uid != getuid())
-        return 0;
-    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
-        return wg_errno();
-    if (mount_setattr(AT_FDCWD, "/dev", AT_RECURSIVE, &read_only, sizeof read_only) == 0)
-        return 0;
-    return wg_sys(mount(NULL, "/dev", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL));
+static int stream_for(const run_console *console, int fd, int inherited) {
+    return console->streams[fd] == INIT_INHERIT ? inherited : open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
 __attribute__((noreturn)) static void become_bwrap(const invocation *call, const run_console *console,
@@ -200,23 +192,13 @@ __attribute__((noreturn)) static void become_bwrap(const invocation *call, const
     /* Out of the terminal's reach: bubblewrap would die of a Ctrl-C that the command means to catch. */
     setsid();
     signal(SIGCHLD, SIG_DFL);
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const char *step = "pass the standard streams on";
-    int r = dup2(console->streams[STDIN_FILENO] == INIT_INHERIT ? console->input : null, STDIN_FILENO) < 0 ||
-                    dup2(console->streams[STDOUT_FILENO] == INIT_INHERIT ? STDOUT_FILENO : null,
-                         STDOUT_FILENO) < 0 ||
-                    dup2(complaints, STDERR_FILENO) < 0
-                ? wg_errno()
-                : keep_only(call);
-    if (r == 0) {
-        step = "make /dev read-only, as a run by root needs";
-        r = protect_devices();
-    }
-    if (r == 0) {
-        step = "start bubblewrap";
+    bool failed = dup2(stream_for(console, STDIN_FILENO, console->input), STDIN_FILENO) < 0 ||
+                  dup2(stream_for(console, STDOUT_FILENO, STDOUT_FILENO), STDOUT_FILENO) < 0 ||
+                  dup2(complaints, STDERR_FILENO) < 0;
+    int r = failed ? wg_errno() : keep_only(call);
+    if (r == 0)
         r = wg_sys(execve(call->words.items[0], call->words.items, (char *[]){NULL}));
-    }
-    dprintf(complaints, "cannot %s: %s\n", step, strerror(-r));
+    dprintf(complaints, "cannot start %s: %s\n", call->words.items[0], strerror(-r));
     _exit(CLI_FAILED);
 }
 
@@ -258,5 +240,38 @@ int launch_start(const run_plan *plan, const run_console *console, run_sandbox *
     /* Compiled while bubblewrap mounts. The command starts only on our word, so never without them. */
     if ((r = filter_write_allowlist(allowlist)) < 0 || (r = filter_write_arguments(arguments)) < 0)
         return wg_fail(error, r, "cannot build the seccomp filter: %s", strerror(-r));
+    return 0;
+}
+
+static int remount_devices(int mounts) {
+    static const char *const devices[] = {"/dev/full", "/dev/null",    "/dev/random",
+                                          "/dev/tty",  "/dev/urandom", "/dev/zero"};
+    int r = wg_sys(setns(mounts, CLONE_NEWNS));
+    for (size_t i = 0; r == 0 && i < WG_COUNT(devices); i++) {
+        struct statvfs old;
+        if (statvfs(devices[i], &old) < 0)
+            return wg_errno();
+        unsigned long kept = old.f_flag & ST_NOEXEC ? MS_NOEXEC : 0;
+        r = wg_sys(mount(NULL, devices[i], NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | kept, NULL));
+    }
+    return r;
+}
+
+int launch_protect_devices(int mounts, wg_error *error) {
+    struct stat st;
+    if (stat("/dev/null", &st) == 0 && st.st_uid != getuid())
+        return 0;
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(-remount_devices(mounts));
+    int r = child < 0 || waitpid(child, &status, 0) < 0 ? wg_errno()
+            : WIFEXITED(status)                         ? -WEXITSTATUS(status)
+                                                        : -EINTR;
+    if (r < 0)
+        return wg_fail(error, r,
+                       "cannot make the sandbox's devices read-only, as a run by root needs: %s. Run as an "
+                       "ordinary user",
+                       strerror(-r));
     return 0;
 }

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli.h"
+#include "wg/hash.h"
 #include "wg/io.h"
 #include "wg/path.h"
 
@@ -85,7 +87,7 @@ static int sync_one(const run_logins *logins, run_login *login) {
     wg_auto(wg_buf) own = {0};
     wg_auto(wg_buf) shared = {0};
     struct timespec own_time = {0}, shared_time = {0};
-    int r = read_beneath(login->shared, login->name, &shared, &shared_time);
+    int r = read_beneath(logins->shared, login->name, &shared, &shared_time);
     if (r < 0 && r != -ENOENT)
         return r;
     r = read_beneath(logins->home, login->name, &own, &own_time);
@@ -98,7 +100,7 @@ static int sync_one(const run_logins *logins, run_login *login) {
     if (!valid && (!shared_changed || shared.len == 0))
         return -EBADMSG;
     if (!wg_buf_equal(&own, &shared)) {
-        r = own_wins ? write_beneath(login->shared, login->name, &own, 0) : bring_in(logins, login, &shared);
+        r = own_wins ? write_beneath(logins->shared, login->name, &own, 0) : bring_in(logins, login, &shared);
         if (r < 0)
             return r;
     }
@@ -134,6 +136,12 @@ static int write_seeds(const run_plan *plan, const char *preset, const char *hom
     return 0;
 }
 
+static int hold_login(const run_logins *logins, const char *name) {
+    wg_autofree char *path = wg_format("%s.%.16s.lock", logins->home, wg_hash_bytes(name, strlen(name)).hex);
+    wg_autoclose int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return lock < 0 || flock(lock, LOCK_SH) < 0 ? -1 : wg_take_fd(&lock);
+}
+
 static int open_preset(const run_plan *plan, const char *preset, run_logins *logins, wg_error *error) {
     bool signed_in = false;
     WG_STRV_EACH(name, wg_policy_values(plan->policy, "preset", preset, "login")) {
@@ -141,7 +149,7 @@ static int open_preset(const run_plan *plan, const char *preset, run_logins *log
             return -EINVAL;
         run_login *login = WG_APPEND(logins->items, logins->count);
         login->name = wg_strdup(name);
-        login->shared = wg_path_join(plan->view.stores, SHARED_FOLDER);
+        login->lock = hold_login(logins, name);
         login->failure = sync_one(logins, login);
         signed_in |= login->agreed.len > 0;
     }
@@ -150,6 +158,7 @@ static int open_preset(const run_plan *plan, const char *preset, run_logins *log
 
 int logins_open(const run_plan *plan, run_logins *logins, wg_error *error) {
     logins->home = wg_strdup(view_cover(&plan->view, VIEW_HOME)->source);
+    logins->shared = wg_path_join(plan->view.stores, SHARED_FOLDER);
     WG_STRV_EACH(preset, &plan->presets)
         if (open_preset(plan, preset, logins, error) < 0)
             return -EINVAL;
@@ -160,6 +169,8 @@ void logins_finish(run_logins *logins) {
     logins_sync(logins);
     for (size_t i = 0; i < logins->count; i++) {
         const run_login *login = &logins->items[i];
+        if (login->failure == 0 && login->agreed.len > 0 && flock(login->lock, LOCK_EX | LOCK_NB) == 0)
+            bring_in(logins, login, &(wg_buf){0});
         if (login->failure < 0)
             cli_warn("~/%s is not shared with other workspaces: %s", login->name,
                      login->failure == -EBADMSG ? "it is not a plain login file" : strerror(-login->failure));
@@ -169,9 +180,10 @@ void logins_finish(run_logins *logins) {
 void run_logins_clear(run_logins *logins) {
     for (size_t i = 0; i < logins->count; i++) {
         free(logins->items[i].name);
-        free(logins->items[i].shared);
+        wg_closep(&logins->items[i].lock);
         wg_buf_clear(&logins->items[i].agreed);
     }
     free(logins->items);
     free(logins->home);
+    free(logins->shared);
 }

@@ -155,14 +155,23 @@ static int add_read_only(run_plan *plan, const wg_strv *paths, bool flag, wg_str
     return 0;
 }
 
-static void offer_each(run_plan *plan, const char *key, const char *why) {
+static void add_listed(run_plan *plan, const char *key, const char *why) {
     wg_auto(wg_strv) paths = {0};
     plan_words(plan, key, &paths);
     WG_STRV_EACH(typed, &paths) {
         wg_autofree char *path = plan_expand(typed, "/");
         if (path)
-            view_offer(&plan->view, path, why, NULL);
+            view_expose(&plan->view, path, why, NULL);
     }
+}
+
+static void add_system(run_plan *plan) {
+    add_listed(plan, "system", "system");
+    /* A service's home may lie in /opt. An account that has none is often given /usr/sbin. */
+    struct stat st;
+    if (stat(plan->view.home, &st) == 0 && st.st_uid == getuid())
+        view_hide(&plan->view, plan->view.home, true, "your home");
+    add_listed(plan, "read_only", "preset");
 }
 
 int plan_allow(run_plan *plan, const char *host, wg_error *error) {
@@ -207,8 +216,7 @@ int plan_make(const run_options *options, const wg_policy *policy, const char *r
     if ((r = choose_presets(plan, error)) < 0 || (r = add_folders(plan, error)) < 0)
         return r;
     plan->bwrap = bwrap_find(&plan->view);
-    offer_each(plan, "system", "system");
-    offer_each(plan, "read_only", "preset");
+    add_system(plan);
     wg_auto(wg_strv) named = {0};
     if ((r = add_read_only(plan, &options->read_only, true, &named, error)) < 0 ||
         (r = add_read_only(plan, &wg_policy_settings(policy)->read_only, false, &named, error)) < 0 ||

@@ -181,7 +181,7 @@ static int read_request(int client, wg_buf *received, http_request *request, wg_
     }
 }
 
-void proxy_serve(int client) {
+void proxy_serve(int client, int cancel) {
     static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
     wg_auto(wg_buf) received = {0};
     wg_auto(http_request) request = {0};
@@ -195,5 +195,5 @@ void proxy_serve(int client) {
     if (server < 0 || (request.tunnel && wg_write_all(client, established, strlen(established)) < 0))
         return;
     wg_buf_add(&request.forward, received.data + request.length, received.len - request.length);
-    stream_relay(client, server, &request.forward, !request.tunnel);
+    stream_relay(client, server, &request.forward, !request.tunnel, cancel);
 }

@@ -1,6 +1,7 @@
 #include "services.h"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ static struct {
     wg_strv hosts;
     endpoint listeners[SERVICES_MAX_LISTENERS];
     size_t listener_count;
+    int cancel; /* an eventfd that ends every relay */
 
     pthread_mutex_t client_lock; /* also for `refused` */
     wg_client *client;
@@ -72,6 +74,7 @@ int services_start(const run_plan *plan, wg_client *client, wg_error *error) {
     state.client = client;
     WG_STRV_EACH(host, &plan->hosts)
         wg_strv_add(&state.hosts, host);
+    state.cancel = eventfd(0, EFD_CLOEXEC);
     int r = 0;
     for (size_t i = 0; r == 0 && i < plan->options->port_count; i++)
         r = publish(&plan->options->ports[i], error);
@@ -135,7 +138,7 @@ int services_connect_inside(int port) {
 static void serve_published(int client, int port) {
     wg_autoclose int server = services_connect_inside(port);
     if (server >= 0)
-        stream_relay(client, server, &(wg_buf){0}, false);
+        stream_relay(client, server, &(wg_buf){0}, false, state.cancel);
 }
 
 /* Nothing of the agent's request reaches the daemon: it only chooses between ours and a refusal. */
@@ -187,7 +190,7 @@ static void *serve(void *data) {
     if (connection->kind == SERVICE_STATUS)
         serve_status(connection->fd);
     else if (connection->kind == SERVICE_PROXY)
-        proxy_serve(connection->fd);
+        proxy_serve(connection->fd, state.cancel);
     else
         serve_published(connection->fd, connection->port);
     hang_up(connection);
@@ -222,10 +225,7 @@ void services_accept(const struct pollfd *waits) {
             accept_one(&state.listeners[i]);
 }
 
-bool services_stop(wg_strv *refused) {
-    while (state.listener_count > 0)
-        close(state.listeners[--state.listener_count].fd);
-
+static bool await_connections(void) {
     struct timespec limit;
     clock_gettime(CLOCK_MONOTONIC, &limit);
     limit.tv_nsec += FINISH_NS;
@@ -237,6 +237,15 @@ bool services_stop(wg_strv *refused) {
         ;
     bool quiet = state.connections == 0;
     pthread_mutex_unlock(&state.lock);
+    return quiet;
+}
+
+bool services_stop(wg_strv *refused) {
+    while (state.listener_count > 0)
+        close(state.listeners[--state.listener_count].fd);
+    await_connections(); /* the sandbox's last bytes may still be on their way */
+    eventfd_write(state.cancel, 1);
+    bool quiet = await_connections();
 
     pthread_mutex_lock(&state.client_lock);
     state.client = NULL;

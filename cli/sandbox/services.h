@@ -29,7 +29,7 @@ void services_accept(const struct pollfd *waits);
 bool services_stop(wg_strv *refused);
 
 /* For the proxy. */
-void proxy_serve(int client);
+void proxy_serve(int client, int cancel);
 /* The rules of this run, and those remembered for the workspace at this moment. */
 void services_rules(host_rules *rules);
 /* `wanted` is the rule that would have allowed a refused connection, or NULL. */

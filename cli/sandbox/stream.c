@@ -129,7 +129,7 @@ static int advance(flow *way) {
     return r;
 }
 
-void stream_relay(int client, int server, const wg_buf *to_server, bool one_response) {
+void stream_relay(int client, int server, const wg_buf *to_server, bool one_response, int cancel) {
     wg_auto(flow) up = {.from = client, .to = server};
     wg_auto(flow) down = {.from = server, .to = client, .awaits_status_line = one_response};
     wg_buf_add(&up.bytes, wg_buf_str(to_server), to_server->len);
@@ -138,8 +138,8 @@ void stream_relay(int client, int server, const wg_buf *to_server, bool one_resp
     turn_on(server, SOL_SOCKET, SO_KEEPALIVE);
 
     while (!is_over(&up) || !is_over(&down)) {
-        struct pollfd waits[] = {awaited(&up), awaited(&down)};
-        if (poll(waits, WG_COUNT(waits), -1) < 0 && errno != EINTR)
+        struct pollfd waits[] = {awaited(&up), awaited(&down), {cancel, POLLIN}};
+        if ((poll(waits, WG_COUNT(waits), -1) < 0 && errno != EINTR) || waits[2].revents)
             return;
         if ((waits[0].revents && advance(&up) < 0) || (waits[1].revents && advance(&down) < 0))
             return;

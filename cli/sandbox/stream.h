@@ -14,6 +14,6 @@ int stream_connect(int socket, const struct sockaddr *address, socklen_t length)
 /* Limits how long each blocking call on the socket waits. */
 void stream_set_patience(int socket, int seconds);
 
-/* Carries bytes both ways until both sides have finished. With `one_response`, marks the HTTP response that
- * the server sends as the connection's last. */
-void stream_relay(int client, int server, const wg_buf *to_server, bool one_response);
+/* Carries bytes both ways until both sides have finished, or `cancel` is readable. With `one_response`, marks
+ * the HTTP response that the server sends as the connection's last. */
+void stream_relay(int client, int server, const wg_buf *to_server, bool one_response, int cancel);

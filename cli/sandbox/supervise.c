@@ -20,15 +20,17 @@ typedef struct supervisor {
     run_console console;
     bool started, over;
     bool suspending; /* we passed a SIGTSTP on, and stop when the command has */
-    int status;
+    int status;      /* the command's, or a negative errno with `error` */
+    wg_error *error;
 } supervisor;
 
 static void go(supervisor *self) {
     channel_send(self->sandbox.control, CHANNEL_GO, console_take(&self->console), -1);
 }
 
-/* Stops as the command did, so that the shell sees the job stop. Returns once continued. */
-static void stop_like_command(supervisor *self, int number) {
+/* Stops as the command did, so that the shell sees the job stop. Returns once continued, or false at once in
+ * an orphaned job, which the kernel does not stop. */
+static bool stop_like_command(supervisor *self, int number) {
     /* In raw mode the terminal did not signal the rest of our job: a script that waits for us, say. */
     pid_t who = self->console.raw ? 0 : getpid();
     console_drain(&self->console);
@@ -39,16 +41,15 @@ static void stop_like_command(supervisor *self, int number) {
     kill(who, number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
 }
 
 static void on_stopped(supervisor *self, int number) {
     if (self->console.master >= 0 && (number == SIGTTIN || number == SIGTTOU)) {
         self->console.wanted = true;
-        if (!console_take(&self->console))
-            stop_like_command(self, SIGTTIN);
-        /* Nobody can bring an orphaned job to the foreground. Its terminal is as good as gone. */
-        if (!console_take(&self->console) && getpgid(getppid()) != getpgrp() &&
-            getsid(getppid()) != getsid(0))
+        /* Nobody can bring an orphaned job to the foreground, so its terminal is as good as gone. */
+        if (!console_take(&self->console) && !stop_like_command(self, SIGTTIN))
             wg_closep(&self->console.master);
     } else if (self->console.raw || self->suspending) {
         stop_like_command(self, SIGTSTP);
@@ -70,8 +71,11 @@ static void on_message(supervisor *self) {
     } else if (message.kind == CHANNEL_TERMINAL) {
         console_adopt(&self->console, wg_take_fd(&fd));
     } else if (message.kind == CHANNEL_READY) {
+        self->status = launch_protect_devices(fd, self->error) < 0 ? -EPERM : self->status;
         self->started = true;
-        go(self);
+        self->over = self->status < 0;
+        if (!self->over)
+            go(self);
     } else if (message.kind == CHANNEL_STOPPED) {
         on_stopped(self, message.value);
     } else if (message.kind == CHANNEL_EXITED) {
@@ -106,7 +110,7 @@ static int watch_signals(sigset_t *before) {
     sigemptyset(&set);
     for (size_t i = 0; i < WG_COUNT(watched); i++)
         sigaddset(&set, watched[i]);
-    int signals = wg_sys(signalfd(-1, &set, SFD_CLOEXEC));
+    int signals = wg_sys(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     sigaddset(&set, SIGTTIN); /* a read from the background fails, and does not stop us */
     sigprocmask(SIG_BLOCK, &set, before);
     return signals;
@@ -169,14 +173,16 @@ static int see_through(supervisor *self, const run_plan *plan, run_logins *login
     console_release(&self->console);
 
     /* What came for the command after its end is dropped; from here on, Ctrl-C is for us. */
-    for (struct pollfd wait = {signals, POLLIN}; poll(&wait, 1, 0) > 0;)
-        on_signal(&(supervisor){.started = true, .sandbox.control = -1, .console.master = -1}, signals);
+    struct signalfd_siginfo dropped;
+    while (read(signals, &dropped, sizeof dropped) > 0)
+        ;
     sigprocmask(SIG_SETMASK, &before, NULL);
     return r < 0 ? r : self->started ? self->status : explain_failure(self, error);
 }
 
 int supervise(const run_plan *plan, wg_error *error) {
     supervisor self = {
+        .error = error,
         .sandbox = {.control = -1, .sockets = -1, .complaints = -1},
         .status = EXIT_SIGNALLED + SIGKILL, /* unless the first process lives to tell otherwise */
     };

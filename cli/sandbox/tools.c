@@ -74,14 +74,15 @@ static void add_program(survey *tools, const char *path, int depth) {
     view_offer(view, path, WHY, NULL);
 }
 
-static bool is_credential(const listing *list, const char *name, mode_t type) {
+static bool is_credential(const listing *list, const char *path, mode_t type) {
+    const char *name = wg_path_name(path);
     struct stat st;
     if (type == S_IFDIR)
         return *name == '.';
     if (type != S_IFREG || fstatat(list->fd, name, &st, 0) < 0)
         return type != S_IFREG;
-    return !(st.st_mode & 0111) &&
-           (!(st.st_mode & S_IROTH) || wg_policy_secrecy(list->survey->plan->policy, name) != WG_SECRET_NO);
+    return !(st.st_mode & 0111) && (!(st.st_mode & S_IROTH) ||
+                                    wg_policy_secrecy(list->survey->plan->policy, path + 1) != WG_SECRET_NO);
 }
 
 static int visit(void *data, const char *name, mode_t type) {
@@ -92,7 +93,7 @@ static int visit(void *data, const char *name, mode_t type) {
         ssize_t size = readlinkat(list->fd, name, target, sizeof target);
         if (size > 0 && memchr(target, '/', (size_t)size))
             add_program(list->survey, path, list->depth);
-    } else if (is_credential(list, name, type)) {
+    } else if (is_credential(list, path, type)) {
         view_hide(&list->survey->plan->view, path, type == S_IFDIR, "not a program, and private");
     }
     return 0;

@@ -147,6 +147,14 @@ int view_resolve(const sandbox_view *view, const char *path, char **real) {
     return follow(view, path, &links, real);
 }
 
+static bool holds_personal_data(const sandbox_view *view, const char *real) {
+    wg_autofree char *data = wg_xdg_folder("XDG_DATA_HOME", ".local/share");
+    WG_STRV_EACH(never, &view->never)
+        if (wg_path_within(never, real))
+            return true;
+    return wg_path_within(view->home, real) || wg_path_within(data, real);
+}
+
 static int expose(sandbox_view *view, const char *path, const char *why, bool named, char **out) {
     wg_auto(wg_strv) links = {0};
     wg_autofree char *real = NULL;
@@ -156,7 +164,7 @@ static int expose(sandbox_view *view, const char *path, const char *why, bool na
         return r;
     if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
         return -ENOTSUP;
-    if (is_reserved(view, real) || (!named && wg_path_within(view->home, real)))
+    if (is_reserved(view, real) || (!named && holds_personal_data(view, real)))
         return -EPERM;
     WG_STRV_EACH(never, &view->never)
         if (wg_path_within(real, never))

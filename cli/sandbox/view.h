@@ -58,7 +58,8 @@ int view_resolve(const sandbox_view *view, const char *path, char **real);
 /* Adds a file or folder read-only, with the symlinks that lead to it. Fails as view_resolve() does, and with
  * -EPERM for what may never show. `real` may be NULL. */
 int view_expose(sandbox_view *view, const char *path, const char *why, char **real);
-/* As view_expose(), for a path that the user did not name: never the home or a folder above it. */
+/* As view_expose(), for a path that the user did not name: never a folder that holds the home, or
+ * the settings and data that programs keep in it. */
 int view_offer(sandbox_view *view, const char *path, const char *why, char **real);
 /* Covers something that a read-only entry would show. */
 void view_hide(sandbox_view *view, const char *path, bool folder, const char *why);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import time
@@ -22,6 +23,14 @@ def is_alive(pid: int) -> bool:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def is_named_by_a_process(path: Path) -> bool:
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if bytes(path) in (process / "cmdline").read_bytes():
+                return True
+    return False
 
 
 class Statuses(SandboxFixture):
@@ -188,6 +197,7 @@ class Lifetime(SandboxFixture):
             run.kill()
             run.wait()
             self.wait_for(lambda: not self.processes() and not mounts_under(self.scratch), "all to end")
+            self.wait_for(lambda: not is_named_by_a_process(self.ws), "bubblewrap to end")
 
     def test_signals_reach_the_command(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

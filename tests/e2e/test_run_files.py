@@ -54,6 +54,15 @@ class Files(SandboxFixture):
         self.inside("cat ../beside; fails touch ../x; touch two .envrc", "--ro", "..", cwd=project)
         self.assertEqual(sorted(path.name for path in project.iterdir()), [".git", "one", "two"])
 
+    def test_a_home_that_is_a_repository_does_not_claim_the_folders_in_it(self) -> None:
+        self.host("git init -q ~; mkdir ~/notes")
+        self.inside("touch new; test ! -e ../.git", cwd=self.home / "notes")
+
+    def test_a_home_within_a_system_folder_stays_hidden(self) -> None:
+        self.policy(f"[preset base]\nsystem = {self.scratch}\n")
+        self.write(self.home / ".ssh/id", "s3cret")
+        self.inside('test -d "$S/mnt"; test ! -e "$S/home/.ssh"')
+
     def test_writeguards_own_folders_never_show(self) -> None:
         self.write(self.scratch / "run/token", "x")
         self.on_path(self.scratch / "run", self.state_home / "writeguard")

@@ -84,7 +84,7 @@ class Logins(SandboxFixture):
     def test_only_the_login_is_shared_and_only_under_its_preset(self) -> None:
         self.write(self.home / ".claude/.credentials.json", '{"token": "host"}')
         self.inside(f"test ! -e {LOGIN}\n{self.save('one')}echo hook >~/.claude/settings.json", *CLAUDE)
-        self.inside(f"test ! -e {LOGIN}", cwd=self.other)
+        self.inside(f"test ! -e {LOGIN}")
         script = f"grep one {LOGIN}; test ! -e ~/.claude/settings.json; grep Onboarding ~/.claude.json"
         self.inside(script, *CLAUDE, cwd=self.other)
         self.assertEqual([path.stat().st_mode & 0o777 for path in self.shared()], [0o600])
@@ -97,6 +97,11 @@ class Logins(SandboxFixture):
         refreshing = self.start(self.save("two") + "echo ready; read -r", *CLAUDE)
         self.finish(waiting)
         self.finish(refreshing)
+
+    def test_the_end_of_one_run_leaves_another_its_login(self) -> None:
+        staying = self.start(self.save("one") + f"echo ready; read -r; grep one {LOGIN}", *CLAUDE)
+        self.inside(f"grep one {LOGIN}", *CLAUDE)
+        self.finish(staying)
 
     def test_signing_out_signs_out_everywhere(self) -> None:
         self.inside(self.save("one"), *CLAUDE)

@@ -87,7 +87,7 @@ START_TEST(relays_both_ways_and_marks_the_response_as_the_last) {
     wg_autoclose int to_server = scripted("HTTP/1.1 200 OK\r\n\r\nanswer", &server);
     wg_auto(wg_buf) head = {0};
     wg_buf_puts(&head, "head ");
-    stream_relay(to_client, to_server, &head, true);
+    stream_relay(to_client, to_server, &head, true, -1);
     assert_rest(server, "head body");
     assert_rest(client, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nanswer");
 }
