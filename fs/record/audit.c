@@ -68,9 +68,12 @@ static int write_out(wg_audit *audit, lane *way) {
     return wg_stream_write(stream);
 }
 
+static bool has_new_segment(const wg_head *head) {
+    return head->written.segment != head->synced.segment || head->synced.n == 0;
+}
+
 static int sync_stream(wg_audit *audit, wg_stream *stream, int fd, const wg_head *then) {
-    bool is_new = then->written.segment != then->synced.segment || then->synced.n == 0;
-    if (fdatasync(fd) < 0 || (is_new && fsync(audit->folder) < 0))
+    if (fdatasync(fd) < 0 || (has_new_segment(then) && fsync(audit->folder) < 0))
         return wg_errno();
     pthread_mutex_lock(&audit->lock);
     if (then->written.n > stream->head.synced.n) {
@@ -213,12 +216,30 @@ int wg_audit_open(int store, int64_t budget, bool to_syslog, wg_audit **out, wg_
     return 0;
 }
 
+/* After a restart, only what was synced is known to be missing by someone's hand. */
+static void sync_before_leaving(wg_stream *stream) {
+    wg_head *head = &stream->head;
+    wg_auto(wg_view) view = {0};
+    if (stream->index == WG_STREAM_DECISIONS || head->synced.n >= head->written.n)
+        return;
+    wg_stream_view(stream, &view);
+    for (size_t i = 0; i < view.count; i++)
+        if (view.segments[i].number >= head->synced.segment && fdatasync(view.segments[i].fd) < 0)
+            return;
+    if (!has_new_segment(head) || fsync(stream->folder) == 0) {
+        head->synced = head->written;
+        wg_stream_save_head(stream);
+    }
+}
+
 void wg_audit_free(wg_audit *audit) {
     if (!audit)
         return;
     flush_locked(audit);
-    for (int i = 0; i < WG_STREAMS; i++)
+    for (int i = 0; i < WG_STREAMS; i++) {
+        sync_before_leaving(&audit->lanes[i].stream);
         wg_buf_clear(&audit->lanes[i].stream.waiting);
+    }
     wg_closep(&audit->heads);
     wg_closep(&audit->folder);
     pthread_mutex_destroy(&audit->lock);

@@ -14,6 +14,15 @@ int wg_host_state(const wg_disk *host, const char *path, wg_state *state) {
     return r == -ENOENT ? 0 : r;
 }
 
+static int any_entry(void *data, const char *name, mode_t type) {
+    (void)data, (void)name, (void)type;
+    return 1;
+}
+
+bool wg_host_is_empty(wg_disk *host, const char *folder) {
+    return host->tree.list(&host->tree, folder, any_entry, NULL) == 0;
+}
+
 static void load_later_runs(wg_plan *plan) {
     for (const char *const *name = plan->runs + 1; *name; name++) {
         wg_autoclose int folder = wg_open_beneath(plan->recorder->shelf.folder, *name, O_PATH | O_DIRECTORY);

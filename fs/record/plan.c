@@ -94,6 +94,7 @@ static void plan_new(wg_plan *plan, const char *path, const wg_entry *entry) {
     }
     wg_step *step = add_step(plan, path);
     step->deed = WG_DEED_REMOVE;
+    step->was_empty = S_ISDIR(now.mode) && wg_host_is_empty(plan->recorder->host, path);
     step->conflict = S_ISDIR(now.mode) ? NULL : wg_plan_conflict(plan, path, &now);
 }
 
@@ -180,7 +181,7 @@ int wg_plan_make(wg_plan *plan) {
 
 bool wg_step_is_shown(const wg_step *step) {
     return step->problem || step->deed == WG_DEED_RESTORE ||
-           (step->deed == WG_DEED_REMOVE && !S_ISDIR(step->now.mode));
+           (step->deed == WG_DEED_REMOVE && (!S_ISDIR(step->now.mode) || step->was_empty));
 }
 
 bool wg_plan_has_work(const wg_plan *plan) {

@@ -20,6 +20,7 @@ typedef struct wg_step {
     wg_state now, target; /* a mode of 0 stands for nothing */
     const char *conflict; /* why it takes --force */
     char *problem;        /* why it cannot be done, or failed */
+    bool was_empty;       /* a folder that is to go, with nothing in it when the plan was made */
     bool opened;          /* a folder whose final mode is still due */
     bool done;
 } wg_step;
@@ -52,6 +53,7 @@ void wg_plan_clear(wg_plan *plan);
 
 /* Gives a mode of 0 where nothing is. */
 int wg_host_state(const wg_disk *host, const char *path, wg_state *state);
+bool wg_host_is_empty(wg_disk *host, const char *folder);
 /* Why the file that is at `path` now may not be the run's work, or NULL. */
 const char *wg_plan_conflict(wg_plan *plan, const char *path, const wg_state *now);
 /* Opens the folder that holds an entry's pre-image, and gives the name in it, which the caller frees. Returns

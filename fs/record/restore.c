@@ -84,11 +84,6 @@ static int add_name(void *data, const char *name, mode_t type) {
     return 0;
 }
 
-static int list_names(const work *job, const char *path, wg_strv *names) {
-    wg_tree *tree = &job->plan->recorder->host->tree;
-    return tree->list(tree, path, add_name, names);
-}
-
 static bool keeps_owner_out(const wg_state *folder) {
     return (folder->mode & S_IRWXU) != S_IRWXU;
 }
@@ -102,6 +97,7 @@ static int put_open_folder(const work *job, const char *path, wg_state state) {
 static int clear_away(work *job, const char *path) {
     wg_state now;
     wg_auto(wg_strv) names = {0};
+    wg_tree *tree = &job->plan->recorder->host->tree;
     int r = wg_host_state(job->plan->recorder->host, path, &now);
     if (r < 0 || !now.mode)
         return r;
@@ -110,7 +106,7 @@ static int clear_away(work *job, const char *path) {
     if (S_ISDIR(now.mode) && keeps_owner_out(&now))
         r = put_open_folder(job, path, now);
     if (S_ISDIR(now.mode) && r == 0)
-        r = list_names(job, path, &names);
+        r = tree->list(tree, path, add_name, &names);
     for (size_t i = 0; i < names.count && r == 0; i++) {
         wg_autofree char *child = wg_path_join(path, names.items[i]);
         r = clear_away(job, child);
@@ -199,10 +195,9 @@ static bool is_unchanged_since_rename(const wg_plan *plan, const char *path, con
 }
 
 static int remove_new(work *job, const char *path, wg_step *step) {
-    wg_auto(wg_strv) names = {0};
     if (!may_go_on(job, path, step))
         return 0;
-    if (S_ISDIR(step->now.mode) && (list_names(job, path, &names) < 0 || names.count > 0))
+    if (S_ISDIR(step->now.mode) && !wg_host_is_empty(job->plan->recorder->host, path))
         return 0;
     if (step->now.mode && !origin_is_back(job->plan, step->entry)) {
         if (!S_ISDIR(step->now.mode))

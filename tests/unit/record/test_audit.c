@@ -10,6 +10,7 @@
 
 #define FILES "log/files-000000000001.jsonl"
 #define DECISIONS "log/decisions-000000000001.jsonl"
+#define REBOOT "sed -i -E 's/ [0-9a-f]{8}-/ xxxxxxxx-/' log/heads"
 #define SMALL (128 * WG_KIB)
 
 static wg_audit *audit;
@@ -140,7 +141,8 @@ static const char *const damage[][2] = {
     {"echo '{}' >>" FILES, "jsonl:6: the record was edited"},
     {"sed -i '$d' " FILES "; rm log/heads", "'heads' was removed"},
     {"rm log/heads " DECISIONS, "decisions: the file 'heads' was removed"},
-    {"sed -i '$d' " DECISIONS "; sed -i -E 's/ [0-9a-f]{8}-/ xxxxxxxx-/' log/heads", "record 2 was"},
+    {"sed -i '$d' " DECISIONS "; " REBOOT, "record 2 was"},
+    {"sed -i '$d' " FILES "; " REBOOT, "record 5 was"},
 };
 
 START_TEST(damage_is_found_and_never_laundered) {
@@ -203,9 +205,10 @@ START_TEST(a_torn_line_and_a_stale_head_are_no_damage) {
 START_TEST(what_a_power_cut_took_is_counted) {
     reopen();
     flood("create", 5);
+    wg_audit_flush(audit);
+    shell("cp log/heads unsynced");
     shut();
-    shell("sed -i '4,$d' " FILES "; truncate -s +300 " FILES
-          "; sed -i -E 's/ [0-9a-f]{8}-/ xxxxxxxx-/' log/heads");
+    shell("cp unsynced log/heads; sed -i '4,$d' " FILES "; truncate -s +300 " FILES "; " REBOOT);
     reopen();
     expect_problem(NULL);
     shell("grep -q '2 unsynced records are gone' " FILES);

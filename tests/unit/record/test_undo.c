@@ -106,6 +106,17 @@ START_TEST(new_files_stay_and_renames_go_back) {
     shell("test $(cat e/x) = work");
 }
 
+START_TEST(the_last_folder_of_a_rename_goes_too) {
+    shell("mkdir d");
+    rig_begin();
+    agent_rename("d", "e", 0);
+    rig_end();
+    undo("'paths':['d']");
+    expect_files("undo-list", ALL, "e");
+    undo(ALL);
+    shell("test -d d; test ! -e e");
+}
+
 START_TEST(a_new_file_that_cannot_be_saved_stays) {
     put("../policy.ini", "[policy]\nundo-size = 64K\n");
     rig_begin();
@@ -269,6 +280,7 @@ void add_tests(TCase *tests) {
                         rounds ? (int)strtol(rounds, NULL, 10) : 60);
     tcase_add_test(tests, a_path_brings_back_its_folders_and_nothing_else);
     tcase_add_test(tests, new_files_stay_and_renames_go_back);
+    tcase_add_test(tests, the_last_folder_of_a_rename_goes_too);
     tcase_add_test(tests, a_new_file_that_cannot_be_saved_stays);
     tcase_add_loop_test(tests, a_large_file_is_renamed_without_a_copy, 0, 3);
     tcase_add_test(tests, a_renamed_file_that_a_later_run_forged_does_not_go_back);
