@@ -20,13 +20,14 @@ static void expect(rewriter *self, bool condition) {
 }
 
 static void skip_line_comment(rewriter *self) {
-    for (; self->at < self->end && *self->at != '\n'; self->at++) {
-        const char *at = self->at;
-        if ((at[0] == '\r' && at[1] != '\n') || wg_after(at, "\xe2\x80\xa8") ||
-            wg_after(at, "\xe2\x80\xa9")) {
-            wg_document_flaw(self->document, WG_AMBIGUOUS, "a line break that only some editors see");
-            self->at += *at == '\r' ? 1 : 3;
-            return;
+    static const char *const doubtful[] = {"\r", "\v", "\f", "\xc2\x85", "\xe2\x80\xa8", "\xe2\x80\xa9"};
+    for (; self->at < self->end && *self->at != '\n' && !wg_after(self->at, "\r\n"); self->at++) {
+        for (size_t i = 0; i < WG_COUNT(doubtful); i++) {
+            if (wg_after(self->at, doubtful[i])) {
+                wg_document_flaw(self->document, WG_AMBIGUOUS, "a line break that only some editors see");
+                self->at += strlen(doubtful[i]);
+                return;
+            }
         }
     }
 }

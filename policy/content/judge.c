@@ -66,13 +66,13 @@ static void script_changed(comparison *self, const char *prefix, const char *key
 static void package_key_changed(comparison *self, const char *prefix, const char *key, json_object *before,
                                 json_object *after) {
     const wg_policy *policy = self->change->policy;
-    if (wg_judge_lists(policy, "package-json", "held", key) ||
-        wg_judge_lists(policy, self->judge, "held", key))
+    bool held = wg_judge_lists(policy, "package-json", "held", key) ||
+                wg_judge_lists(policy, self->judge, "held", key);
+    bool scripts = wg_streq(key, "scripts");
+    if (held || (scripts && !are_objects(before, after)))
         differs(self, prefix, key);
-    else if (wg_streq(key, "scripts") && are_objects(before, after))
+    else if (scripts)
         each_change(self, "scripts.", before, after, script_changed);
-    else if (wg_streq(key, "scripts"))
-        differs(self, prefix, key);
 }
 
 /* "[python]" or "[javascript][typescript]" */

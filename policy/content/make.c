@@ -20,7 +20,7 @@ typedef struct makefile {
 
 /* The value of an option that is spelled `-Cdir`, `-C dir`, `--directory=dir` or `--directory dir`. */
 static const char *option_value(wg_args args, size_t *index, const char *letter, const char *names) {
-    const char *word = args.items[*index], *attached = wg_after(word, letter);
+    const char *word = wg_arg(args, *index), *attached = wg_after(word, letter);
     wg_autofree char *name = wg_strndup(word, strcspn(word, "="));
     if (attached)
         return *attached ? attached : wg_arg(args, ++*index);

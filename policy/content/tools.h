@@ -18,6 +18,8 @@ typedef enum wg_tool_kind {
 typedef struct wg_tool {
     const char *names;
     wg_tool_kind kind;
+    uint8_t skips;      /* operands that come before the command */
+    bool clusters;      /* -ec means -e -c */
     const char *verbs;  /* the subcommands that make it this kind of tool, or NULL */
     const char *format; /* of its scripts; a wrapper runs a file with that format's extension itself */
     const char *config; /* the format of what it loads, where the name might not say */
@@ -26,8 +28,6 @@ typedef struct wg_tool {
     const char *runs;   /* options whose value is the program's text */
     const char *enters; /* options whose value is the folder to work in */
     const char *stops;  /* options after which it runs none of its operands */
-    size_t skips;       /* operands that come before the command */
-    bool clusters;      /* -ec means -e -c */
 } wg_tool;
 
 /* Never NULL: an unknown program is WG_TOOL_PLAIN. */

@@ -74,6 +74,8 @@ static const example examples[] = {
     {VSCODE, "{}", "{\"editor.tabSize\":'\",\"git.path\":\"a'}", "syntax"},
     {VSCODE, "{}", "{//\r\"git.path\":\"a\"\n}", "line break"},
     {VSCODE, "{}", "{//\xe2\x80\xa8\"git.path\":\"a\"\n}", "line break"},
+    {VSCODE, "{}", "{//\f\"git.path\":\"a\"\n}", "line break"},
+    {VSCODE, "{}", "{// a\r\n}\r\n"},
     {VSCODE, "{}", "{/* **/\"git.path\":\"a\"/* */}", "git.path"},
     {VSCODE, "{}", "{\"editor.tabSize\":NaN}", "syntax"},
     {VSCODE, "{}", "{}{\"git.path\":\"a\"}", "syntax"},

@@ -18,9 +18,9 @@ static const char *const programs[] = {
     "cd t && ./run",
     "env A=1 timeout 9 t/run",
     "echo | xargs t/run",
-    "P=t/run; $P",
+    "P=t/run\n$P",
     "\"${NONE:-t}/run\"",
-    "cd t; cd ..; t/run",
+    "cd t\ncd ..\nt/run",
 };
 
 /* The text before and after the inner script. With a quote between them, that is passed as one word. */
@@ -36,7 +36,7 @@ static const char *const constructs[][3] = {
     {"# t/input '\n", " # ; t/input"},
     {"cat >/dev/null <<'E'\nt/input $(t/input)\nE\n", ""},
     {"[[ t/input && -x t/input ]] && ", ""},
-    {"echo 't/input;' t/input \\\n t/input >/dev/null; ", ""},
+    {"echo 't/input;' t/input \\\n t/input >/dev/null\n", ""},
     {"bash -c ", "", "'"},
     {"eval ", "", "'"},
     {"bash <<<", "", "'"},
