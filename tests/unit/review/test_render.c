@@ -234,7 +234,7 @@ START_TEST(an_environment_is_summed_up) {
 }
 
 START_TEST(the_agents_text_stays_text_at_any_width) {
-    static const char hostile[] = "x\033]0;t\a\r\n\xc2\x9b\xe2\x80\xae\xff";
+    static const char hostile[] = "x\033]0;t\a\r\n\xc2\x9b\xe2\x80\x8f\xff";
     json_object *writer = wg_json_add_object(item, "writer");
     json_object *key = wg_json_push_object(wg_json_add_array(item, "keys"));
     wg_json_set_str(item, "path", hostile);
@@ -250,7 +250,7 @@ START_TEST(the_agents_text_stays_text_at_any_width) {
     show((card){0});
     render_row(&page, item);
 
-    ck_assert_ptr_null(strpbrk(page.text.data, "\033\a\r\x9b\xae\xff"));
+    ck_assert_ptr_null(strpbrk(page.text.data, "\033\a\r\x9b\x8f\xff"));
     wg_auto(wg_strv) rows = {0};
     wg_strv_split(&rows, page.text.data, "\n");
     WG_STRV_EACH(row, &rows)

@@ -5,9 +5,9 @@
 
 START_TEST(escapes_whatever_is_put) {
     wg_auto(term_page) page = {0};
-    term_put(&page, TERM_BOLD, "a\033[2Jb\r\n\xe2\x80\xae\xff");
+    term_put(&page, TERM_BOLD, "a\033[2Jb\r\n\xe2\x80\x8f\xff");
     term_words(&page, TERM_PLAIN, " %s", "\a");
-    ck_assert_str_eq(page.text.data, "a\\x1b[2Jb\\r\\n\\u{202e}\\xff \\x07");
+    ck_assert_str_eq(page.text.data, "a\\x1b[2Jb\\r\\n\\u{200f}\\xff \\x07");
     ck_assert_uint_eq(page.lines, 0);
 }
 
