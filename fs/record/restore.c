@@ -66,8 +66,8 @@ static int put(const work *job, const char *path, int dir, const char *name, con
 static bool save(work *job, const char *path, const wg_state *now, wg_fate fate) {
     wg_run *run = job->saving;
     wg_touch touch = {.run = run, .path = path, .fate = fate};
-    wg_autoclose int dir = touch.dir =
-        now->mode ? wg_disk_open_parent(run->recorder->host, path, &touch.name) : -1;
+    wg_autoclose int dir = now->mode ? wg_disk_open_parent(run->recorder->host, path, &touch.name) : -1;
+    touch.dir = dir;
     if (now->mode && !S_ISDIR(now->mode))
         write_note(job, &(wg_note){WG_NOTE_WORKING, path, .state = *now});
     wg_key key = wg_path_key(run->recorder, path);

@@ -70,7 +70,7 @@ struct wg_recorder {
 };
 
 #define WG_RUN_EACH(run, recorder)                                                                           \
-    for (wg_run *run = (recorder)->newest; run; (run) = (run)->older)                                        \
+    for (wg_run * (run) = (recorder)->newest; run; (run) = (run)->older)                                     \
         if (!(run)->closed)
 
 /* journal.c */
