@@ -202,13 +202,26 @@ START_TEST(a_torn_line_and_a_stale_head_are_no_damage) {
     ck_assert_uint_eq(count("{\"kinds\":[\"approve\"]}"), 4);
 }
 
-START_TEST(what_a_power_cut_took_is_counted) {
+static void cut_power_after_five_records(void) {
     reopen();
     flood("create", 5);
     wg_audit_flush(audit);
     shell("cp log/heads unsynced");
     shut();
-    shell("cp unsynced log/heads; sed -i '4,$d' " FILES "; truncate -s +300 " FILES "; " REBOOT);
+    shell("cp unsynced log/heads; " REBOOT);
+}
+
+START_TEST(an_edit_is_not_taken_for_a_power_cut) {
+    cut_power_after_five_records();
+    shell("sed -i '2s/some/same/' " FILES);
+    reopen();
+    expect_problem("jsonl:2: the record was edited");
+    ck_assert_uint_eq(count("{\"kinds\":[\"dropped\"]}"), 0);
+}
+
+START_TEST(what_a_power_cut_took_is_counted) {
+    cut_power_after_five_records();
+    shell("sed -i '4,$d' " FILES "; truncate -s +300 " FILES);
     reopen();
     expect_problem(NULL);
     shell("grep -q '2 unsynced records are gone' " FILES);
@@ -311,6 +324,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_record_with_a_fresh_hash_breaks_the_chain);
     tcase_add_loop_test(tests, a_removed_segment_is_found, 0, 3);
     tcase_add_test(tests, a_torn_line_and_a_stale_head_are_no_damage);
+    tcase_add_test(tests, an_edit_is_not_taken_for_a_power_cut);
     tcase_add_test(tests, what_a_power_cut_took_is_counted);
     tcase_add_test(tests, a_kill_at_any_moment_is_no_damage);
     tcase_add_test(tests, a_full_disk_is_no_damage_and_its_losses_are_counted);

@@ -1,6 +1,7 @@
 /* What is logged and what is kept. */
 #include <pthread.h>
 
+#include "../../../fs/record/touched.h"
 #include "rig.h"
 
 static void expect_summary(int64_t changed, int64_t not_kept) {
@@ -215,7 +216,7 @@ static void *overwrite_all(void *data) {
     return data;
 }
 
-START_TEST(a_second_writer_waits_for_the_copy) {
+START_TEST(writers_at_once_keep_the_old_content) {
     pthread_t threads[4];
     shell("for i in $(seq 0 199); do printf %20000d $i >$i; done");
     wg_auto(wg_map) before = snapshot();
@@ -226,6 +227,27 @@ START_TEST(a_second_writer_waits_for_the_copy) {
         pthread_join(threads[i], NULL);
     undo(ALL ",'force':true");
     expect_snapshot(&before);
+}
+
+static const wg_key contested = {{1, 2, 3}}, neighbour = {{5, 2, 3}};
+
+static void *claim_second(void *set) {
+    wg_touched_release(set, contested, wg_touched_claim(set, contested) + 1);
+    return NULL;
+}
+
+START_TEST(a_claim_holds_up_its_own_key_only) {
+    pthread_t second;
+    wg_touched set;
+    wg_touched_init(&set);
+    wg_touched_claim(&set, contested);
+    pthread_create(&second, NULL, claim_second, &set);
+    usleep(50000); /* time for a thread that does not wait to get ahead */
+    wg_touched_release(&set, neighbour, wg_touched_claim(&set, neighbour));
+    wg_touched_release(&set, contested, 41);
+    pthread_join(second, NULL);
+    ck_assert_uint_eq(wg_touched_get(&set, contested), 42);
+    wg_touched_empty(&set);
 }
 
 void add_tests(TCase *tests) {
@@ -240,5 +262,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, what_does_not_fit_is_reported);
     tcase_add_test(tests, old_runs_make_room_and_expire);
     tcase_add_test(tests, undo_can_be_turned_off);
-    tcase_add_test(tests, a_second_writer_waits_for_the_copy);
+    tcase_add_test(tests, writers_at_once_keep_the_old_content);
+    tcase_add_test(tests, a_claim_holds_up_its_own_key_only);
 }
