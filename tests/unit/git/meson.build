@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += ['git/config_judge', 'git/config_parse', 'git/gitdir', 'git/history', 'git/index']
