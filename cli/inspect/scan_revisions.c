@@ -64,6 +64,12 @@ static void scan_change(range *r, const wg_commit *commit, const char *path, con
     scan_file(&r->scan, path, type, compare ? &before : NULL);
 }
 
+static bool scan_promoted(void *scan, const char *path, mode_t type, const wg_verdict *verdict) {
+    (void)verdict;
+    scan_file(scan, path, type, NULL);
+    return true;
+}
+
 /* Without a `commit`, every file counts as new. */
 static void scan_files(range *r, const wg_commit *commit, wg_revision *files, const wg_model *model) {
     r->scan.tree = &files->tree;
@@ -96,6 +102,44 @@ static int scan_commit(range *r, const wg_commit *commit, const wg_model *at_tip
     scan_files(r, commit, &changes, model);
     r->scan.commit = NULL;
     return 0;
+}
+
+/* A commit can also make the host trust files that were there before, as by completing a repository. */
+static int scan_promotions(range *r, const wg_commit *start, const wg_commit *tip, wg_error *error) {
+    wg_auto(wg_revision) before, changes;
+    wg_version old, new;
+    wg_revision_init(&before, r->objects, &r->tip.tree);
+    wg_revision_init(&changes, r->objects, &before.tree);
+    const git_oid *from = root_of(r, start, &old), *to = root_of(r, tip, &new);
+    int result = wg_revision_apply(&before, "", to, from, error);
+    if (result == 0)
+        result = wg_revision_apply(&changes, "", from, to, error);
+    if (result < 0)
+        return result;
+
+    wg_auto(wg_strv) paths = {0};
+    wg_revision_paths(&changes, &paths);
+    wg_autoptr(wg_model) base = wg_model_new(r->scan.policy, &before.tree);
+    wg_model_scan(base, "");
+    wg_autoptr(wg_model) model = wg_model_propose(base, &changes.tree, &paths);
+    r->scan.tree = &changes.tree;
+    r->scan.model = model;
+    wg_model_each_promoted(model, scan_promoted, &r->scan);
+    return 0;
+}
+
+/* The newest of the commits that are left out and that the range builds on, or NULL. */
+static const wg_commit *start_of(const range *r) {
+    const wg_commit *start = NULL;
+    WG_MAP_EACH(node, &r->ancestry.commits) {
+        const wg_commit *commit = node->value;
+        for (size_t i = 0; commit->rank == RANK_IN_RANGE && i < commit->parent_count; i++) {
+            const wg_commit *parent = wg_ancestry_parent(&r->ancestry, commit, i);
+            if (parent && parent->rank == RANK_LEFT_OUT && (!start || parent->time > start->time))
+                start = parent;
+        }
+    }
+    return start;
 }
 
 static int scan_commits(range *r, const wg_model *at_tip, wg_error *error) {
@@ -153,6 +197,9 @@ int scan_revisions(const inspection *workspace, const char *spec, json_object *r
         return 0;
     }
     result = scan_commits(&r, model, error);
+    const wg_commit *start = start_of(&r);
+    if (result == 0 && start)
+        result = scan_promotions(&r, start, tip, error);
     add_unreadable(&r, &r.tip);
     return result;
 }

@@ -7,6 +7,7 @@
 #define MODE_OFFSET 24
 #define EXTENSION_HEADER 8
 #define FLAG_EXTENDED 0x4000U
+#define EXTENDED_FLAGS 0x60U
 #define LENGTH_MASK 0x0fffU
 #define STAGE_SHIFT 12
 
@@ -15,6 +16,7 @@ typedef struct cursor {
     size_t at, end; /* `end` is where the checksum starts */
     size_t id_size;
     uint32_t version, count;
+    bool is_first;
     index_entry entry;
     char path[PATH_MAX];
 } cursor;
@@ -36,34 +38,51 @@ static bool start(cursor *in, const index_file *file) {
     return in->version >= 2 && in->version <= 4;
 }
 
-/* Version 4 says how much of the previous path to drop, and then what to add. */
-static bool read_shared_length(cursor *in) {
-    size_t drop = 0;
-    for (bool more = true; more;) {
-        if (in->at == in->end || drop > PATH_MAX)
-            return false;
-        uint8_t byte = in->data[in->at++];
-        more = byte & 0x80U;
-        drop = drop * 128 + (byte & 0x7fU) + more;
+/* Returns the flags. The caller has checked that these and the extended ones lie within the file. */
+static unsigned read_fixed_part(cursor *in) {
+    const uint8_t *bytes = in->data + in->at, *flag_bytes = bytes + STAT_SIZE + in->id_size;
+    unsigned flags = (unsigned)flag_bytes[0] << 8 | flag_bytes[1];
+    in->entry.offset = in->at;
+    in->entry.mode = be32(bytes + MODE_OFFSET);
+    in->entry.id = bytes + STAT_SIZE;
+    in->entry.stage = flags >> STAGE_SHIFT & 3U;
+    in->at += STAT_SIZE + in->id_size + (flags & FLAG_EXTENDED ? 4 : 2);
+    return flags;
+}
+
+/* Version 4 says how much of the previous path to drop, and then what to add. Git reads a number that
+ * overflows as 0, and stays where it was. */
+static size_t read_number(cursor *in) {
+    uint64_t number = 0;
+    for (size_t at = in->at; at < in->end && number >> 57 == 0; at++) {
+        number = number * 128 + (in->data[at] & 0x7fU);
+        if (in->data[at] < 0x80) {
+            in->at = at + 1;
+            return (size_t)WG_MIN(number, SIZE_MAX);
+        }
+        if (++number == 0)
+            break;
     }
-    in->entry.shared = in->entry.length - drop;
-    return drop <= in->entry.length;
+    return 0;
+}
+
+/* Before version 4, NULs pad each entry to a multiple of eight bytes. */
+static void step_over_path(cursor *in, size_t length) {
+    size_t size = in->at - in->entry.offset + length;
+    in->at = in->entry.offset + (in->version == 4 ? size + 1 : (size + 8) & ~(size_t)7);
 }
 
 static bool read_entry(cursor *in) {
     index_entry *entry = &in->entry;
-    size_t fixed = STAT_SIZE + in->id_size + 2;
-    if (in->end - in->at < fixed + 2)
+    if (in->end - in->at < STAT_SIZE + in->id_size + 4)
         return false;
-    const uint8_t *bytes = in->data + in->at;
-    unsigned flags = (unsigned)bytes[fixed - 2] << 8 | bytes[fixed - 1];
-    entry->offset = in->at;
-    entry->mode = be32(bytes + MODE_OFFSET);
-    entry->id = bytes + STAT_SIZE;
-    entry->stage = flags >> STAGE_SHIFT & 3U;
-    in->at += fixed + (flags & FLAG_EXTENDED ? 2 : 0);
-    if (in->version == 4 && !read_shared_length(in))
-        return false;
+    unsigned flags = read_fixed_part(in);
+    if (in->version == 4) {
+        size_t at = in->at, drop = read_number(in);
+        if (in->at == at || drop > entry->length)
+            return false;
+        entry->shared = entry->length - drop;
+    }
 
     /* Git trusts the stated length in some places and the NUL in others. */
     const char *rest = (const char *)in->data + in->at;
@@ -71,14 +90,12 @@ static bool read_entry(cursor *in) {
     entry->length = entry->shared + length;
     if (length == room || entry->length >= PATH_MAX || entry->length != (flags & LENGTH_MASK))
         return false;
+    entry->path = rest;
     if (in->version == 4) {
         memcpy(in->path + entry->shared, rest, length + 1);
         entry->path = in->path;
-        in->at += length + 1;
-    } else {
-        entry->path = rest;
-        in->at = entry->offset + ((in->at - entry->offset + length + 8) & ~(size_t)7);
     }
+    step_over_path(in, length);
     return in->at <= in->end;
 }
 
@@ -135,6 +152,59 @@ static int read_extensions(const cursor *in, index_file *file, wg_error *error) 
     if (file->link.data && file->link.len < file->id_size)
         return wg_fail(error, -EBADMSG, "the link to the shared index is cut short");
     return 0;
+}
+
+/* Git's own way: it trusts the stated length, and reads on past the end of the file. Returns false where git
+ * gives up, or has only the zeros after the file left to read. */
+static bool misread_entry(cursor *in) {
+    index_entry *entry = &in->entry;
+    size_t fixed = STAT_SIZE + in->id_size + 2;
+    if (in->at >= in->end || in->end - in->at < fixed + 2)
+        return false;
+    const uint8_t *more = in->data + in->at + fixed;
+    size_t before = entry->length;
+    unsigned flags = read_fixed_part(in);
+    if ((flags & FLAG_EXTENDED) && ((more[0] & ~EXTENDED_FLAGS) || more[1]))
+        return false;
+    entry->shared = 0;
+    size_t drop = in->version == 4 ? read_number(in) : 0;
+    if (in->version == 4 && !in->is_first) {
+        if (drop > before)
+            return false;
+        entry->shared = before - drop;
+    }
+    in->is_first = false;
+
+    const char *rest = (const char *)in->data + in->at;
+    size_t room = in->end - in->at;
+    entry->length =
+        (flags & LENGTH_MASK) == LENGTH_MASK ? entry->shared + strnlen(rest, room) : flags & LENGTH_MASK;
+    size_t kept = WG_MIN(entry->shared, PATH_MAX - 1),
+           added = entry->length - WG_MIN(entry->shared, entry->length);
+    size_t copied = WG_MIN(WG_MIN(added, room), PATH_MAX - 1 - kept);
+    memcpy(in->path + kept, rest, copied);
+    in->path[WG_MIN(kept + copied, entry->length)] = '\0';
+    entry->path = in->path;
+    step_over_path(in, added);
+    in->at -= entry->shared > entry->length; /* git copies nothing then, not even a NUL */
+    return entry->shared <= entry->length + 1;
+}
+
+int wg_index_misread(const index_file *file, index_visit visit, void *data, wg_error *error) {
+    size_t id_size = file->id_size == SHA1_ID_SIZE ? SHA256_ID_SIZE : SHA1_ID_SIZE;
+    cursor in;
+    if (!start(&in, &(index_file){.bytes = file->bytes, .id_size = id_size}))
+        return 0;
+    in.at = 0; /* in the wrong format, no offset that git accepts is right */
+    if (!end_marker_agrees(&in, SHA1_ID_SIZE))
+        return wg_fail(error, -EBADMSG, "the index has offsets for another object format");
+    in.at = HEADER_SIZE;
+    in.end = file->bytes->len;
+    in.is_first = true;
+    int result = 0;
+    for (uint32_t i = 0; result == 0 && i < in.count && misread_entry(&in); i++)
+        result = visit(data, &in.entry);
+    return result;
 }
 
 int wg_index_read(index_file *file, index_visit visit, void *data, wg_error *error) {

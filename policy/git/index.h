@@ -33,6 +33,11 @@ typedef int (*index_visit)(void *data, const index_entry *entry);
 /* Visits the entries of this one file, and then checks its extensions. */
 int wg_index_read(index_file *file, index_visit visit, void *data, wg_error *error);
 
+/* Visits the entries that git would see if the repository had the other object format. Nothing in the file
+ * tells the two apart, git checks no checksum, and the config can change after the index was judged. Only
+ * the `path` and `mode` of these entries mean anything. */
+int wg_index_misread(const index_file *file, index_visit visit, void *data, wg_error *error);
+
 struct wg_tree;
 /* Visits what git would have in memory for the index of `gitdir`, with a shared index merged in. */
 int wg_index_each(struct wg_tree *tree, const char *gitdir, size_t id_size, index_visit visit, void *data,

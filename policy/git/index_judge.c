@@ -1,4 +1,5 @@
 /* Git checks a path when it adds it to the index, and trusts it when it writes the file out again. */
+#include <fcntl.h>
 #include <strings.h>
 
 #include "index.h"
@@ -34,6 +35,7 @@ static bool stays_in_worktree(const char *path, size_t length, size_t from, bool
 }
 
 typedef struct inspection {
+    bool shared; /* the file is a shared index */
     bool nameless;
     wg_error *why;
 } inspection;
@@ -49,6 +51,34 @@ static int check_entry(void *data, const index_entry *entry) {
         seen->nameless = true;
     else if (!stays_in_worktree(entry->path, entry->length, entry->shared, S_ISDIR(entry->mode)))
         return refuse_path(entry->path, seen->why);
+    return 0;
+}
+
+/* An honest index misreads as noise, which often starts with a slash but leads into no folder that exists. */
+static bool enters_a_real_folder(const char *absolute) {
+    wg_autofree char *path = wg_path_normalize(absolute);
+    char *slash = strchr(path + 1, '/');
+    if (slash)
+        *slash = '\0';
+    /* Unlike lstat(), this asks nothing of a file system that is mounted there, such as our own. */
+    wg_autoclose int top = slash ? open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+    return top >= 0;
+}
+
+static int check_misread_entry(void *data, const index_entry *entry) {
+    const inspection *seen = data;
+    const char *path = entry->path;
+    /* The entries of a shared index can get their mode from elsewhere. */
+    bool can_be_written = seen->shared || S_ISREG(entry->mode) || S_ISLNK(entry->mode);
+    bool escapes = *path == '/' && can_be_written && enters_a_real_folder(path);
+    while (!escapes && *(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        escapes = wg_after(path, "../") || means_dot_git(path, length);
+        path += length;
+    }
+    if (escapes)
+        return wg_fail(seen->why, -EPERM, "in the other object format, the index would list '%.300s'",
+                       entry->path);
     return 0;
 }
 
@@ -79,12 +109,13 @@ int wg_git_judge_index(const wg_gitdir_case *change, wg_error *why) {
         return id_size;
 
     index_file file = {.bytes = change->after, .id_size = (size_t)id_size};
-    inspection seen = {.why = why};
+    inspection seen = {.shared = strcasecmp(change->path, "index") != 0, .why = why};
     int result = wg_index_read(&file, check_entry, &seen, why);
     if (result < 0)
         return result;
     /* A nameless entry takes its path from the shared index, which is judged as a file of its own. */
-    if (seen.nameless && (!file.link.data || strcasecmp(change->path, "index") != 0))
+    if (seen.nameless && (!file.link.data || seen.shared))
         return wg_fail(why, -EBADMSG, "an entry of the index has no path");
-    return check_undo(&file, why);
+    result = check_undo(&file, why);
+    return result < 0 ? result : wg_index_misread(&file, check_misread_entry, &seen, why);
 }

@@ -140,7 +140,7 @@ START_TEST(approves_one_key_and_explains_the_other) {
     wg_autoptr(wg_policy) policy = test_policy(NULL);
     wg_auto(wg_gitconfig_split) split =
         judge(policy, "[core]fsmonitor=a\n", "[core]fsmonitor\npager=b", "core.pager");
-    ck_assert_str_eq(split.host.data, "[core]\n\tpager = b\nfsmonitor=a\n");
+    ck_assert_str_eq(split.host.data, "[core]fsmonitor=a\n\tpager = b\n");
     ck_assert_uint_eq(split.held_count, 1);
     ck_assert_str_eq(split.held[0].before.items[0], "a");
     ck_assert_str_eq(split.held[0].after.items[0], "true");

@@ -79,7 +79,6 @@ static const struct {
     {"git switch -qc side; hold .envrc a; commit; git switch -q main; git gc -q", "branch side: .envrc;"},
     {"git switch -q --detach; hold .envrc a; commit", "the detached HEAD: .envrc;"},
     {"hold .envrc a; commit; git tag -am t t; git reset -q HEAD~", "tag t: .envrc;"},
-    {"echo a >.envrc; git stash -qu; echo b >README; git stash -q", "stash@{1}: .envrc;"},
     {"add .envrc a; git stash -q", "stash@{0}: .envrc;"},
     {"git switch -qc side; hold .envrc a; commit; git switch -q main; git merge -q --no-ff -m m side; rm "
      ".envrc",
@@ -90,7 +89,7 @@ static const struct {
      "branch main: b/config;"},
     {"ln -s /home/u/.ssh link; git add link; rm link; commit", "branch main: link;"},
     {"add package.json '{\"version\":\"2\"}'; commit; git show HEAD~:package.json >package.json", ""},
-    {"add package.json '{\"scripts\":{\"postinstall\":\"a\"}}'; commit; git show HEAD~:package.json "
+    {"add package.json '{\"lint-staged\":{\"*\":\"a\"}}'; commit; git show HEAD~:package.json "
      ">package.json",
      "branch main: package.json;"},
     {"git update-index --split-index; hold .envrc a", "the index: .envrc;"},
@@ -116,6 +115,13 @@ START_TEST(a_finding_ends_when_the_host_has_or_approves_the_content) {
     expect("branch main: .envrc;");
     put(".envrc", "a\n");
     expect("");
+}
+
+START_TEST(reads_an_older_stash_and_its_untracked_files) {
+    begin();
+    agent("echo a >.envrc; git stash -qu");
+    agent("echo b >README; git stash -q");
+    expect("stash@{1}: .envrc;");
 }
 
 START_TEST(the_hosts_own_work_raises_nothing) {
@@ -180,6 +186,7 @@ START_TEST(cannot_read_is_not_nothing_found) {
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, finds_what_the_agent_left, 0, WG_COUNT(deeds));
     tcase_add_test(tests, a_finding_ends_when_the_host_has_or_approves_the_content);
+    tcase_add_test(tests, reads_an_older_stash_and_its_untracked_files);
     tcase_add_test(tests, the_hosts_own_work_raises_nothing);
     tcase_add_test(tests, the_hosts_commit_on_top_vouches_for_nothing);
     tcase_add_test(tests, a_change_that_was_cut_off_counts_as_the_agents);

@@ -173,8 +173,25 @@ START_TEST(the_config_decides_the_format) {
     ck_assert(!is_inert_when_closed(&bytes));
 }
 
+/* With longer IDs the flags and the path begin further on: here, within an innocent path. */
+START_TEST(is_harmless_in_the_other_format_too) {
+    static const char *const hidden[] = {".git/hooks/a", "../a", "/etc/a", "/no-such-folder/a"};
+    wg_autofree char *path = wg_format("0123456789\x80%c%s", (char)strlen(hidden[_i]), hidden[_i]);
+    wg_auto(wg_buf) bytes = index_with(path, strlen(path));
+    add_zeros(&bytes, 20);
+    ck_assert(is_inert(&bytes) == (_i == 3));
+
+    shell("git init -q --object-format=sha256 .");
+    wg_autoclose int fd = open("../index", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    ck_assert_int_eq(wg_write_all(fd, bytes.data, bytes.len), 0);
+    wg_autofree char *listed =
+        wg_format("test \"$(GIT_INDEX_FILE=../index git ls-files --full-name)\" = %s", hidden[_i]);
+    shell(listed);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, reads_each_format, 0, WG_COUNT(formats));
+    tcase_add_loop_test(tests, is_harmless_in_the_other_format_too, 0, 4);
     tcase_add_test(tests, merges_a_split_index);
     tcase_add_loop_test(tests, fetches_the_tracked_version, 0, 2);
     tcase_add_test(tests, does_not_hang_on_an_object);

@@ -1,0 +1,47 @@
+/* The input is each of the smaller files of a gitdir in turn, and a path there. */
+#include "../../policy/git/repository.h"
+#include "git_tree.h"
+#include "wg/gitdir.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static const char *const paths[] = {
+    "HEAD",
+    "refs/heads/a",
+    "packed-refs",
+    "reftable/tables.list",
+    "rebase-merge/update-refs",
+    "rebase-merge/git-rebase-todo",
+    "rebase-merge/strategy",
+    "rebase-merge/strategy_opts",
+    "rebase-apply/apply-opt",
+    "sequencer/opts",
+    "hooks/pre-push",
+    "MERGE_RR",
+};
+
+static void check_ref(void *data, const char *name, const char *id, bool packed) {
+    (void)data, (void)packed;
+    if (!name || wg_git_id_length(id) != strlen(id))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static wg_policy *policy;
+    if (!policy && wg_policy_load(&(wg_policy_sources){0}, &policy, NULL) < 0)
+        abort();
+    wg_auto(input_tree) files = input_tree_of(data, size);
+    for (size_t i = 0; i < WG_COUNT(paths); i++) {
+        wg_auto(wg_buf) reason = {0};
+        wg_gitfile kind = wg_gitdir_classify(paths[i]);
+        wg_gitdir_case change = {policy, &files.tree, ".git", paths[i], NULL, &files.input};
+        bool inert = wg_gitdir_is_inert(kind, &change, &reason);
+        if (inert == (reason.len > 0) ||
+            (inert && kind == WG_GITFILE_TODO && memmem(data, size, "\nexec ", 6)))
+            abort();
+    }
+    wg_gitdir_classify(files.input.data);
+    wg_gitdir_is_volatile(files.input.data);
+    wg_git_each_ref(&files.tree, ".git", check_ref, NULL);
+    return 0;
+}
