@@ -76,7 +76,8 @@ class Commits(Inspecting):
     def test_reads_a_commit_that_is_not_checked_out(self) -> None:
         self.prepare(
             """git config core.hooksPath checks; git switch -qc side
-            put checks/pre-commit ./tools/a; put tools/a true; put tools/b true; save side; git switch -q main"""
+            put checks/pre-commit ./tools/a; put tools/a true; put tools/b true
+            save side; git switch -q main"""
         )
         self.assertEqual(set(self.findings("--rev", "side")), {"checks/pre-commit", "tools/a"})
 
