@@ -45,7 +45,8 @@ int console_open(run_console *console, wg_error *error) {
             return wg_fail(error, wg_errno(), "cannot make a pipe: %s", strerror(errno));
         }
     }
-    console->wanted = console->streams[STDIN_FILENO] == INIT_TERMINAL && !console->pipeline;
+    console->wanted = console->streams[STDIN_FILENO] == INIT_TERMINAL &&
+                      (console->streams[STDOUT_FILENO] == INIT_TERMINAL || !console->pipeline);
     return 0;
 }
 
@@ -129,6 +130,12 @@ static bool show_output(run_console *console) {
     return got > 0;
 }
 
+/* A program that ignores SIGTTOU sets its terminal up from the background, and never stops to ask. */
+static bool awaits_keys(const run_console *console) {
+    struct termios modes;
+    return tcgetattr(console->master, &modes) == 0 && (~modes.c_lflag & (ICANON | ECHO));
+}
+
 static void read_keys(run_console *console) {
     ssize_t got = read(console->terminal, wg_buf_reserve(&console->typed, BLOCK), BLOCK);
     if (got > 0) {
@@ -167,8 +174,8 @@ void console_waits(const run_console *console, struct pollfd *waits) {
 }
 
 void console_carry(run_console *console, const struct pollfd *waits) {
-    if (waits[0].revents & ~POLLOUT)
-        show_output(console);
+    if ((waits[0].revents & ~POLLOUT) && show_output(console) && !console->wanted)
+        console->wanted = awaits_keys(console);
     if (waits[1].revents)
         read_keys(console);
     if (console->typed.len > 0 && console->master >= 0)

@@ -46,7 +46,8 @@ static bool stop_like_command(supervisor *self, int number) {
 }
 
 static void on_stopped(supervisor *self, int number) {
-    if (self->console.master >= 0 && (number == SIGTTIN || number == SIGTTOU)) {
+    /* A command that had just stopped for the terminal does not stop again for our SIGTSTP. */
+    if (self->console.master >= 0 && (number == SIGTTIN || number == SIGTTOU) && !self->suspending) {
         self->console.wanted = true;
         /* Nobody can bring an orphaned job to the foreground, so its terminal is as good as gone. */
         if (!console_take(&self->console) && !stop_like_command(self, SIGTTIN))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import socket
 import subprocess
 import threading
@@ -55,7 +56,8 @@ def free_port() -> int:
 class SandboxFixture(Fixture):
     def setUp(self) -> None:
         super().setUp()
-        self.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"
+        bubblewrap = Path(shutil.which("bwrap") or "/usr/bin/bwrap")
+        self.env["PATH"] = f"{bubblewrap.parent}:/usr/local/bin:/usr/bin:/bin"
         self.unset("*_proxy")
 
     def unset(self, *patterns: str) -> None:

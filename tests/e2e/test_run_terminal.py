@@ -122,6 +122,16 @@ class Terminal(SandboxFixture):
         self.expect("pager q")
         self.expect_status(0)
 
+    def test_in_a_pipeline_a_program_that_only_polls_gets_its_keys(self) -> None:
+        program = """import os, select, signal, tty
+signal.signal(signal.SIGTTOU, signal.SIG_IGN); tty.setcbreak(0); os.write(2, b"ready")
+select.select([0], [], []); print("got", os.read(0, 1))"""
+        self.launch(program, "{} | cat", "python3")
+        self.expect("ready")
+        self.wait_for(lambda: termios.tcgetattr(self.slave) != self.modes, "raw mode")
+        self.type("k")
+        self.expect("got b'k'")
+
     def test_a_shell_inside_has_job_control(self) -> None:
         self.type('"$WGCTL" run --env PS1=in\\>\\  -- bash --norc --noediting -i\n')
         self.expect("in> ")
@@ -129,7 +139,7 @@ class Terminal(SandboxFixture):
         self.expect("42")
         self.type("\x1a")
         self.expect("Stopped.*\r\nin> ")
-        self.type("kill -9 %1; wait; exit 4\n")
+        self.type("fg; exit 4\n\x04")
         self.expect_status(4)
 
     def test_it_cannot_type_into_the_terminal(self) -> None:
