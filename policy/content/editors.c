@@ -7,8 +7,7 @@
 #define COMMAND_KEYS "*command *commands.cmd *commandline *.cmd"
 #define PROGRAM_KEYS                                                                                         \
     "*interpreterpath *interpreter *pythonpath *executable *executablepath *binarypath *binary *binpath "    \
-    "*.bin "                                                                                                 \
-    "*serverpath *server.path *.runtime *compilerpath *.alternatetools.* *.profiles.linux.*.path "           \
+    "*.bin *serverpath *server.path *.runtime *compilerpath *.alternatetools.* *.profiles.linux.*.path "     \
     "*automationprofile.linux.path git.path clangd.path ruff.path *prettierpath *cmakepath *makepath"
 #define PATH_KEYS "*path *.paths *program *script *tool *configfile *.config *.configuration *rcfile *plugins"
 #define ARGUMENT_KEYS "*args *arguments *flags"

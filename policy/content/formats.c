@@ -10,10 +10,9 @@
 #define STAGED_KEYS "lint-staged.* nano-staged.* simple-git-hooks.* husky.hooks.* githooks.*"
 #define GIT_HOOKS                                                                                            \
     "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "          \
-    "commit-msg "                                                                                            \
-    "post-commit pre-rebase post-checkout post-merge pre-push pre-receive proc-receive post-receive "        \
-    "post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate "        \
-    "post-index-change fsmonitor-watchman update p4-pre-submit p4-*changelist"
+    "commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive proc-receive "          \
+    "post-receive post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite "              \
+    "sendemail-validate post-index-change fsmonitor-watchman update p4-pre-submit p4-*changelist"
 
 static const wg_file_format formats[] = {
     /* Editors */

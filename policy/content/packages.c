@@ -7,8 +7,7 @@
 /* Yarn, pnpm and Bun take any other word as a script's name. */
 #define OWN_VERBS                                                                                            \
     "add audit bin cache config constraints create dedupe info init link list ls outdated pack prune "       \
-    "publish "                                                                                               \
-    "remove store unlink up update upgrade version why workspace workspaces"
+    "publish remove store unlink up update upgrade version why workspace workspaces"
 
 static void report_script(wg_reader *reader, const char *folder, const char *script) {
     static const char *const stages[] = {"", "pre", "post"};

@@ -65,6 +65,15 @@ static void read_document(wg_reader *reader, const wg_file_format *format, const
     }
 }
 
+/* "/bin/sh -e" or "/usr/bin/env node", which tell the reviewer nothing. */
+static bool is_ordinary_shebang(wg_args words) {
+    const char *program = wg_arg(words, 0), *option = wg_arg(words, 1);
+    wg_autofree char *folder = wg_path_parent(program);
+    if (words.count > 2 || !wg_is_one_of(folder, "/bin /usr/bin"))
+        return false;
+    return wg_ends_with(program, "/env") ? !strchr(option, '/') : !*option || wg_is_one_of(option, "-e -eu");
+}
+
 /* Follows the `#!` line, and returns the format of what its interpreter reads. */
 static const char *read_shebang(wg_reader *reader, const char *text) {
     wg_autofree char *line = wg_strndup(text + 2, WG_MIN(strcspn(text + 2, "\n"), PATH_MAX));
@@ -73,9 +82,7 @@ static const char *read_shebang(wg_reader *reader, const char *text) {
     const char *format = NULL;
     for (size_t i = 0; i < words.count && !format; i++)
         format = wg_streq(words.items[i], "bun") ? "javascript" : wg_tool_find(words.items[i])->format;
-    bool ordinary = format && words.count <= 2 && wg_content_matches(words.items[0], "/bin/* /usr/bin/*") &&
-                    !strstr(line, "..") && !strchr(wg_arg(wg_args_of(&words), 1), '/');
-    if (!ordinary)
+    if (!format || !is_ordinary_shebang(wg_args_of(&words)))
         wg_reader_list(reader, text, strlen(line) + 2);
     /* `env -S` splits the rest into words, as has just been done. */
     char *split = strstr(line, "env -S");
@@ -107,8 +114,7 @@ static const char *language_of(wg_reader *reader, const char *format, const char
         return "data";
     if (wg_after(text, "#!"))
         return read_shebang(reader, text);
-    /* A NUL in the first line is how bash tells a binary. dash would run it, so the reviewer gets its lines.
-     */
+    /* bash takes a NUL in the first line for a binary. dash runs it, so the reviewer gets its lines. */
     size_t first = strcspn(data, "\n");
     if (first < content->len && !data[first] && (!reader->commands || wg_after(data, "\177ELF")))
         return "data";
@@ -123,6 +129,9 @@ static void read_text(wg_reader *reader, const char *format, const wg_buf *conte
     const char *language = language_of(reader, format, text, content);
     if (wg_streq(language, "shell") && reader->self)
         follow_husky(reader);
+    /* A hook in another language is all commands. Husky even gives it to sh, whatever its first line says. */
+    if (format && wg_is_one_of(format, "program hook") && wg_is_one_of(language, "javascript python script"))
+        wg_list_lines(reader, text + (wg_after(text, "#!") ? strcspn(text, "\n") : 0));
     if (wg_streq(language, "python"))
         wg_reader_chdir(reader, folder);
     if (wg_streq(language, "shell"))

@@ -13,8 +13,8 @@ static const wg_tool tools[] = {
      .valued = "-W -X", .runs = "-c", .clusters = true},
     {"node nodejs tsx ts-node ts-node-esm zx esno jiti vite-node babel-node nodemon", WG_TOOL_INTERPRETER,
      .format = "javascript", .valued = "-C --conditions --title --input-type --inspect-port --watch-path",
-     .loads = "-r --import --loader --experimental-loader --env-file --env-file-if-exists -P --project "
-              "--tsconfig",
+     .loads =
+         "-r --import --loader --experimental-loader --env-file --env-file-if-exists -P --project --tsconfig",
      .runs = "-e --eval -p --print", .stops = "-c --check --test"},
     {"deno", WG_TOOL_INTERPRETER, .verbs = "run serve", .format = "javascript",
      .loads = "-c --import-map --preload"},
@@ -66,8 +66,8 @@ static const wg_tool tools[] = {
     {"eslint", .loads = "-c -f --format --parser --rulesdir"},
     {"lint-staged", .config = "commands", .loads = "-c"},
     {"pre-commit prek", .config = "pre-commit", .loads = "-c"},
-    {"jest vitest vite webpack rollup markdownlint yamllint golangci-lint gitleaks "
-     "rubocop phpstan pytest stylelint cspell bandit",
+    {"jest vitest vite webpack rollup markdownlint yamllint golangci-lint gitleaks rubocop phpstan pytest "
+     "stylelint cspell bandit",
      .loads = "-c"},
     {"commitlint", .loads = "-g -x --extends"},
     {"mocha rspec", .loads = "-r"},

