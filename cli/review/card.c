@@ -58,6 +58,9 @@ static void render_facts(term_page *page, json_object *item) {
         term_line(page, 2, TERM_PLAIN, "Reached by %s", chain);
     if (*wg_json_str(item, "reason"))
         term_line(page, 2, TERM_PLAIN, "Held because: %s", wg_json_str(item, "reason"));
+}
+
+static void render_origin(term_page *page, json_object *item) {
     render_writer(page, wg_json_get(item, "writer"));
     if (wg_json_bool(item, "conflict"))
         term_line(page, 2, TERM_DANGER,
@@ -165,9 +168,9 @@ static bool take_rows(term_page *page, term_page *part, size_t rows, term_style 
     return whole;
 }
 
-/* What is left of the screen, but at least `fewest`. */
-static size_t rows_left(const term_page *page, const card *what, size_t fewest) {
-    size_t used = page->lines + PROMPT_ROWS;
+/* What is left of the screen after `reserved` more rows, but at least `fewest`. */
+static size_t rows_left(const term_page *page, const card *what, size_t reserved, size_t fewest) {
+    size_t used = page->lines + reserved + PROMPT_ROWS;
     return !what->fit || !page->height    ? SIZE_MAX
            : page->height > used + fewest ? page->height - used
                                           : fewest;
@@ -177,22 +180,25 @@ bool render_card(term_page *page, const card *what) {
     wg_auto(term_page) own = term_page_like(page);
     wg_auto(term_page) part = term_page_like(page);
     wg_autojson json_object *files = files_with_text(what);
+    wg_auto(term_page) origin = term_page_like(page);
+    render_origin(&origin, what->item);
     render_title(&own, what);
     render_facts(&own, what->item);
     if (is_kind(what->item, "environment") && !what->narrowed)
         render_environment(&own, what->item, files, !what->fit);
 
     render_keys(&part, what);
-    bool whole = take_rows(&own, &part, rows_left(&own, what, FEWEST_ROWS), TERM_DANGER);
+    bool whole = take_rows(&own, &part, rows_left(&own, what, origin.lines, FEWEST_ROWS), TERM_DANGER);
     render_promoted(&part, what->item);
     whole &= take_rows(&own, &part, what->fit ? PROMOTED_ROWS : SIZE_MAX, TERM_DANGER);
-    whole &= render_commands(&own, what->item, files, rows_left(&own, what, FEWEST_ROWS));
+    whole &= render_commands(&own, what->item, files, rows_left(&own, what, origin.lines, FEWEST_ROWS));
     whole &= render_unread(&own, files);
+    term_append(&own, &origin, SIZE_MAX);
 
     render_patches(&part, what, files);
     if (part.lines)
         term_end(&own);
-    take_rows(&own, &part, rows_left(&own, what, 2), TERM_WARNING);
+    take_rows(&own, &part, rows_left(&own, what, 0, 2), TERM_WARNING);
     term_append(page, &own, SIZE_MAX);
     return whole;
 }

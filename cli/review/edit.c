@@ -31,17 +31,17 @@ static char *make_folder(const char *workspace) {
     return NULL;
 }
 
-static int remove_entry(void *data, const char *name, mode_t type) {
+static int remove_entry(void *folder, const char *name, mode_t type) {
     (void)type;
-    wg_autofree char *path = wg_path_join(data, name);
-    unlink(path);
+    unlinkat(*(int *)folder, name, 0);
     return 0;
 }
 
 /* With whatever backup the editor left. */
-static void remove_folder(char *folder) {
-    wg_list_folder(AT_FDCWD, folder, remove_entry, folder);
-    rmdir(folder);
+static void remove_folder(const char *path) {
+    wg_autoclose int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    wg_list_open_folder(folder, remove_entry, &folder);
+    rmdir(path);
 }
 
 static int fetch(review *r, json_object *item, const char *path, wg_buf *content, wg_error *error) {

@@ -3,6 +3,7 @@
 
 #include "render.h"
 #include "wg/path.h"
+#include "wg/references.h"
 
 enum {
     NAMED = 16,    /* of each list */
@@ -29,6 +30,11 @@ static bool runs_at_start(const char *inner) {
 bool environment_file_is_telling(const char *root, const char *path) {
     const char *inner = wg_path_within(path, root);
     return !inner || wg_streq(inner, "pyvenv.cfg") || is_interpreter(inner) || runs_at_start(inner);
+}
+
+bool environment_file_is_settings(json_object *item, json_object *file) {
+    const char *inner = wg_path_within(wg_json_str(file, "path"), wg_json_str(item, "path"));
+    return inner && wg_streq(inner, "pyvenv.cfg") && wg_streq(wg_json_str(item, "kind"), "environment");
 }
 
 /* "name version" from the first part of the path that is a package's record, or NULL. */
@@ -132,6 +138,19 @@ static void render_interpreters(term_page *page, const wg_map *sides) {
     }
 }
 
+/* Its `home` decides which standard library is loaded. */
+static void render_settings(term_page *page, json_object *file) {
+    wg_auto(wg_buf) content = {0};
+    wg_auto(wg_strv) settings = {0};
+    if (file_content(file, "after", &content))
+        wg_references_commands(wg_json_str(file, "path"), &content, &settings);
+    WG_STRV_EACH(setting, &settings) {
+        begin_topic(page, "pyvenv.cfg:");
+        render_squeezed(page, TERM_PLAIN, setting, strlen(setting));
+        term_end(page);
+    }
+}
+
 void render_environment(term_page *page, json_object *item, json_object *files, bool all) {
     wg_map lists[TOPICS] = {0};
     wg_auto(wg_map) interpreters = {0};
@@ -143,6 +162,9 @@ void render_environment(term_page *page, json_object *item, json_object *files, 
             wg_map_put(&interpreters, wg_path_name(inner), wg_json_get(file, "after"));
     }
     render_interpreters(page, &interpreters);
+    WG_JSON_EACH(file, files)
+        if (environment_file_is_settings(item, file))
+            render_settings(page, file);
     for (topic which = 0; which < TOPICS; which++) {
         if (lists[which].count)
             render_topic(page, which, &lists[which], all);

@@ -61,6 +61,8 @@ bool render_commands(term_page *page, json_object *item, json_object *files, siz
 
 /* Whether Python reads this file of an environment at each start, or it is the interpreter. */
 bool environment_file_is_telling(const char *root, const char *path);
+/* Whether the file is the item's pyvenv.cfg, which render_environment() sums up. */
+bool environment_file_is_settings(json_object *item, json_object *file);
 /* Its interpreter, start-up files, executables and packages; the first few of each, unless `all`. */
 void render_environment(term_page *page, json_object *item, json_object *files, bool all);
 

@@ -149,7 +149,8 @@ bool render_commands(term_page *page, json_object *item, json_object *files, siz
     wg_auto(command_list) whole = {.places.free_value = free};
     wg_auto(command_list) split = {.places.free_value = free};
     WG_JSON_EACH(file, files)
-        add_file(&whole, item, file);
+        if (!environment_file_is_settings(item, file))
+            add_file(&whole, item, file);
 
     wg_auto(term_page) list = term_page_like(page);
     size_t lacking = 0;

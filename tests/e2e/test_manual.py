@@ -53,22 +53,21 @@ class Manual(Fixture):
                 COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _wgctl; printf '%s\\n' "${{COMPREPLY[@]}}" """
             output = self.call(["bash", "-c", script, "-", *line.split(" ")]).stdout
         else:
-            user = self.shell(
-                "zsh",
-                'compadd() { builtin compadd "$@" 2>/dev/null; local -a m; '
-                'builtin compadd -O m "$@"; print -l -- $m >>$S/offers }; : >$S/offers',
-            )
-            user.type(f"{line}\t\x15echo re''ady\n")
-            user.expect("ready")
-            output = (self.scratch / "offers").read_text()
+            # zsh completes only in its line editor, where Ctrl-D lists and Ctrl-U clears the line.
+            user = self.shell("zsh")
+            user.type(f"{line}\x04")
+            first = user.expect(" -- ")
+            user.type("\x15echo re''ady\n")
+            return set(re.findall(r"^(\S+) +-- ", first + user.expect("ready"), re.M))
         return {row.split("\t")[0] for row in output.splitlines() if row}
 
-    def shell(self, name: str, more: str = "true") -> Reviewer:
+    def shell(self, name: str) -> Reviewer:
         argv, start = SHELLS[name]
         user = Reviewer(argv, self.ws, self.env, (50, 500))
         self.addCleanup(user.close)
-        user.type(f"{start}; {more}; echo sta''rted\n")
+        user.type(f"{start}; echo sta''rted\n")
         user.expect("started")
+        user.expect(r"[#$%>] \S*$")
         return user
 
     def test_each_shell_offers_each_command_and_option(self) -> None:

@@ -33,7 +33,7 @@ class Answers(Session):
         user = self.review()
         self.assertRegex(user.expect(), r"(?s)\[1/3\] \.git/config.*\+ core\.fsmonitor = touch \.\./escaped")
         self.assertRegex(
-            user.answer("n"), rf"(?s)\[2/3\] {HOOK}.*Written \d\d:\d\d.*\$ make lint.*\+ make lint"
+            user.answer("n"), rf"(?s)\[2/3\] {HOOK}.*\$ make lint.*Written \d\d:\d\d.*\+ make lint"
         )
         self.assertIn("[3/3] AGENTS.md", user.answer(" Yes "))
         self.assertIn("1 approved, 1 rejected. 1 change waits", user.finish("s\n"))

@@ -214,6 +214,7 @@ START_TEST(an_environment_is_summed_up) {
     add_link(".venv/bin/python", "python3");
     add_link(".venv/bin/python3", "/usr/bin/python3");
     add_file(".venv/bin/python3.11", NULL, "#!/bin/sh\n" PAYLOAD "\n");
+    add_file(".venv/pyvenv.cfg", NULL, "home = /usr/bin\n");
     add_unread(".venv/bin/pip", 0755);
     add_unread(".venv/lib/site-packages/pip-23.0.dist-info/RECORD", 0644);
     add_unread(".venv/lib/site-packages/pip-23.0.dist-info/METADATA", 0644);
@@ -224,7 +225,7 @@ START_TEST(an_environment_is_summed_up) {
     show((card){0});
     assert_shows("Interpreter:      bin/python → /usr/bin/python3\n"
                  "  Interpreter:      bin/python3.11 is a file of its own");
-    assert_shows("At each start:    start.pth\n");
+    assert_shows("pyvenv.cfg:       home = /usr/bin\n  At each start:    start.pth\n");
     assert_shows("bin/pip");
     assert_shows("Packages:         pip 23.0\n  Packages gone:    old 1.0\n"
                  "  Changed in place: lib/site-packages/six.py\n");
