@@ -79,6 +79,7 @@ static void scan_files(range *r, const wg_commit *commit, wg_revision *files, co
             scan_change(r, commit, node->key, node->value);
     scan_add_problems(&r->scan);
     add_unreadable(r, files);
+    r->scan.tree = NULL;
 }
 
 /* Each commit counts, not only the last: a rebase or a bisection checks them all out. */
@@ -125,6 +126,7 @@ static int scan_promotions(range *r, const wg_commit *start, const wg_commit *ti
     r->scan.tree = &changes.tree;
     r->scan.model = model;
     wg_model_each_promoted(model, scan_promoted, &r->scan);
+    r->scan.tree = NULL;
     return 0;
 }
 

@@ -24,8 +24,8 @@ typedef struct notes {
 /* Returns whether the agent has ever changed the repository of `gitdir`. Fills in `found` either way. */
 bool wg_notes_find(int store, wg_tree *host, const char *gitdir, notes *found);
 int wg_notes_read(notes *found, wg_error *error);
-/* Takes in a ref as it is now. It is a ref_visit. */
-void wg_notes_see(void *found, const char *name, const char *id, bool packed);
+/* Takes in a ref as it is now. It is a ref_visit, whose `data` is the notes. */
+void wg_notes_see(void *data, const char *name, const char *id, bool packed);
 /* Adds "ID MODE PATH" for each entry that the host had in the index of `gitdir` before the agent changed it.
  * Returns -ENOENT if the agent never has. */
 int wg_notes_read_index(const notes *found, const char *gitdir, wg_map *entries);
