@@ -86,7 +86,8 @@ typedef struct wg_gitconfig_split {
 } wg_gitconfig_split;
 
 /* Splits the agent's changes to the host's text into inert and held, treating the keys in `approved` (may be
- * NULL) as inert. Returns -EBADMSG if either text does not parse: the file is then held whole. */
+ * NULL) as inert. Returns -EBADMSG if either text does not parse or is past a limit: the file is then held
+ * whole. */
 int wg_gitconfig_judge(const wg_gitconfig_context *context, const wg_buf *host, const wg_buf *agent,
                        const wg_strv *approved, wg_gitconfig_split *out, wg_error *error);
 void wg_gitconfig_split_clear(wg_gitconfig_split *split);

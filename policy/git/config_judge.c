@@ -1,6 +1,9 @@
 /* Splits the agent's changes to a config file into those that are inert and those that are held. */
 #include "config.h"
 
+/* Nobody reviews more than this one by one. */
+#define MOST_HELD_KEYS 1000
+
 typedef struct judge {
     const wg_gitconfig_context *context;
     config_diff diff;
@@ -193,6 +196,19 @@ static void add_urls(const judge *j, const config_key *key, wg_strv *urls) {
     }
 }
 
+static int describe(const judge *j, const wg_map *approved, wg_gitconfig_split *out, wg_error *error) {
+    WG_MAP_EACH(node, &j->diff.keys) {
+        const config_key *key = node->value;
+        if (!key->take && wg_config_diff_changes(&j->diff, key))
+            add_held(j, key, out);
+        else if (key->take && is_url(any_entry(j, key)) && !wg_map_has(approved, node->key))
+            add_urls(j, key, &out->urls);
+        if (out->held_count > MOST_HELD_KEYS)
+            return wg_fail(error, -EBADMSG, "it is past the limit of %d held keys", MOST_HELD_KEYS);
+    }
+    return 0;
+}
+
 static void add_names(wg_map *set, const wg_strv *names) {
     for (size_t i = 0; names && i < names->count; i++)
         wg_map_put(set, names->items[i], NULL);
@@ -220,18 +236,12 @@ int wg_gitconfig_judge(const wg_gitconfig_context *context, const wg_buf *host, 
     decide(&j, &approvals, true);
     decide(&j, &approvals, false);
     keep_used_remotes(&j, &approvals);
-    result = wg_config_diff_write(&j.diff, &out->host, error);
+    result = describe(&j, &approvals, out, error);
+    if (result == 0)
+        result = wg_config_diff_write(&j.diff, &out->host, error);
     if (result < 0)
-        return result;
-
-    WG_MAP_EACH(node, &j.diff.keys) {
-        const config_key *key = node->value;
-        if (!key->take && wg_config_diff_changes(&j.diff, key))
-            add_held(&j, key, out);
-        else if (key->take && is_url(any_entry(&j, key)) && !wg_map_has(&approvals, node->key))
-            add_urls(&j, key, &out->urls);
-    }
-    return 0;
+        wg_gitconfig_split_clear(out);
+    return result;
 }
 
 void wg_gitconfig_split_clear(wg_gitconfig_split *split) {

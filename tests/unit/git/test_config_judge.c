@@ -157,10 +157,13 @@ START_TEST(the_user_adds_inert_keys) {
 START_TEST(what_cannot_be_read_or_written_is_held_whole) {
     static const char cut_key[] = "[user \"name\0\"]\nfsmonitor = x\n";
     wg_autoptr(wg_policy) policy = test_policy(NULL);
-    wg_auto(wg_buf) huge = {0};
+    wg_auto(wg_buf) huge = {0}, many = {0};
+    for (int i = 0; i <= 1000; i++)
+        wg_buf_printf(&many, "[a]b%d\n", i);
     wg_buf_printf(&huge, "#%*d", (int)WG_GITCONFIG_LIMIT, 0);
     wg_buf broken = text_of("[a"), empty = {0}, cut = {(char *)cut_key, sizeof cut_key - 1};
-    const wg_buf *pairs[][2] = {{&empty, &broken}, {&broken, &empty}, {&empty, &huge}, {&empty, &cut}};
+    const wg_buf *pairs[][2] = {
+        {&empty, &broken}, {&broken, &empty}, {&empty, &huge}, {&empty, &many}, {&empty, &cut}};
     for (size_t i = 0; i < WG_COUNT(pairs); i++) {
         wg_auto(wg_gitconfig_split) split = {0};
         ck_assert_int_eq(
