@@ -57,6 +57,8 @@ static const struct {
     {"[user]name=b\n[include]path=a\n", "[include]path=a\n[user]name=b\n", "",
      "[include]path=a\n[user]\n\tname = b\n"},
     {"[core]pager=b\n[include]path=a\n", "[include]path=a\n[core]pager=b\n", "core.pager", NULL},
+    {"[include]path=a\n[user]name=b\nemail=c\n", "[user]name=b\nemail=c\n[include]path=a\n", "",
+     "[user]\n\tname = b\n\temail = c\n[include]path=a\n"},
     {"[credential]helper=a\nhelper=\n", "[credential]helper=\nhelper=a\n", "credential.helper", NULL},
     {"[core]hooksPath=a\n", "", "core.hookspath", NULL},
     {"[submodule \"a\"]update=!x\nupdate=none\n", "[submodule \"a\"]update=!x\n", "submodule.a.update", NULL},

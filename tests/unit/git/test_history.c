@@ -75,6 +75,7 @@ static const struct {
     {"add src/a b; commit; git tag t; git branch side", ""},
     {"hold .envrc a", "the index: .envrc;"},
     {"hold .envrc a; commit; commit", "branch main: .envrc;"},
+    {"add .envrc a; git update-index --chmod=+x .envrc; commit", "branch main: .envrc;"},
     {"hold .envrc a; commit; git rm -q .envrc; commit", ""},
     {"git switch -qc side; hold .envrc a; commit; git switch -q main; git gc -q", "branch side: .envrc;"},
     {"git switch -q --detach; hold .envrc a; commit", "the detached HEAD: .envrc;"},
@@ -145,6 +146,16 @@ START_TEST(the_hosts_commit_on_top_vouches_for_nothing) {
     expect("branch copy: .envrc;branch main: .envrc;");
     agent("commit");
     expect("branch copy: .envrc;branch main: .envrc;");
+    agent("git rm -q .envrc; commit; hold .envrc a");
+    expect("the index: .envrc;branch copy: .envrc;");
+}
+
+START_TEST(an_inert_change_to_a_suspect_file_is_suspect) {
+    begin();
+    agent("add package.json '{\"lint-staged\":{\"*\":\"a\"}}'; commit");
+    host("commit");
+    agent("add package.json '{\"lint-staged\":{\"*\":\"a\"},\"version\":\"2\"}'; commit; rm package.json");
+    expect("branch main: package.json;");
 }
 
 START_TEST(a_change_that_was_cut_off_counts_as_the_agents) {
@@ -189,6 +200,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, reads_an_older_stash_and_its_untracked_files);
     tcase_add_test(tests, the_hosts_own_work_raises_nothing);
     tcase_add_test(tests, the_hosts_commit_on_top_vouches_for_nothing);
+    tcase_add_test(tests, an_inert_change_to_a_suspect_file_is_suspect);
     tcase_add_test(tests, a_change_that_was_cut_off_counts_as_the_agents);
     tcase_add_test(tests, follows_a_nested_repository_that_moves);
     tcase_add_test(tests, reads_a_linked_worktree);

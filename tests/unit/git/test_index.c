@@ -154,6 +154,27 @@ START_TEST(offsets_must_match_the_entries) {
     ck_assert(is_inert_when_closed(&bytes) == !error);
 }
 
+/* A thread starts its block without the previous path, and would read "a.git" as ".git". */
+START_TEST(a_block_takes_nothing_over_from_the_one_before) {
+    static const char *const added[] = {"a", ".git"};
+    wg_auto(wg_buf) bytes = {0};
+    size_t offsets[2];
+    wg_buf_puts(&bytes, "DIRC");
+    add_u32(&bytes, 4);
+    add_u32(&bytes, 2);
+    for (size_t i = 0; i < 2; i++) {
+        offsets[i] = bytes.len;
+        add_zeros(&bytes, 58);
+        add_u32(&bytes, i + strlen(added[i]));
+        wg_buf_putc(&bytes, '\0');
+        wg_buf_add(&bytes, added[i], strlen(added[i]) + 1);
+    }
+    const size_t table[] = {0x49454f54 /* IEOT */, 20, 1, offsets[0], 1, offsets[1], 1};
+    for (size_t i = 0; _i && i < WG_COUNT(table); i++)
+        add_u32(&bytes, table[i]);
+    ck_assert(is_inert_when_closed(&bytes) == !_i);
+}
+
 START_TEST(extensions_are_known_and_checked) {
     static const char undo[] = "../a\0000\0000\0000";
     wg_auto(wg_buf) bytes = index_with("a", 1);
@@ -198,6 +219,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, judges_a_path, 0, WG_COUNT(paths));
     tcase_add_test(tests, the_stated_length_must_be_the_real_one);
     tcase_add_loop_test(tests, offsets_must_match_the_entries, 0, 4);
+    tcase_add_loop_test(tests, a_block_takes_nothing_over_from_the_one_before, 0, 2);
     tcase_add_loop_test(tests, extensions_are_known_and_checked, 0, 2);
     tcase_add_loop_test(tests, the_config_decides_the_format, 0, 3);
 }
