@@ -34,13 +34,24 @@ static json_object *add_finding(scanner *scan, const char *identity, const char 
     return finding;
 }
 
-static void add_environment(scanner *scan, const wg_verdict *verdict) {
+/* A rule that goes by name may have decided on a file within one. */
+static const wg_claim *environment_of(const wg_model *model, const char *path) {
+    const wg_claim *claim = NULL;
+    for (const char *end = path; !claim && *end;) {
+        end = strchrnul(end + 1, '/');
+        wg_autofree char *head = wg_strndup(path, (size_t)(end - path));
+        claim = wg_model_claim(model, head, WG_ROLE_ENVIRONMENT);
+    }
+    return claim;
+}
+
+static void add_environment(scanner *scan, const wg_claim *claim) {
     /* One that was made in the workspace itself has a claim on each of its parts. */
-    wg_autofree char *mark = wg_path_join(verdict->claim->path, "pyvenv.cfg");
-    wg_autofree char *meta = wg_path_join(verdict->claim->path, "conda-meta");
+    wg_autofree char *mark = wg_path_join(claim->path, "pyvenv.cfg");
+    wg_autofree char *meta = wg_path_join(claim->path, "conda-meta");
     bool whole = wg_tree_type(scan->tree, mark) || wg_tree_type(scan->tree, meta);
-    const char *folder = whole ? verdict->claim->path : ".";
-    add_finding(scan, folder, "environment", folder, verdict);
+    const char *folder = whole ? claim->path : ".";
+    add_finding(scan, folder, "environment", folder, &(wg_verdict){WG_GUARDED, claim->rule});
     json_object *finding = wg_map_get(&scan->listed, folder);
     wg_json_set_int(finding, "files", wg_json_int(finding, "files") + 1);
 }
@@ -101,8 +112,9 @@ void scan_file(scanner *scan, const char *path, mode_t type, const wg_buf *befor
     if (verdict.class == WG_PLAIN || (verdict.git == WG_GITFILE_SAMPLE && S_ISREG(type)) ||
         (scan->on_disk && is_bookkeeping(&verdict, type)))
         return;
-    if (verdict.claim && verdict.claim->role == WG_ROLE_ENVIRONMENT) {
-        add_environment(scan, &verdict);
+    const wg_claim *environment = environment_of(scan->model, path);
+    if (environment) {
+        add_environment(scan, environment);
         return;
     }
     if (verdict.git == WG_GITFILE_CONFIG && verdict.class == WG_JUDGED) {

@@ -39,6 +39,9 @@ typedef struct wg_gitdir_case {
     const char *path;     /* within the gitdir */
     const wg_buf *before; /* the host's bytes, or NULL if it has no such file; always NULL for an index */
     const wg_buf *after;
+    /* The host's tree, never a view with held files in it. With it, `git gc` may pack the host's own replace
+     * refs. May be NULL. */
+    wg_tree *host;
 } wg_gitdir_case;
 
 /* Judges new content for a hook, a sample, or any kind from WG_GITFILE_INDEX on. If it is not inert, `reason`

@@ -64,8 +64,8 @@ int wg_git_judge_ref(const wg_gitdir_case *change, wg_error *why) {
 /* `git gc` packs the host's own replacements with all other refs. */
 static bool is_loose_ref(const wg_gitdir_case *change, const char *name, const char *id, size_t length) {
     hex_id loose;
-    return wg_path_is_tree_path(name) && wg_after(name, "refs/") &&
-           wg_git_read_ref(change->tree, change->gitdir, name, &loose) && strlen(loose.text) == length &&
+    return change->host && wg_path_is_tree_path(name) && wg_after(name, "refs/") &&
+           wg_git_read_ref(change->host, change->gitdir, name, &loose) && strlen(loose.text) == length &&
            memcmp(loose.text, id, length) == 0;
 }
 

@@ -129,6 +129,21 @@ class Keys(Fixture):
         self.host("test $(git config core.editor) = mine; test $(git config core.pager) = x")
 
 
+class Replacements(Fixture):
+    def test_the_agents_does_not_arrive_with_the_packed_refs(self) -> None:
+        self.host("git commit -q --allow-empty -m second")
+        self.mount()
+        self.agent("git replace HEAD HEAD~; git pack-refs --all", status=None)
+        self.assertEqual(self.host("git replace -l; git log -1 --format=%s main").stdout, "second\n")
+
+    def test_the_hosts_own_survives_a_gc(self) -> None:
+        self.host("git commit -q --allow-empty -m second; git replace --graft HEAD")
+        self.mount()
+        self.agent("git gc -q")
+        self.assertEqual(self.pending(), [])
+        self.assertEqual(self.host("git log --format=%s main").stdout, "second\n")
+
+
 class BadInput(Fixture):
     def assert_held_whole(self, text: bytes, cause: str) -> None:
         before = (self.ws / ".git/config").read_bytes()

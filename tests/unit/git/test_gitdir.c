@@ -133,7 +133,11 @@ START_TEST(a_nul_hides_nothing) {
 START_TEST(the_hosts_own_replacement_may_be_packed) {
     put(".git/refs/replace/a", ID "\n");
     wg_buf packed = text_of(ID " refs/replace/a\n");
-    ck_assert(is_inert("packed-refs", NULL, &packed));
+    wg_autoptr(wg_disk) disk = scratch_disk();
+    wg_gitdir_case change = {.tree = &disk->tree, .gitdir = ".git", .path = "packed-refs", .after = &packed};
+    ck_assert(!wg_gitdir_is_inert(WG_GITFILE_REF_LIST, &change, NULL)); /* it may be the agent's, and held */
+    change.host = &disk->tree;
+    ck_assert(wg_gitdir_is_inert(WG_GITFILE_REF_LIST, &change, NULL));
 }
 
 START_TEST(a_template_in_the_workspace_does_not_count) {
