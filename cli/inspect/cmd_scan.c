@@ -57,7 +57,7 @@ static void render_report(json_object *report) {
         term_line(&page, 2, TERM_PLAIN, "%s", json_object_get_string(problem));
     if (wg_json_length(findings) + wg_json_length(problems) == 0) {
         const char *revision = wg_json_str(report, "revision");
-        term_line(&page, 0, TERM_PLAIN, "Nothing in %s would make the host run anything unasked.",
+        term_line(&page, 0, TERM_PLAIN, "Nothing in %s is known to make the host run a program.",
                   *revision ? revision : wg_json_str(report, "workspace"));
     }
     term_print(&page);
