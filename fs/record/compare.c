@@ -180,8 +180,11 @@ void wg_plan_find_inodes(wg_plan *plan) {
         const char *path = wg_map_get(&hunt.moved, wg_inode_name_of(&entry->state).text);
         wg_state now;
         if (path && is_missed(plan, entry) && wg_host_state(plan->recorder->host, path, &now) == 0 &&
-            now.size == entry->state.size && now.mtime == entry->state.mtime)
+            now.size == entry->state.size && now.mtime == entry->state.mtime &&
+            !is_after_run(plan, now.ctime)) {
             entry->found_at = wg_strdup(path);
+            entry->found_ctime = now.ctime;
+        }
     }
     wg_map_clear(&hunt.moved);
 }

@@ -32,9 +32,9 @@ wg_run *wg_run_new(wg_recorder *recorder, const wg_actor *starter, const char *c
 }
 
 wg_run *wg_run_find(wg_recorder *recorder, const char *id) {
-    WG_RUN_EACH(run, recorder)
-    if (id && wg_streq(id, run->id))
-        return run;
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));)
+        if (id && wg_streq(id, run->id))
+            return run;
     return NULL;
 }
 
@@ -182,8 +182,9 @@ static void await_tick(int64_t time) {
         usleep(500);
 }
 
-void wg_run_close(wg_run *run) {
-    pthread_rwlock_wrlock(&run->open);
+void wg_run_close(wg_run *run, bool unless_in_use) {
+    if ((unless_in_use ? pthread_rwlock_trywrlock : pthread_rwlock_wrlock)(&run->open) != 0)
+        return;
     if (!atomic_exchange(&run->closed, true)) {
         pthread_mutex_lock(&run->lock);
         note_time(run, true);
@@ -201,7 +202,7 @@ void wg_run_close(wg_run *run) {
 }
 
 void wg_run_free(wg_run *run) {
-    wg_run_close(run);
+    wg_run_close(run, false);
     free(run->command);
     free(run);
 }

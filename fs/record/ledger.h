@@ -18,6 +18,7 @@ typedef struct wg_entry {
     int why;            /* it was lost */
     const char *origin; /* the path before the run of what was renamed here */
     char *found_at;     /* where a moved file is now */
+    int64_t found_ctime;
     bool is_other_name; /* found by its inode, and not yet in the journal */
     bool host;          /* someone else changed it during the run */
     bool undone, given_up;

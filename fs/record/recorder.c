@@ -81,9 +81,10 @@ void wg_recorder_free(wg_recorder *recorder) {
 }
 
 const char *wg_recorder_begin(wg_recorder *recorder, const wg_actor *starter, const char *command) {
-    WG_RUN_EACH(run, recorder)
-    if (run->ended)
-        wg_run_close(run);
+    /* One that is being undone is not waited for. */
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));)
+        if (run->ended)
+            wg_run_close(run, true);
     wg_run *run = wg_run_new(recorder, starter, command, false);
     wg_audit_record(recorder->audit, &(wg_event){.kind = "run", .actor = &run->starter, .detail = command});
     return run->id;
@@ -114,7 +115,7 @@ void wg_recorder_end(wg_recorder *recorder, const char *run_id, json_object *sum
 
 int wg_recorder_flush(wg_recorder *recorder, bool durable) {
     int r = wg_audit_flush(recorder->audit);
-    WG_RUN_EACH(run, recorder) {
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));) {
         /* The file system need not report further writes to a file. */
         if (!durable && !run->ended)
             run->busy = true;
@@ -138,8 +139,8 @@ static void note_foreign_change(wg_run *run, const char *path, wg_key key) {
 
 void wg_recorder_host_changed(wg_recorder *recorder, const char *path) {
     wg_key key = wg_path_key(recorder, path);
-    WG_RUN_EACH(run, recorder)
-    note_foreign_change(run, path, key);
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));)
+        note_foreign_change(run, path, key);
 }
 
 /* Does what the call needs, with the path claimed, and returns the path's new bits. */
@@ -191,9 +192,9 @@ static bool record_in(wg_run *run, const call *what) {
 
     if (!(bits & actions[what->action].covered_by))
         log_call(run, what);
-    WG_RUN_EACH(other, run->recorder)
-    if (other != run && what->action != HOLDING)
-        note_foreign_change(other, what->path, what->key);
+    for (wg_run *other = NULL; (other = wg_run_next(run->recorder, other));)
+        if (other != run && what->action != HOLDING)
+            note_foreign_change(other, what->path, what->key);
     run->busy = true; /* a flush during a long copy came too early for the change that follows */
     return touch.linked;
 }
@@ -202,17 +203,17 @@ static bool record_in(wg_run *run, const call *what) {
  * else for each that could be the writer. */
 static bool record_unowned(wg_recorder *recorder, const call *what) {
     wg_run *fallback = NULL;
-    WG_RUN_EACH(run, recorder) {
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));) {
         if (!run->is_undo && (wg_touched_get(&run->paths, what->key) & WG_PATH_SEEN))
             return record_in(run, what);
         fallback = fallback || run->is_undo ? fallback : run;
     }
     bool linked = false, recorded = false;
-    WG_RUN_EACH(run, recorder)
-    if (!run->ended && !run->is_undo) {
-        linked |= record_in(run, what);
-        recorded = true;
-    }
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));)
+        if (!run->ended && !run->is_undo) {
+            linked |= record_in(run, what);
+            recorded = true;
+        }
     return recorded || !fallback ? linked : record_in(fallback, what);
 }
 

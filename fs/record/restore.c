@@ -143,6 +143,13 @@ static bool may_go_on(work *job, const char *path, wg_step *step) {
     return !step->conflict;
 }
 
+/* A moved file is copied from the workspace, where an agent may be at work. */
+static bool source_has_changed(const work *job, const wg_entry *entry) {
+    wg_state now;
+    return entry->found_at && (wg_host_state(job->plan->recorder->host, entry->found_at, &now) < 0 ||
+                               now.inode != entry->state.inode || now.ctime != entry->found_ctime);
+}
+
 static int restore_file(work *job, const char *path, wg_step *step) {
     wg_autofree char *name = NULL;
     wg_autoclose int dir = wg_plan_source(job->plan, step->entry, &name);
@@ -153,6 +160,13 @@ static int restore_file(work *job, const char *path, wg_step *step) {
         return r;
     save(job, path, &step->now, WG_FATE_REMOVED);
     r = put(job, path, dir, name, &step->target);
+    if (r == 0 && source_has_changed(job, step->entry)) {
+        /* If that was this run's doing, it has made a copy first. */
+        free(wg_take(step->entry->found_at));
+        step->now = (wg_state){0};
+        r = put(job, path, -1, "", NULL);
+        return r < 0 ? r : restore_file(job, path, step);
+    }
     if (r == 0)
         mark_undone(job, path, step);
     return r;
@@ -277,6 +291,6 @@ wg_outcome wg_plan_carry_out(wg_plan *plan, const wg_actor *actor, bool force) {
 
     job.outcome.saved = job.saving->blobs > job.saving->not_kept ? job.saving->id : NULL;
     wg_run_flush(job.saving, true);
-    wg_run_close(job.saving);
+    wg_run_close(job.saving, false);
     return job.outcome;
 }

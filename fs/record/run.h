@@ -69,9 +69,13 @@ struct wg_recorder {
     pthread_mutex_t undoing;
 };
 
-#define WG_RUN_EACH(run, recorder)                                                                           \
-    for (wg_run * (run) = (recorder)->newest; run; (run) = (run)->older)                                     \
-        if (!(run)->closed)
+/* The open runs, newest first: start with NULL. */
+static inline wg_run *wg_run_next(wg_recorder *recorder, const wg_run *after) {
+    wg_run *run = after ? after->older : recorder->newest;
+    while (run && run->closed)
+        run = run->older;
+    return run;
+}
 
 /* journal.c */
 
@@ -86,7 +90,7 @@ int wg_run_folder(wg_run *run);
 /* With `now`, the note survives the death of this process. */
 void wg_run_note(wg_run *run, const wg_note *note, bool now);
 int wg_run_flush(wg_run *run, bool durable);
-void wg_run_close(wg_run *run);
+void wg_run_close(wg_run *run, bool unless_in_use);
 void wg_run_free(wg_run *run);
 
 /* keep.c */

@@ -214,7 +214,9 @@ int wg_recorder_serve(wg_recorder *recorder, const wg_actor *actor, json_object 
     if (asked.paths.count == 0)
         wg_strv_add(&asked.paths, "");
 
-    pthread_mutex_lock(&recorder->undoing);
+    /* Waiting could deadlock: the caller may hold a lock that the other undo's restorer needs. */
+    if (pthread_mutex_trylock(&recorder->undoing) != 0)
+        return wg_fail(error, -EBUSY, "another undo is at work in this workspace; try again when it is done");
     int r = answer(&asked, actor ? actor : &(wg_actor){.uid = geteuid()}, listing, error);
     pthread_mutex_unlock(&recorder->undoing);
     return r;

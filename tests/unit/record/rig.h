@@ -22,7 +22,8 @@ static struct {
     wg_audit *audit;
     wg_recorder *recorder;
     wg_actor actor;
-    int writes_left; /* the restorer kills its process at the last one */
+    int writes_left;         /* the restorer kills its process at the last one */
+    void (*meanwhile)(void); /* happens once, just before the restorer writes */
     wg_strv dropped;
 } rig;
 
@@ -168,6 +169,8 @@ static inline int restore(void *data, const char *path, int dir, const char *nam
     (void)data;
     if (rig.writes_left > 0 && --rig.writes_left == 0)
         raise(SIGKILL);
+    if (rig.meanwhile)
+        wg_take(rig.meanwhile)();
     if (!st)
         return wg_sys(remove(path));
     const char *made = !S_ISDIR(st->st_mode) ? "../draft" : *path ? path : ".";

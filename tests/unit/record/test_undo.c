@@ -153,6 +153,35 @@ START_TEST(a_renamed_file_that_a_later_run_forged_does_not_go_back) {
     shell("test ! -e a; test -s b");
 }
 
+static void overwrite_b(void) {
+    agent_write("b", "evil");
+}
+
+START_TEST(a_renamed_file_that_changes_during_undo_comes_from_its_copy) {
+    shell("yes | head -c 20M >a; cp a ../expected");
+    rig_begin();
+    agent_rename("a", "b", 0);
+    rig.meanwhile = overwrite_b;
+    undo("'paths':['a']");
+    shell("cmp a ../expected");
+}
+
+static void ask_and_begin(void) {
+    wg_autojson json_object *reply = json_object_new_object();
+    ck_assert_int_eq(try_serve("undo", ALL, reply, NULL), -EBUSY);
+    rig_begin();
+}
+
+START_TEST(nothing_waits_for_an_undo) {
+    put("a", "old");
+    rig_begin();
+    agent_remove("a");
+    wg_recorder_end(rig.recorder, rig.actor.run, NULL);
+    rig.meanwhile = ask_and_begin;
+    undo(ALL);
+    ck_assert(type_of("a") && !rig.meanwhile);
+}
+
 static void overwrite_both(void) {
     rig_begin();
     agent_write("a", "agent");
@@ -284,6 +313,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_new_file_that_cannot_be_saved_stays);
     tcase_add_loop_test(tests, a_large_file_is_renamed_without_a_copy, 0, 3);
     tcase_add_test(tests, a_renamed_file_that_a_later_run_forged_does_not_go_back);
+    tcase_add_test(tests, a_renamed_file_that_changes_during_undo_comes_from_its_copy);
+    tcase_add_test(tests, nothing_waits_for_an_undo);
     tcase_add_loop_test(tests, the_hosts_edit_takes_force_and_is_saved, 0, 3);
     tcase_add_test(tests, the_hosts_files_in_a_folder_in_the_way_take_force);
     tcase_add_test(tests, another_runs_edit_takes_force);
