@@ -36,7 +36,7 @@ static int64_t ctime_before_later_undos(wg_plan *plan, const char *path, int64_t
     if (!plan->later)
         load_later_runs(plan);
     for (size_t i = plan->later_count; i-- > 0;) {
-        const wg_entry *entry = wg_map_get(&plan->later[i].entries, path);
+        const wg_past *entry = wg_map_get(&plan->later[i].entries, path);
         if (entry && entry->undone && entry->undone_ctime == ctime && entry->state.mode)
             ctime = entry->state.ctime;
     }
@@ -53,13 +53,13 @@ static bool is_after_run(const wg_plan *plan, int64_t ctime) {
 }
 
 static bool is_reported(const wg_plan *plan, const char *path) {
-    const wg_entry *entry = wg_map_get(&plan->ledger.entries, path);
+    const wg_past *entry = wg_map_get(&plan->ledger.entries, path);
     return entry && entry->host;
 }
 
 /* Undo links and unlinks the names of a file, and works in folders, which moves their ctime too. */
 static bool is_undos_doing(const wg_plan *plan, const char *path, const wg_state *now) {
-    const wg_entry *entry = wg_map_get(&plan->ledger.entries, path);
+    const wg_past *entry = wg_map_get(&plan->ledger.entries, path);
     if (S_ISDIR(now->mode))
         return entry && entry->working;
     const wg_state *then = wg_map_get(&plan->ledger.handled, wg_inode_name_of(now).text);
@@ -81,7 +81,7 @@ const char *wg_plan_conflict(wg_plan *plan, const char *path, const wg_state *no
 /* A link has the old mtime, unless someone still had the file open. A copy is newer than the run. */
 static bool blob_is_sound(const wg_plan *plan, const wg_state *kept) {
     wg_file blob;
-    if (wg_file_stat(plan->folder, wg_blob_name_of(kept->blob).text, &blob) < 0 ||
+    if (wg_file_stat(plan->folder, wg_image_name_of(kept->blob).text, &blob) < 0 ||
         (blob.state.mode & S_IFMT) != (kept->mode & S_IFMT))
         return false;
     bool is_link = blob.state.inode == kept->inode && blob.state.born == kept->born;
@@ -89,14 +89,14 @@ static bool blob_is_sound(const wg_plan *plan, const wg_state *kept) {
            (blob.state.size == kept->size && (!is_link || blob.state.mtime == kept->mtime));
 }
 
-int wg_plan_source(const wg_plan *plan, const wg_entry *entry, char **name) {
+int wg_plan_source(const wg_plan *plan, const wg_past *entry, char **name) {
     if (entry->found_at) {
         const char *last;
         int dir = wg_disk_open_parent(plan->recorder->host, entry->found_at, &last);
         *name = wg_strdup(last);
         return dir;
     }
-    *name = wg_strdup(wg_blob_name_of(entry->state.blob).text);
+    *name = wg_strdup(wg_image_name_of(entry->state.blob).text);
     return blob_is_sound(plan, &entry->state) ? wg_sys(fcntl(plan->folder, F_DUPFD_CLOEXEC, 0)) : -ESTALE;
 }
 
@@ -137,9 +137,9 @@ static void add_other_name(wg_plan *plan, const char *path, const wg_state *kept
     if (plan->ledger.overflowed || wg_is_temporary(path) ||
         !wg_policy_wants_undo(plan->recorder->policy, path))
         return;
-    wg_entry *entry = wg_ledger_entry(&plan->ledger, path);
+    wg_past *entry = wg_ledger_entry(&plan->ledger, path);
     if (entry->before == WG_BEFORE_UNTOUCHED)
-        *entry = (wg_entry){.before = WG_BEFORE_KEPT, .state = *kept, .is_other_name = true};
+        *entry = (wg_past){.before = WG_BEFORE_KEPT, .state = *kept, .is_other_name = true};
 }
 
 static int look_at(void *data, const char *path, mode_t type) {
@@ -163,7 +163,7 @@ static int look_at(void *data, const char *path, mode_t type) {
     return 0;
 }
 
-static bool is_missed(const wg_plan *plan, const wg_entry *entry) {
+static bool is_missed(const wg_plan *plan, const wg_past *entry) {
     return entry->before == WG_BEFORE_MOVED && !entry->undone && !blob_is_sound(plan, &entry->state);
 }
 
@@ -171,12 +171,12 @@ void wg_plan_find_inodes(wg_plan *plan) {
     search hunt = {.plan = plan, .moved.free_value = free};
     WG_MAP_EACH(node, &plan->ledger.entries)
         if (is_missed(plan, node->value))
-            wg_map_put(&hunt.moved, wg_inode_name_of(&((wg_entry *)node->value)->state).text, NULL);
+            wg_map_put(&hunt.moved, wg_inode_name_of(&((wg_past *)node->value)->state).text, NULL);
     if (hunt.moved.count == 0 && plan->ledger.shared.count == 0)
         return;
     wg_tree_walk(&plan->recorder->host->tree, "", look_at, &hunt);
     WG_MAP_EACH(node, &plan->ledger.entries) {
-        wg_entry *entry = node->value;
+        wg_past *entry = node->value;
         const char *path = wg_map_get(&hunt.moved, wg_inode_name_of(&entry->state).text);
         wg_state now;
         if (path && is_missed(plan, entry) && wg_host_state(plan->recorder->host, path, &now) == 0 &&

@@ -140,7 +140,7 @@ static int sync_blobs(int folder, int64_t first, int64_t last) {
     if (last - first >= SYNC_ONE_BY_ONE)
         return wg_sys(syncfs(folder));
     for (int64_t blob = first; blob <= last; blob++) {
-        wg_autoclose int fd = wg_open_beneath(folder, wg_blob_name_of(blob).text, O_RDONLY | O_NONBLOCK);
+        wg_autoclose int fd = wg_open_beneath(folder, wg_image_name_of(blob).text, O_RDONLY | O_NONBLOCK);
         if (fd >= 0 && fdatasync(fd) < 0 && errno != EINVAL)
             return wg_errno();
     }

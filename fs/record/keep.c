@@ -111,7 +111,7 @@ static int store(const wg_touch *touch, const wg_file *file, int64_t blob) {
     if (S_ISDIR(mode))
         return INODE_COPIED;
 
-    wg_blob_name name = wg_blob_name_of(blob);
+    wg_image_name name = wg_image_name_of(blob);
     if (S_ISREG(mode) && touch->fate == WG_FATE_REMOVED && file->links == 1 &&
         linkat(touch->dir, touch->name, folder, name.text, 0) == 0)
         return INODE_LINKED;
@@ -124,7 +124,7 @@ static int store(const wg_touch *touch, const wg_file *file, int64_t blob) {
 /* A removal failed after the store had linked the file, and now the file is to change. */
 static int unshare_blob(const wg_touch *touch, int64_t blob) {
     int folder = wg_run_folder(touch->run);
-    wg_blob_name name = wg_blob_name_of(blob);
+    wg_image_name name = wg_image_name_of(blob);
     wg_autofree char *draft = wg_format("%s.new", name.text);
     int r = copy_entry(touch, S_IFREG, folder, draft);
     if (r == 0)

@@ -20,15 +20,15 @@ wg_inode_name wg_inode_name_of(const wg_state *state) {
 }
 
 static void free_entry(void *value) {
-    wg_entry *entry = value;
+    wg_past *entry = value;
     free(entry->found_at);
     free(entry->working);
     free(entry);
 }
 
-wg_entry *wg_ledger_entry(wg_ledger *ledger, const char *path) {
-    wg_entry *entry = wg_map_get(&ledger->entries, path);
-    return entry ? entry : wg_map_put(&ledger->entries, path, wg_alloc(sizeof(wg_entry)))->value;
+wg_past *wg_ledger_entry(wg_ledger *ledger, const char *path) {
+    wg_past *entry = wg_map_get(&ledger->entries, path);
+    return entry ? entry : wg_map_put(&ledger->entries, path, wg_alloc(sizeof(wg_past)))->value;
 }
 
 static wg_state *copy_state(const wg_state *state) {
@@ -37,13 +37,13 @@ static wg_state *copy_state(const wg_state *state) {
 
 /* By the time a file's second name is touched, the run may have changed it through the first. */
 static const wg_state *first_state(reader *in, const wg_state *state) {
-    wg_blob_name name = wg_blob_name_of(state->blob);
+    wg_image_name name = wg_image_name_of(state->blob);
     const wg_state *first = state->blob ? wg_map_get(&in->blobs, name.text) : state;
     return first ? first : wg_map_put(&in->blobs, name.text, copy_state(state))->value;
 }
 
 /* Only the first word about a path tells of the time before the run. */
-static void settle(reader *in, wg_entry *entry, wg_before before, const wg_note *note) {
+static void settle(reader *in, wg_past *entry, wg_before before, const wg_note *note) {
     if (entry->before != WG_BEFORE_UNTOUCHED)
         return;
     entry->before = before;
@@ -61,9 +61,9 @@ static bool take_rename(wg_ledger *ledger, const wg_note *note) {
         return false;
     wg_autofree char *from = wg_strndup(note->text, split);
     const wg_map_node *source = wg_map_seek(&ledger->entries, from);
-    wg_entry *target = wg_map_get(&ledger->entries, note->text + split);
+    wg_past *target = wg_map_get(&ledger->entries, note->text + split);
     if (source && wg_streq(source->key, from) && target && target->before == WG_BEFORE_NOTHING) {
-        const wg_entry *entry = source->value;
+        const wg_past *entry = source->value;
         target->origin = entry->before == WG_BEFORE_NOTHING ? entry->origin : source->key;
     }
     return true;
@@ -77,7 +77,7 @@ static void drop_held(wg_map *held, const char *folder) {
 }
 
 static bool take_path_note(reader *in, const wg_note *note) {
-    wg_entry *entry = wg_ledger_entry(in->ledger, note->text);
+    wg_past *entry = wg_ledger_entry(in->ledger, note->text);
     switch (note->type) {
     case WG_NOTE_KEPT:
     case WG_NOTE_MOVED:

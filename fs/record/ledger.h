@@ -12,7 +12,7 @@ typedef enum wg_before {
     WG_BEFORE_NOTHING,
 } wg_before;
 
-typedef struct wg_entry {
+typedef struct wg_past {
     wg_before before;
     wg_state state;     /* its mode is 0 if none is known; an untouched folder may have one */
     int why;            /* it was lost */
@@ -24,7 +24,7 @@ typedef struct wg_entry {
     bool undone, given_up;
     int64_t undone_ctime;
     wg_state *working; /* what a folder is to become, while undo has it open */
-} wg_entry;
+} wg_past;
 
 typedef struct wg_ledger {
     int64_t start, uid;
@@ -32,7 +32,7 @@ typedef struct wg_ledger {
     bool is_undo, closed, overflowed;
     int64_t last_time, last_tick, left_out;
     size_t length;  /* of the whole records */
-    wg_map entries; /* path to wg_entry */
+    wg_map entries; /* path to wg_past */
     wg_map held;    /* the paths whose deletion is held */
     wg_map shared;  /* wg_inode_name to wg_state: changed in place while it had several names */
     wg_map handled; /* likewise: undo has begun to replace or remove one of its names */
@@ -43,7 +43,7 @@ typedef struct wg_ledger {
 int wg_ledger_parse(const char *data, size_t len, wg_ledger *ledger);
 int wg_ledger_load(int run_folder, wg_ledger *ledger);
 /* Adds the entry if there is none. */
-wg_entry *wg_ledger_entry(wg_ledger *ledger, const char *path);
+wg_past *wg_ledger_entry(wg_ledger *ledger, const char *path);
 void wg_ledger_clear(wg_ledger *ledger);
 
 typedef struct wg_inode_name {

@@ -83,8 +83,8 @@ int64_t wg_clock_ns(clockid_t clock) {
     return (int64_t)now.tv_sec * WG_NS_PER_SECOND + now.tv_nsec;
 }
 
-wg_blob_name wg_blob_name_of(int64_t blob) {
-    wg_blob_name name;
+wg_image_name wg_image_name_of(int64_t blob) {
+    wg_image_name name;
     snprintf(name.text, sizeof name.text, "%" PRId64, blob);
     return name;
 }

@@ -63,7 +63,7 @@ int64_t wg_clock_ns(clockid_t clock);
 
 #define WG_NS_PER_SECOND 1000000000
 
-typedef struct wg_blob_name {
+typedef struct wg_image_name {
     char text[24];
-} wg_blob_name;
-wg_blob_name wg_blob_name_of(int64_t blob);
+} wg_image_name;
+wg_image_name wg_image_name_of(int64_t blob);

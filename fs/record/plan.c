@@ -47,7 +47,7 @@ static const char *conflict_at(wg_plan *plan, const char *path, const wg_step *s
     return found.conflict ? "a folder stands there, with files that are not the run's work" : NULL;
 }
 
-static char *source_problem(const wg_plan *plan, const wg_entry *entry) {
+static char *source_problem(const wg_plan *plan, const wg_past *entry) {
     if (entry->before == WG_BEFORE_LOST)
         return wg_format("it was not kept: %s", wg_not_kept_reason(entry->why));
     wg_autofree char *name = NULL;
@@ -80,9 +80,9 @@ static bool is_git_object(const char *path) {
     return inside && wg_path_has_part(inside, "objects");
 }
 
-static void plan_new(wg_plan *plan, const char *path, const wg_entry *entry) {
+static void plan_new(wg_plan *plan, const char *path, const wg_past *entry) {
     wg_state now;
-    const wg_entry *origin = entry->origin ? wg_map_get(&plan->ledger.entries, entry->origin) : NULL;
+    const wg_past *origin = entry->origin ? wg_map_get(&plan->ledger.entries, entry->origin) : NULL;
     if (wg_host_state(plan->recorder->host, path, &now) < 0 || !now.mode)
         return;
     if (origin && !origin->undone && origin->before != WG_BEFORE_UNTOUCHED)
@@ -100,7 +100,7 @@ static void plan_new(wg_plan *plan, const char *path, const wg_entry *entry) {
 
 /* A folder that is there keeps its mode, and gets its old time back unless someone else has used it since. */
 static void plan_visit(wg_plan *plan, const char *path, wg_step *step) {
-    const wg_entry *entry = step->entry;
+    const wg_past *entry = step->entry;
     step->deed = WG_DEED_VISIT;
     step->target = entry->working ? *entry->working : step->now;
     if (S_ISDIR(entry->state.mode) && is_named(plan, path) && !wg_plan_conflict(plan, path, &step->now))
@@ -136,7 +136,7 @@ static void plan_way_to(wg_plan *plan, const char *path) {
 /* Some of these are left by an undo that was cut off. */
 static void plan_folders(wg_plan *plan) {
     WG_MAP_EACH(node, &plan->ledger.entries)
-        if (((wg_entry *)node->value)->working && !wg_map_has(&plan->steps, node->key)) {
+        if (((wg_past *)node->value)->working && !wg_map_has(&plan->steps, node->key)) {
             wg_step *step = add_step(plan, node->key);
             if (S_ISDIR(step->now.mode))
                 plan_visit(plan, node->key, step);
@@ -150,7 +150,7 @@ static void plan_folders(wg_plan *plan) {
 
 static void plan_entries(wg_plan *plan) {
     WG_MAP_EACH(node, &plan->ledger.entries) {
-        const wg_entry *entry = node->value;
+        const wg_past *entry = node->value;
         if (entry->undone || entry->before == WG_BEFORE_UNTOUCHED || !is_named(plan, node->key))
             continue;
         if (entry->before == WG_BEFORE_NOTHING)

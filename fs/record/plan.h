@@ -16,7 +16,7 @@ typedef enum wg_deed {
 
 typedef struct wg_step {
     wg_deed deed;
-    wg_entry *entry;
+    wg_past *entry;
     wg_state now, target; /* a mode of 0 stands for nothing */
     const char *conflict; /* why it takes --force */
     char *problem;        /* why it cannot be done, or failed */
@@ -58,7 +58,7 @@ bool wg_host_is_empty(wg_disk *host, const char *folder);
 const char *wg_plan_conflict(wg_plan *plan, const char *path, const wg_state *now);
 /* Opens the folder that holds an entry's pre-image, and gives the name in it, which the caller frees. Returns
  * -ESTALE if the pre-image is gone or is not what was kept. */
-int wg_plan_source(const wg_plan *plan, const wg_entry *entry, char **name);
+int wg_plan_source(const wg_plan *plan, const wg_past *entry, char **name);
 /* Whether the file at `path` has the type, mode and content that the entry kept. */
 bool wg_plan_is_same(const wg_plan *plan, const char *path, const wg_step *step);
 /* Searches the workspace for moved files, and for the other names of files that were changed in place. */

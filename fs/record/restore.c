@@ -144,7 +144,7 @@ static bool may_go_on(work *job, const char *path, wg_step *step) {
 }
 
 /* A moved file is copied from the workspace, where an agent may be at work. */
-static bool source_has_changed(const work *job, const wg_entry *entry) {
+static bool source_has_changed(const work *job, const wg_past *entry) {
     wg_state now;
     return entry->found_at && (wg_host_state(job->plan->recorder->host, entry->found_at, &now) < 0 ||
                                now.inode != entry->state.inode || now.ctime != entry->found_ctime);
@@ -197,13 +197,13 @@ static bool go_down(work *job, const char *path, wg_step *step) {
 }
 
 /* What was renamed goes only once it is back at its old name. */
-static bool origin_is_back(const wg_plan *plan, const wg_entry *entry) {
+static bool origin_is_back(const wg_plan *plan, const wg_past *entry) {
     const wg_step *step = entry->origin ? wg_map_get(&plan->steps, entry->origin) : NULL;
     return !step || step->done || (is_folder_step(step) && !step->conflict && !step->problem);
 }
 
 static bool is_unchanged_since_rename(const wg_plan *plan, const char *path, const wg_step *step) {
-    const wg_entry *origin =
+    const wg_past *origin =
         step->entry->origin ? wg_map_get(&plan->ledger.entries, step->entry->origin) : NULL;
     return origin && origin->found_at && wg_streq(origin->found_at, path);
 }
@@ -267,7 +267,7 @@ static void begin(work *job) {
         wg_closep(&job->journal);
     /* Once one name of a file is restored, the others can no longer be told by its ctime. */
     WG_MAP_EACH(node, &plan->ledger.entries) {
-        const wg_entry *entry = node->value;
+        const wg_past *entry = node->value;
         if (entry->is_other_name)
             write_note(job, &(wg_note){WG_NOTE_KEPT, node->key, .state = entry->state});
     }

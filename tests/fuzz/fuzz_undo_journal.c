@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (ledger.length > size || !ledger.command)
         abort();
     WG_MAP_EACH(node, &ledger.entries) {
-        const wg_entry *entry = node->value;
+        const wg_past *entry = node->value;
         if (!wg_path_is_tree_path(node->key) ||
             (entry->origin && !wg_map_has(&ledger.entries, entry->origin)))
             abort();
