@@ -9,6 +9,7 @@
 #include "wg/text.h"
 
 #define POLL_MICROSECONDS 250000
+#define PROCESS_BYTES 80
 #define KIND_COLUMN 30
 #define SUBJECT_COLUMN 39
 
@@ -100,6 +101,18 @@ static void add_member(term_page *page, json_object *record, const char *key, co
     term_put(page, TERM_FAINT, after);
 }
 
+/* An agent's shell commands are long, and --json has more of them. */
+static void add_process(term_page *page, const char *command) {
+    size_t length = strnlen(command, PROCESS_BYTES);
+    while (length > 0 && (command[length] & 0xc0) == 0x80)
+        length--;
+    if (!*command)
+        return;
+    term_put(page, TERM_FAINT, ", `");
+    term_add(page, TERM_FAINT, command, length);
+    term_put(page, TERM_FAINT, command[length] ? "...`" : "`");
+}
+
 static void render_record(term_page *page, json_object *record) {
     int64_t first = 0, last;
     struct tm parts;
@@ -120,7 +133,7 @@ static void render_record(term_page *page, json_object *record) {
     add_member(page, record, "count", ": ", "");
     add_member(page, record, "rule", "  [", "]");
     add_member(page, record, wg_json_get(record, "user") ? "user" : "uid", "  by ", "");
-    add_member(page, record, "process", ", `", "`");
+    add_process(page, wg_json_str(record, "process"));
     term_end(page);
 }
 
