@@ -11,7 +11,7 @@ _wgctl_options() {
     diff) echo --all --text --no-pager --json ;;
     approve) echo --all --yes --force --key= --watch --json ;;
     reject) echo --all --yes --key= --json ;;
-    request) echo --mode= --json ;;
+    request) echo --executable --json ;;
     allow) echo --for= --user= --host= --list --revoke --all --json ;;
     undo) echo --all --yes --run= --runs --force --remove-new --dry-run --json ;;
     log) echo --run= --path= --kind= --since= --until= --follow --json --verify ;;
@@ -44,14 +44,14 @@ _wgctl_offer_held() {
 
 _wgctl_value() {
     case $1 in
-    "run --mode" | "mount --mode") _wgctl_offer quarantine deny ;;
-    *--profile) _wgctl_offer default strict locked ;;
-    *--coherence) _wgctl_offer exact ;;
-    *--net) _wgctl_offer host ;;
-    *--preset) _wgctl_offer claude codex gemini opencode aider cursor packages none ;;
-    *--user) mapfile -t COMPREPLY < <(compgen -u -- "$word") ;;
-    *--env) mapfile -t COMPREPLY < <(compgen -e -- "$word") ;;
-    *--ro | *--share | *--path) compopt -o default ;;
+    --mode) _wgctl_offer quarantine deny ;;
+    --profile) _wgctl_offer default strict locked ;;
+    --coherence) _wgctl_offer cached exact ;;
+    --net) _wgctl_offer host ;;
+    --preset) _wgctl_offer claude codex gemini opencode aider cursor packages none ;;
+    --user) mapfile -t COMPREPLY < <(compgen -u -- "$word") ;;
+    --env) mapfile -t COMPREPLY < <(compgen -e -- "$word") ;;
+    --ro | --share | --path) compopt -o default ;;
     esac
 }
 
@@ -74,7 +74,7 @@ _wgctl() {
     elif [[ $name == run && " ${COMP_WORDS[*]:0:COMP_CWORD-1} " == *" -- "* ]]; then
         compopt -o default
     elif [[ " ${options[*]} " == *" $before= "* ]]; then
-        _wgctl_value "$name $before"
+        _wgctl_value "$before"
     elif [[ $word == -* ]]; then
         _wgctl_offer "${options[@]%=}" --help
     else

@@ -59,7 +59,7 @@ __wgctl_add run -a '(__fish_complete_command)'
 __wgctl_add 'run status diff approve reject request allow undo log explain scan doctor' -l json -d 'Print JSON'
 __wgctl_add 'run mount' -l mode -xa 'quarantine deny' -d 'Hold or refuse guarded writes'
 __wgctl_add 'run mount' -l profile -xa 'default strict locked' -d 'Choose the built-in rules'
-__wgctl_add 'run mount' -l coherence -xa exact -d 'Share file locks with the host'
+__wgctl_add 'run mount' -l coherence -xa 'cached exact' -d 'Share file locks with the host'
 __wgctl_add run -l allow-host -x -d 'Allow a network host'
 __wgctl_add run -l publish -x -d 'Forward a port into the sandbox'
 __wgctl_add run -l net -xa host -d "Use the host's network, unfiltered"
@@ -83,7 +83,7 @@ __wgctl_add 'approve undo' -l force -d "Overwrite the host's later change"
 __wgctl_add approve -l watch -d 'Keep waiting for changes'
 __wgctl_add diff -l text -d 'Leave nothing out'
 __wgctl_add diff -l no-pager -d 'Use no pager'
-__wgctl_add request -l mode -xa '644 755' -d 'Set the permissions'
+__wgctl_add request -l executable -d 'Make it executable'
 __wgctl_add allow -l for -xa '10m 1h 1d' -d 'For how long'
 __wgctl_add allow -l user -xa '(__fish_complete_users)' -d "Only this user's writes"
 __wgctl_add allow -l host -x -d 'A network host'

@@ -7,27 +7,19 @@
 #include "wg/io.h"
 
 static const char help[] =
-    "Usage: wgctl request [--mode MODE] [--json] PATH FILE\n\n"
+    "Usage: wgctl request [--executable] [--json] PATH FILE\n\n"
     "Proposes the content of FILE for the guarded PATH, as an ordinary item to review. This is the\n"
     "way to change a guarded file in deny mode. FILE is - for standard input, and at most 16 MiB.\n\n"
-    "      --mode MODE  the permissions, in octal; by default those that PATH has, or else 755 if\n"
-    "                   FILE is executable and 644 if not\n"
-    "      --json       print {\"id\",\"path\"}; the ID is null if nothing needs review\n";
+    "  -x, --executable  make PATH executable; a new file also is if FILE is\n"
+    "      --json        print {\"id\",\"path\"}; the ID is null if nothing needs review\n";
 
-static int parse_mode(const char *text) {
-    char *end;
-    unsigned long mode = strtoul(text, &end, 8);
-    return *text >= '0' && *text <= '7' && !*end && mode <= ACCESSPERMS ? (int)mode : -EINVAL;
-}
-
-static int usual_mode(const char *path, int source) {
+/* A file that exists keeps its mode, wherever its new content comes from. */
+static bool inherits_execution(const char *path, int source) {
     struct stat st;
-    if (lstat(path, &st) == 0 && S_ISREG(st.st_mode))
-        return (int)(st.st_mode & ACCESSPERMS);
-    return fstat(source, &st) == 0 && S_ISREG(st.st_mode) && st.st_mode & S_IXUSR ? 0755 : 0644;
+    return lstat(path, &st) < 0 && fstat(source, &st) == 0 && S_ISREG(st.st_mode) && st.st_mode & S_IXUSR;
 }
 
-static int build_request(json_object *request, const char *path, const char *file, int mode) {
+static int build_request(json_object *request, const char *path, const char *file, bool executable) {
     bool piped = wg_streq(file, "-");
     wg_autoclose int fd =
         wg_sys(piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(file, O_RDONLY | O_CLOEXEC));
@@ -41,7 +33,7 @@ static int build_request(json_object *request, const char *path, const char *fil
     if (result < 0)
         return cli_fail("cannot read %s: %s", piped ? "the input" : file, strerror(-result));
     wg_json_set_bytes(request, "data", &content);
-    wg_json_set_int(request, "mode", mode >= 0 ? mode : usual_mode(path, fd));
+    wg_json_set_int(request, "mode", executable || inherits_execution(path, fd) ? 0755 : 0644);
     return CLI_OK;
 }
 
@@ -61,18 +53,16 @@ static void print_outcome(const char *path, const char *id, bool json) {
 
 int cmd_request(int argc, char **argv) {
     static const struct option options[] = {
-        {"mode", required_argument, NULL, 'm'},
+        {"executable", no_argument, NULL, 'x'},
         {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    bool json = false;
-    int mode = -1;
-    for (int option; (option = cli_option(argc, argv, "h", options)) != -1;) {
+    bool json = false, executable = false;
+    for (int option; (option = cli_option(argc, argv, "xh", options)) != -1;) {
         if (option == 'h' || option == '?')
             return review_help(option, help);
-        if (option == 'm' && (mode = parse_mode(optarg)) < 0)
-            return cli_usage(argv[0], "'%s' is no mode; give octal permissions, such as 644 or 755", optarg);
+        executable |= option == 'x';
         json |= option == 'j';
     }
     if (argc - optind != 2)
@@ -83,7 +73,7 @@ int cmd_request(int argc, char **argv) {
     wg_autojson json_object *request = wg_request_new("request");
     wg_autojson json_object *reply = NULL;
     if (review_open(&r) < 0 || cli_tree_path(r.root, argv[optind], &path) < 0 ||
-        build_request(request, argv[optind], argv[optind + 1], mode) != CLI_OK)
+        build_request(request, argv[optind], argv[optind + 1], executable) != CLI_OK)
         return CLI_FAILED;
     wg_json_set_str(request, "path", path);
     if (cli_call(r.client, wg_take(request), &reply) < 0)

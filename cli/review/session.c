@@ -57,8 +57,9 @@ static void set_aside(session *s, json_object *item) {
 static int decide(session *s, json_object *item, decision *how) {
     int result =
         review_decide(s->r, &(selection){.choices = &(choice){.item = item, .bound = true}, .count = 1}, how);
-    /* An item that has changed is simply asked about again. */
-    bool changed = result == -ESTALE && !review_find(s->r, "id", wg_json_str(item, "id"));
+    /* An item that has changed, or has become a conflict, is simply asked about again. */
+    json_object *now = review_find(s->r, "id", wg_json_str(item, "id"));
+    bool changed = result < 0 && (!now || wg_json_bool(now, "conflict") != wg_json_bool(item, "conflict"));
     if (result < 0 && !changed) {
         s->status = CLI_FAILED;
         set_aside(s, item);

@@ -65,8 +65,8 @@ hosts that you or a preset allow.
 *--profile* _NAME_
 	The built-in rules: default, strict or locked.
 
-*--coherence* exact
-	Share file locks with the host. This is slower.
+*--coherence* _KIND_
+	cached, or exact: slower, and shares file locks with the host.
 
 *--dry-run*
 	Print all that the sandbox would get, and run nothing.
@@ -84,7 +84,7 @@ hosts that you or a preset allow.
 Serve the guarded workspace, for a container, a VM or another account, and return when it is ready. This is no
 boundary against a process that can also reach the real folder.
 
-*--foreground*
+*-f*, *--foreground*
 	Stay in the foreground until it is unmounted.
 
 *--mode* _MODE_
@@ -93,7 +93,7 @@ boundary against a process that can also reach the real folder.
 *--profile* _NAME_
 	As for *run*.
 
-*--coherence* exact
+*--coherence* _KIND_
 	As for *run*.
 
 *--allow-other*
@@ -108,7 +108,7 @@ boundary against a process that can also reach the real folder.
 
 Stop serving the workspace. What is held stays held.
 
-*--lazy*
+*-l*, *--lazy*
 	Unmount even if the mount is in use.
 
 ## status
@@ -201,9 +201,8 @@ commit still carries them.
 Propose the content of _FILE_ for the guarded _PATH_, as an ordinary item. This works in deny mode. _FILE_ is -
 for standard input, and at most 16 MiB.
 
-*--mode* _MODE_
-	The permissions, in octal. By default those that _PATH_ has, or else 755 if _FILE_ is executable and 644 if
-	not.
+*-x*, *--executable*
+	Make _PATH_ executable. Otherwise it keeps its mode, and a new file is executable if _FILE_ is.
 
 *--json*
 	Print JSON.

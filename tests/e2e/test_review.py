@@ -148,7 +148,7 @@ class Usage(Fixture):
             "approve --all --key a.b",
             "reject",
             "request .envrc",
-            "request --mode 4755 .envrc -",
+            "status --short --json",
             "allow",
             "allow --all",
             "allow --list x",
@@ -215,6 +215,12 @@ class Requests(Fixture):
         self.wgctl("request", HOOK, "-", stdin="new\n")
         self.wgctl("approve", HOOK)
         self.host(f'grep new {HOOK}; test "$(stat -c %a {HOOK})" = 750')
+
+    def test_standard_input_can_be_made_executable(self) -> None:
+        self.mount("--mode", "deny")
+        self.wgctl("request", "--executable", HOOK, "-", stdin="true\n")
+        self.wgctl("approve", HOOK)
+        self.host(f"test -x {HOOK}")
 
     def test_bad_input_is_refused(self) -> None:
         self.mount("--mode", "deny")

@@ -94,6 +94,14 @@ class Answers(Session):
         user.finish("y\n")
         self.host("grep agent .envrc")
 
+    def test_a_host_edit_while_looking_becomes_a_conflict(self) -> None:
+        self.plant("echo agent >.envrc")
+        user = self.review()
+        user.expect()
+        self.host("echo host >.envrc")
+        self.assertRegex(user.answer("y"), r"(?s)Conflict.*- host")
+        user.finish("q\n")
+
     def test_key_by_key(self) -> None:
         self.plant("git config alias.a '!a'; git config alias.b '!b'; git config alias.c '!c'")
         user = self.review()
