@@ -317,12 +317,11 @@ static void wait_for_item(session *s) {
     wg_auto(term_page) page = term_page_new();
     wg_autofree char *last = wg_strdup("");
     term_line(&page, 0, TERM_FAINT, "Waiting for changes in %s. Ctrl-C leaves.", s->r->root);
-    term_print(&page);
     s->passed = 0;
     for (int64_t cost = 0, looks = 0, failures = 0; !s->leaving;) {
         wg_client_rest(s->r->client);
         /* Without a daemon each look reads the tree, so spend at most a tenth of the time on them. */
-        s->leaving = term_wait(WG_MAX(WATCH_MS, 10 * cost)) < 0;
+        s->leaving = term_wait(&page, WG_MAX(WATCH_MS, 10 * cost)) < 0;
         int64_t start = wg_now_ms();
         failures = s->leaving || review_refresh(s->r) >= 0 ? 0 : failures + 1;
         cost = wg_now_ms() - start;

@@ -300,8 +300,9 @@ int term_ask(term_page *page, wg_buf *answer) {
     return r;
 }
 
-int term_wait(int64_t milliseconds) {
+int term_wait(term_page *page, int64_t milliseconds) {
     wg_auto(interruption) before = interruption_catch();
+    term_print(page);
     struct timespec time = {.tv_sec = milliseconds / 1000, .tv_nsec = milliseconds % 1000 * 1000000L};
     int r = wg_sys(ppoll(&(struct pollfd){.fd = STDIN_FILENO}, 1, &time, &before.mask));
     return r > 0 ? -ENODATA : r;

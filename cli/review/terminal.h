@@ -65,8 +65,8 @@ bool term_is_interactive(void);
 /* Prints the page, which ends in a question, and reads one line, trimmed and in lower case. What was typed
  * before the page appeared is thrown away. Returns -ENODATA at the end of input and -EINTR on Ctrl-C. */
 int term_ask(term_page *page, wg_buf *answer);
-/* Returns -EINTR on Ctrl-C and -ENODATA if the terminal is gone. */
-int term_wait(int64_t milliseconds);
+/* Prints the page and waits. Returns -EINTR on Ctrl-C and -ENODATA if the terminal is gone. */
+int term_wait(term_page *page, int64_t milliseconds);
 void term_bell(void);
 /* Runs one of the user's own shell commands in `folder`, with `argument` and `input` unless they are NULL,
  * and with nothing of the workspace on its PATH. Returns its exit status, as a shell would give it. */
