@@ -33,10 +33,12 @@ static int print_cards(review *r, const selection *chosen, bool as_text, bool pa
     for (const choice *c = chosen->choices; c < chosen->choices + chosen->count; c++) {
         card what = {.narrowed = c->focus.count > 0, .as_text = as_text};
         wg_error error;
-        if (page.lines)
+        if (c > chosen->choices)
             term_end(&page);
         if (review_card(r, c, what, as_text || what.narrowed ? DEPTH_ALL : DEPTH_TELLING, &page, &error) < 0)
             status = cli_fail("%s", error.message);
+        if (!paged || !page.height)
+            term_print(&page);
     }
     wg_client_rest(r->client);
     if (paged)

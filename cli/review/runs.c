@@ -1,7 +1,10 @@
 /* The commands that an item would run, fitted to the screen so that no filler pushes one off it. */
 #include "render.h"
+#include "wg/gitconfig.h"
 #include "wg/path.h"
 #include "wg/references.h"
+
+#define CONFIG_RULE "git-config"
 
 enum {
     LONG_COMMAND = 240, /* bytes; past this, a tight list drops the middle of a command */
@@ -44,27 +47,47 @@ static void add_command(command_list *list, const char *path, const char *text, 
     list->commands[*place].known &= known;
 }
 
-/* The reader goes by the name and the first line. Where neither says anything, a shell gets the file. */
-static void commands_of(json_object *file, const char *side, bool is_run, wg_strv *commands) {
+/* The rule that guards one of the item's files. */
+static const char *rule_of(json_object *item, const char *path) {
+    WG_JSON_EACH(promoted, wg_json_get(item, "promotes"))
+        if (wg_streq(wg_json_str(promoted, "path"), path))
+            return wg_json_str(promoted, "rule");
+    return wg_json_str(item, "rule");
+}
+
+/* A config that is not shown as held keys: one that an include promotes, or one that is held whole. */
+static void add_settings(const wg_buf *content, wg_strv *settings) {
+    wg_auto(wg_gitconfig) config = {0};
+    wg_gitconfig_parse(content, &config, NULL);
+    for (const wg_gitconfig_entry *entry = config.entries; entry < config.entries + config.count; entry++)
+        wg_strv_consume(settings, wg_format("%s = %s", entry->key, entry->value ? entry->value : "true"));
+}
+
+static void commands_of(json_object *file, const char *side, const char *rule, wg_strv *commands) {
     wg_auto(wg_buf) content = {0};
     const char *path = wg_json_str(file, "path");
     if (!file_content(file, side, &content))
         return;
+    if (wg_streq(rule, CONFIG_RULE))
+        add_settings(&content, commands);
     wg_references_commands(path, &content, commands);
+
+    /* That goes by the name and the first line. Where neither says anything, a shell gets the file. */
+    bool is_run = wg_json_bool(file, "promoted") || wg_streq(rule, "reference") ||
+                  wg_json_int(wg_json_get(file, "after"), "mode") & 0111;
     if (!commands->count && is_run && !strchr(wg_path_name(path), '.') && !file_is_binary(&content))
         wg_references_commands("script.sh", &content, commands);
 }
 
 static void add_file(command_list *list, json_object *item, json_object *file) {
-    bool is_run = wg_json_bool(file, "promoted") || wg_streq(wg_json_str(item, "rule"), "reference") ||
-                  wg_json_int(wg_json_get(file, "after"), "mode") & 0111;
+    const char *rule = rule_of(item, wg_json_str(file, "path"));
     wg_auto(wg_strv) before = {0};
     wg_auto(wg_strv) after = {0};
     wg_auto(wg_map) known = {0};
-    commands_of(file, "after", is_run, &after);
+    commands_of(file, "after", rule, &after);
     /* A file that only now becomes executable ran nothing before. */
     if (wg_json_int(wg_json_get(file, "before"), "mode") == wg_json_int(wg_json_get(file, "after"), "mode"))
-        commands_of(file, "before", is_run, &before);
+        commands_of(file, "before", rule, &before);
     WG_STRV_EACH(text, &before)
         wg_map_put(&known, text, NULL);
     WG_STRV_EACH(text, &after)
@@ -134,7 +157,8 @@ static size_t render_list(term_page *page, json_object *item, const command_list
         } else {
             if (heading != c->path)
                 term_line(page, 2, TERM_PLAIN,
-                          "%s would run:", wg_streq(c->path, wg_json_str(item, "path")) ? "It" : c->path);
+                          "%s would %s:", wg_streq(c->path, wg_json_str(item, "path")) ? "It" : c->path,
+                          wg_streq(rule_of(item, c->path), CONFIG_RULE) ? "set" : "run");
             heading = c->path;
             lacking += !render_command(page, c, how.for_each_program > 0) || page->lines > rows;
         }

@@ -91,8 +91,10 @@ void review_after_rejection(const review *r, const decision *how) {
         return;
     }
     wg_auto(term_page) page = term_page_new();
+    wg_auto(term_page) unbroken = {.colour = page.colour}; /* so that the path can be copied */
     if (how->kept)
-        term_line(&page, 0, TERM_FAINT, "What was rejected is kept in %s", how->kept);
+        term_line(&unbroken, 0, TERM_FAINT, "What was rejected is kept in %s", how->kept);
+    term_print(&unbroken);
     render_history(&page, findings);
     term_print(&page);
 }

@@ -204,6 +204,11 @@ class Looks(Session):
         self.plant("mkdir h; printf '#!/bin/sh\\nplanted --now\\n' >h/pre-push; git config core.hooksPath h")
         self.assertRegex(self.review().expect(), r"(?s)host trust:\s+h/pre-push.*\$ planted --now")
 
+    def test_padding_hides_no_key_of_an_included_config(self) -> None:
+        self.host("(seq -f '# %g' 500; printf '[core]\\npager = planted\\n') >a.inc")
+        self.plant("git config include.path ../a.inc")
+        self.assertRegex(self.review().expect(), r"a\.inc would set:\s+\$ core\.pager = planted")
+
     def test_padding_hides_no_command(self) -> None:
         self.plant(
             f"(echo '#!/bin/sh'; seq -f '# %g' 500; printf '%900s\\n' planted; seq -f '# %g' 500) >{HOOK}"
