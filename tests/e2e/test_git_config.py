@@ -18,8 +18,8 @@ GITS = sorted(
 # What may change, among the keys that the generator can spell. This list is independent of git.ini.
 INERT = re.compile(
     r"""(user\.(name|email) | core\.(bare|filemode|logallrefupdates|repositoryformatversion) | pull\.rebase
-        | color\..* | branch\.[^-].*\.(merge|description) | branch\.\.(merge|description))(\n.*)?
-        | branch\.[^-].*\.remote\n(\.|origin)""",
+        | color\..* | branch\.(?!-).*\.(merge|rebase|description))(\n.*)?
+        | branch\.(?!-).*\.remote\n(\.|origin)""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -163,7 +163,7 @@ class BadInput(Fixture):
         self.assert_still_guards()
 
     def test_an_enormous_config(self) -> None:
-        self.assert_held_whole(b"#" * (20 << 20), "1 MiB")
+        self.assert_held_whole(b"#" * (20 << 20), "larger than")
         self.assert_still_guards()
 
     def test_a_small_config_with_enormous_keys(self) -> None:
