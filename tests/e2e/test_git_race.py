@@ -9,11 +9,14 @@ from fixture import Fixture
 COMMITS = 200
 
 # Both sides race for the index, the branch and the reflogs. Any failure but a lost race ends the loop.
+# Git takes no lock on COMMIT_EDITMSG, so commits are told apart by their author.
 LOOP = """
 for n in $(seq {commits}); do
     echo $n >{side}.txt
-    until said=$({{ git add {side}.txt && git commit -q --allow-empty -m "{side} $n"; }} 2>&1); do
-        [[ $said == *lock* ]] || {{ echo "$said" >&2; exit 1; }}
+    export GIT_AUTHOR_NAME="{side} $n"
+    SECONDS=0
+    until said=$({{ git add {side}.txt && git commit -q --allow-empty{{,-message}} -m a; }} 2>&1); do
+        [[ $said == *lock* ]] && ((SECONDS < 120)) || {{ echo "$said" >&2; exit 1; }}
     done
 done
 """
@@ -33,7 +36,7 @@ class Race(Fixture):
             ]:
                 done.result()
 
-        subjects = self.host("git log --reverse --format=%s").stdout.splitlines()
+        subjects = self.host("git log --reverse --format=%an").stdout.splitlines()
         for side in sides:
             made = [subject for subject in subjects if subject.startswith(side)]
             self.assertEqual(made, [f"{side} {n}" for n in range(1, COMMITS + 1)])
