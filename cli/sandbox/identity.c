@@ -163,6 +163,9 @@ static void add_git_config(run_plan *plan) {
     WG_STRV_EACH(file, &files)
         read_config(&reader, file, 0);
     add_ignore_file(plan, &reader);
+    /* The index records each file's owner. Under another ID, git would take every file for changed. */
+    if (plan->uid != getuid())
+        wg_buf_puts(&reader.out, "[core]\n\tcheckStat = minimal\n");
     view_put(&plan->view, GIT_CONFIG, VIEW_TEXT, wg_buf_str(&reader.out), "your name and address for git");
     plan_set(plan, "GIT_CONFIG_SYSTEM", GIT_CONFIG);
 }

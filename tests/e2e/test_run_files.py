@@ -182,5 +182,9 @@ class Files(SandboxFixture):
         self.host("git config user.name Local")
         self.assertEqual(self.inside("git config user.name").stdout, "Local\n")
 
+    def test_the_hosts_index_is_fresh_inside(self) -> None:
+        self.host("touch -d '1 hour ago' README.md src/main.c; git update-index --refresh")
+        self.inside("git diff-files --exit-code")
+
     def test_python_leaves_no_bytecode_in_the_workspace(self) -> None:
         self.inside("touch module.py; python3 -c 'import module'; test ! -e __pycache__")
