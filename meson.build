@@ -27,7 +27,7 @@ add_project_arguments(
   ),
   language: 'c',
 )
-if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
 endif
 if get_option('fuzz')
