@@ -66,6 +66,8 @@ bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, 
 /* Calls `visit` with the absolute path of each file outside the tree that was read. Pass the path to
  * wg_model_update() when it changes. */
 void wg_model_each_outside(const wg_model *model, void (*visit)(void *data, const char *path), void *data);
+/* Whether any of those is at or beneath this absolute path. */
+bool wg_model_reads_outside(const wg_model *model, const char *path);
 
 /* Grows whenever the claims change. */
 uint64_t wg_model_generation(const wg_model *model);
@@ -79,6 +81,10 @@ void wg_model_each_claim(const wg_model *model, void (*visit)(void *data, const 
 void wg_model_scripts(const wg_model *model, const char *path, wg_strv *scripts);
 /* Adds a sentence for each thing that could not be followed: a cycle, a dangling pointer, a broken file. */
 void wg_model_problems(const wg_model *model, wg_strv *problems);
+/* Adds the entries of all config that applies to `gitdir` (NULL for none), but for the file at `path`. */
+void wg_model_other_config(const wg_model *model, const char *gitdir, const char *path, wg_gitconfig *out);
+/* The part of `path` within the innermost gitdir that holds it, or NULL. */
+const char *wg_model_in_gitdir(const wg_model *model, const char *path);
 /* The claim of this role on exactly `path`, or NULL. */
 const wg_claim *wg_model_claim(const wg_model *model, const char *path, wg_role role);
 

@@ -192,3 +192,16 @@ wg_verdict classify_directly(const wg_model *model, const char *path, mode_t typ
 wg_verdict wg_model_classify(const wg_model *model, const char *path, mode_t type) {
     return classify(model, path, type & S_IFMT, true);
 }
+
+const char *wg_model_in_gitdir(const wg_model *model, const char *path) {
+    wg_autofree char *key = wg_path_folded(path);
+    for (const char *end = path + strlen(path); end; end = memrchr(path, '/', (size_t)(end - path))) {
+        const pointers *claims = wg_map_get(&model->claims, key);
+        for (size_t i = 0; claims && i < claims->count; i++)
+            if (((const wg_claim *)claims->items[i])->role == WG_ROLE_GITDIR)
+                return end + (*end == '/');
+        char *slash = strrchr(key, '/');
+        *(slash ? slash : key) = '\0';
+    }
+    return wg_model_claim(model, "", WG_ROLE_GITDIR) ? path : NULL;
+}

@@ -10,6 +10,9 @@
 /* The seed that stands for all outside the tree: git's global config, and the repositories above. */
 #define OUTER_SEED "/"
 
+/* The last part of the key under which a seed depends on a folder's entries. No entry has this name. */
+#define LISTING "."
+
 /* The value in the model's indexes. */
 typedef struct pointers {
     void **items;
@@ -20,7 +23,7 @@ typedef struct seed {
     const char *path;
     wg_claim **claims;
     size_t claim_count;
-    wg_map looked; /* the locations that it depends on; a folder's entries count as "folder/" */
+    wg_map looked; /* the locations that it depends on */
     wg_strv problems;
 } seed;
 
@@ -29,15 +32,15 @@ struct wg_model {
     wg_tree *tree;
     const wg_model *base; /* of a proposal */
     uint64_t generation;
-    wg_map seeds;         /* path -> seed */
-    wg_map claims;        /* folded path -> pointers to claims */
-    wg_map readers;       /* a key of `looked` -> pointers to seeds */
+    wg_map seeds;   /* path -> seed */
+    wg_map claims;  /* folded path -> pointers to claims */
+    wg_map readers; /* a key of `looked` -> pointers to seeds */
 };
 
 /* One reading of one seed. */
 typedef struct reading {
     wg_tree tree; /* the model's, noting each look */
-    wg_model *model;
+    const wg_model *model;
     seed *seed;
     wg_strv chain;
     wg_map visited;
@@ -46,6 +49,7 @@ typedef struct reading {
 /* model.c */
 wg_model *model_empty(const wg_policy *policy, wg_tree *tree);
 void model_reread(wg_model *model, const char *seed_path);
+void seed_free(void *value);
 /* Adds the paths of the seeds that depend on `path`. */
 void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths);
 
@@ -55,7 +59,7 @@ char *seed_for(const wg_model *model, const char *path, mode_t type, bool is_new
 void seed_read(reading *r);
 
 /* reading.c */
-void reading_begin(reading *r, wg_model *model, seed *s);
+void reading_begin(reading *r, const wg_model *model, seed *s);
 void reading_clear(reading *r);
 mode_t look_type(reading *r, const char *location);
 int look_read(reading *r, const char *location, size_t limit, wg_buf *out);

@@ -24,7 +24,7 @@ static void index_remove(wg_map *index, const char *key, const void *item) {
         wg_map_remove(index, key);
 }
 
-static void seed_free(void *value) {
+void seed_free(void *value) {
     seed *s = value;
     for (size_t i = 0; i < s->claim_count; i++) {
         free(s->claims[i]->path);
@@ -108,7 +108,7 @@ static void add_readers(const pointers *readers, wg_strv *seed_paths) {
 }
 
 void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths) {
-    wg_autofree char *listing = wg_strndup(path, (size_t)(wg_path_name(path) - path));
+    wg_autofree char *listing = wg_format("%.*s" LISTING, (int)(wg_path_name(path) - path), path);
     add_readers(wg_map_get(&model->readers, path), seed_paths);
     add_readers(wg_map_get(&model->readers, listing), seed_paths);
 }
@@ -232,4 +232,10 @@ void wg_model_problems(const wg_model *model, wg_strv *problems) {
 
 uint64_t wg_model_generation(const wg_model *model) {
     return model->generation;
+}
+
+bool wg_model_reads_outside(const wg_model *model, const char *path) {
+    wg_auto(wg_strv) readers = {0};
+    model_readers(model, path, &readers);
+    return readers.count > 0 || wg_map_beneath(&model->readers, path);
 }

@@ -14,7 +14,7 @@ static void note(reading *r, const char *location) {
 }
 
 static void note_listing(reading *r, const char *folder) {
-    wg_autofree char *key = wg_format("%s%s", folder, *folder ? "/" : "");
+    wg_autofree char *key = wg_format("%s%s" LISTING, folder, *folder ? "/" : "");
     note(r, key);
 }
 
@@ -36,7 +36,7 @@ static int noting_list(wg_tree *tree, const char *folder, wg_entry_fn visit, voi
     return wg_path_is_tree_path(folder) ? r->model->tree->list(r->model->tree, folder, visit, data) : -ENOENT;
 }
 
-void reading_begin(reading *r, wg_model *model, seed *s) {
+void reading_begin(reading *r, const wg_model *model, seed *s) {
     *r = (reading){
         .tree = {noting_stat, noting_read, noting_list, model->tree->place}, .model = model, .seed = s};
 }

@@ -11,8 +11,10 @@
     "post-index-change"
 
 typedef struct repository {
-    const char *gitdir; /* NULL when only the global config is read */
-    wg_strv worktrees;  /* each folder that a relative path may count from */
+    const char *gitdir;     /* NULL when only the global config is read */
+    wg_strv worktrees;      /* each folder that a relative path may count from */
+    wg_gitconfig *gathered; /* if set, gets the entries of every file but `left_out` */
+    const char *left_out;
 } repository;
 
 static const wg_rule *rule(const reading *r, const char *name) {
@@ -164,6 +166,10 @@ static void read_config(reading *r, repository *repo, const char *folder, const 
         parse_config(r, file, &config);
     for (size_t i = 0; i < config.count; i++)
         read_entry(r, repo, real_beside, &config.entries[i], depth);
+    for (size_t i = 0; repo->gathered && !wg_streq(file, repo->left_out) && i < config.count; i++) {
+        *WG_APPEND(repo->gathered->entries, repo->gathered->count) = config.entries[i];
+        config.entries[i] = (wg_gitconfig_entry){0};
+    }
 }
 
 static void read_outer_config(reading *r, repository *repo) {
@@ -272,4 +278,19 @@ void read_outer_git(reading *r) {
         if (lstat(dot_git, &st) == 0)
             read_dot_git(r, dot_git);
     }
+}
+
+void wg_model_other_config(const wg_model *model, const char *gitdir, const char *path, wg_gitconfig *out) {
+    seed *scratch = wg_alloc(sizeof *scratch);
+    scratch->path = path;
+    wg_auto(reading) r;
+    reading_begin(&r, model, scratch);
+    repository repo = {.gitdir = gitdir, .gathered = out, .left_out = path};
+    read_outer_config(&r, &repo);
+    if (gitdir) {
+        wg_autofree char *common = read_pointer(&r, gitdir, "commondir");
+        read_config(&r, &repo, common ? common : gitdir, "config", 0);
+        read_config(&r, &repo, gitdir, "config.worktree", 0);
+    }
+    seed_free(scratch);
 }
