@@ -1,0 +1,128 @@
+/* Making, naming and hashing files of any type. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "wg/store.h"
+
+wg_blob_name wg_blob_name_of(wg_blob blob) {
+    wg_blob_name name;
+    snprintf(name.text, sizeof name.text, "%" PRIx64, blob);
+    return name;
+}
+
+wg_blob wg_blob_next(wg_store *store) {
+    return ++store->last_blob;
+}
+
+int wg_blob_open(const wg_store *store, wg_blob blob) {
+    return wg_sys(openat(store->blobs, wg_blob_name_of(blob).text, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+}
+
+static void remove_any(int dir, const char *name) {
+    if (unlinkat(dir, name, 0) < 0 && errno == EISDIR)
+        unlinkat(dir, name, AT_REMOVEDIR);
+}
+
+void wg_blob_delete(const wg_store *store, wg_blob blob) {
+    if (blob)
+        remove_any(store->blobs, wg_blob_name_of(blob).text);
+}
+
+static int fill_file(const wg_content *content, int file, bool durable) {
+    int r = 0;
+    if (content->text) {
+        r = wg_write_all(file, content->text->data, content->text->len);
+    } else if (content->fd >= 0) {
+        wg_autoclose int source = wg_reopen(content->fd, O_RDONLY);
+        r = source < 0 ? source : wg_copy_file(source, file);
+    }
+    return r == 0 && durable ? wg_sys(fsync(file)) : r;
+}
+
+static int make_symlink(const wg_content *content, int dir, const char *name) {
+    wg_auto(wg_buf) target = {0};
+    int r = content->text ? 0 : wg_read_content(content->fd, PATH_MAX, &target);
+    return r < 0 ? r : wg_sys(symlinkat(wg_buf_str(content->text ? content->text : &target), dir, name));
+}
+
+/* Through a descriptor, since others may be able to write the folder. */
+static int set_attributes(const struct stat *st, int fd) {
+    struct stat made;
+    if (fstat(fd, &made) < 0)
+        return wg_errno();
+    /* Only root can give a file away. Anyone else keeps it, as after an editor's save. */
+    if ((made.st_uid != st->st_uid || made.st_gid != st->st_gid) &&
+        fchownat(fd, "", geteuid() == 0 ? st->st_uid : (uid_t)-1, st->st_gid, AT_EMPTY_PATH) < 0 &&
+        errno != EPERM && errno != EINVAL)
+        return wg_errno();
+    mode_t kept = S_ISDIR(made.st_mode) ? 07777 : 01777; /* set-id bits on files never reach the host */
+    if (!S_ISLNK(made.st_mode) && chmod(wg_fd_name_of(fd).text, st->st_mode & kept) < 0)
+        return wg_errno();
+    return wg_sys(
+        utimensat(AT_FDCWD, wg_fd_name_of(fd).text, (struct timespec[]){st->st_atim, st->st_mtim}, 0));
+}
+
+int wg_content_make(const wg_content *content, int dir, const char *name, bool durable) {
+    mode_t type = content->st.st_mode & S_IFMT;
+    int r;
+    if (type == S_IFREG)
+        r = wg_sys(openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    else if (type == S_IFLNK)
+        r = make_symlink(content, dir, name);
+    else if (type == S_IFDIR)
+        r = wg_sys(mkdirat(dir, name, 0700));
+    else
+        r = type == S_IFIFO || type == S_IFSOCK ? wg_sys(mknodat(dir, name, type | 0600, 0)) : -EPERM;
+    if (r < 0)
+        return r;
+
+    wg_autoclose int fd = type == S_IFREG ? r : wg_sys(openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    r = fd < 0 ? fd : type == S_IFREG ? fill_file(content, fd, durable) : 0;
+    if (r == 0)
+        r = set_attributes(&content->st, fd);
+    if (r < 0)
+        remove_any(dir, name);
+    return r;
+}
+
+int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob) {
+    wg_blob fresh = wg_blob_next(store);
+    int r = wg_content_make(content, store->blobs, wg_blob_name_of(fresh).text, false);
+    if (r == 0)
+        *blob = fresh;
+    return r;
+}
+
+int wg_content_digest(int fd, wg_digest *digest) {
+    struct stat st;
+    if (fstat(fd, &st) < 0)
+        return wg_errno();
+    if (S_ISREG(st.st_mode)) {
+        wg_autoclose int file = wg_reopen(fd, O_RDONLY);
+        return file < 0 ? file : wg_hash_file(file, digest);
+    }
+    wg_auto(wg_buf) target = {0};
+    int r = S_ISLNK(st.st_mode) ? wg_read_content(fd, PATH_MAX, &target) : 0;
+    *digest = wg_hash_bytes(target.data, target.len);
+    return r;
+}
+
+int wg_state_digest(int fd, wg_digest *digest) {
+    *digest = (wg_digest){0};
+    if (fd < 0)
+        return 0;
+    struct stat st;
+    wg_digest content;
+    int r = fstat(fd, &st) < 0 ? wg_errno() : wg_content_digest(fd, &content);
+    if (r == 0)
+        *digest = wg_state_of(st.st_mode, &content);
+    return r;
+}
+
+wg_digest wg_state_of(mode_t mode, const wg_digest *content) {
+    wg_autofree char *state = wg_format("%o %s", (unsigned)mode, content->hex);
+    return wg_hash_bytes(state, strlen(state));
+}

@@ -1,0 +1,115 @@
+#include "journal.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "wg/io.h"
+
+#define NAME "journal"
+#define RESERVE ((off_t)(128 * WG_KIB))
+
+struct wg_journal {
+    int dir, fd;
+    off_t size, reserved;
+    size_t changes;
+};
+
+static int read_records(wg_journal *journal, void (*replay)(void *, json_object *), void *data,
+                        wg_error *error) {
+    FILE *file = fdopen(fcntl(journal->fd, F_DUPFD_CLOEXEC, 0), "r");
+    if (!file)
+        return wg_fail(error, wg_errno(), "cannot read its journal: %m");
+
+    wg_autofree char *line = NULL;
+    size_t capacity = 0, number = 0, first_bad = 0;
+    int r = 0;
+    for (ssize_t length; r == 0 && (length = getline(&line, &capacity, file)) > 0;) {
+        number++;
+        wg_autojson json_object *record =
+            line[length - 1] == '\n' ? wg_json_parse(line, (size_t)length - 1) : NULL;
+        if (!json_object_is_type(record, json_type_object)) {
+            first_bad = first_bad ? first_bad : number;
+        } else if (first_bad) {
+            r = wg_fail(error, -EBADMSG,
+                        "line %zu of its journal is damaged; delete that line to open the rest, after "
+                        "copying the folder",
+                        first_bad);
+        } else {
+            replay(data, record);
+            journal->size += length;
+            journal->changes += (size_t)json_object_object_length(record);
+        }
+    }
+    if (r == 0 && ferror(file))
+        r = wg_fail(error, -EIO, "cannot read its journal");
+    fclose(file);
+    if (r == 0 && first_bad && ftruncate(journal->fd, journal->size) < 0)
+        return wg_fail(error, wg_errno(), "cannot repair its journal: %m");
+    return r;
+}
+
+int wg_journal_open(int dir, void (*replay)(void *, json_object *), void *data, wg_journal **out,
+                    wg_error *error) {
+    int fd = openat(dir, NAME, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return wg_fail(error, wg_errno(), "cannot open its journal: %m");
+    *out = wg_alloc(sizeof **out);
+    **out = (wg_journal){.dir = dir, .fd = fd};
+    return read_records(*out, replay, data, error);
+}
+
+static int reserve(wg_journal *journal, off_t end) {
+    if (end + RESERVE <= journal->reserved)
+        return 0;
+    if (fallocate(journal->fd, FALLOC_FL_KEEP_SIZE, 0, end + 2 * RESERVE) < 0 && errno != EOPNOTSUPP)
+        return wg_errno();
+    journal->reserved = end + 2 * RESERVE;
+    return 0;
+}
+
+int wg_journal_append(wg_journal *journal, json_object *record, bool grows) {
+    size_t len;
+    const char *wire = wg_json_wire(record, &len);
+    wg_auto(wg_buf) line = {0};
+    wg_buf_add(&line, wire, len);
+    wg_buf_putc(&line, '\n');
+
+    int r = journal->fd < 0 ? -EIO : grows ? reserve(journal, journal->size + (off_t)line.len) : 0;
+    if (r < 0)
+        return r;
+    if ((r = wg_write_all(journal->fd, line.data, line.len)) < 0) {
+        journal->reserved = 0;
+        if (ftruncate(journal->fd, journal->size) < 0)
+            wg_closep(&journal->fd); /* nothing may follow a torn line */
+        return r;
+    }
+    journal->size += (off_t)line.len;
+    journal->changes += (size_t)json_object_object_length(record);
+    return 0;
+}
+
+int wg_journal_sync(wg_journal *journal) {
+    return wg_sys(fdatasync(journal->fd));
+}
+
+size_t wg_journal_length(const wg_journal *journal) {
+    return journal->changes;
+}
+
+int wg_journal_replace(wg_journal *journal, const wg_buf *lines, size_t changes) {
+    int r = wg_write_file(journal->dir, NAME, wg_buf_str(lines), lines->len, 0600);
+    /* Even a failure may have come after the rename. */
+    wg_closep(&journal->fd);
+    journal->fd = openat(journal->dir, NAME, O_RDWR | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    journal->size = lseek(journal->fd, 0, SEEK_END);
+    journal->reserved = 0;
+    journal->changes = changes;
+    reserve(journal, journal->size);
+    return r;
+}
+
+void wg_journal_free(wg_journal *journal) {
+    wg_closep(&journal->fd);
+    free(journal);
+}

@@ -1,0 +1,18 @@
+/* A file of JSON records, one to a line, that is only ever appended to or replaced whole. */
+#pragma once
+
+#include "wg/json.h"
+
+typedef struct wg_journal wg_journal;
+
+/* Calls `replay` for each record. A last line that a crash tore is dropped; damage before it is an error. */
+int wg_journal_open(int dir, void (*replay)(void *data, json_object *record), void *data, wg_journal **out,
+                    wg_error *error);
+/* Appends all of the record or none. One that `grows` the store must leave room for those that shrink it. */
+int wg_journal_append(wg_journal *journal, json_object *record, bool grows);
+int wg_journal_sync(wg_journal *journal);
+/* How many changes the records hold. */
+size_t wg_journal_length(const wg_journal *journal);
+/* Replaces all records with `lines`, which hold `changes`. */
+int wg_journal_replace(wg_journal *journal, const wg_buf *lines, size_t changes);
+void wg_journal_free(wg_journal *journal);
