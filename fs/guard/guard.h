@@ -1,0 +1,215 @@
+/* What the parts of a workspace share. Unless it says otherwise, a function that changes the overlay needs
+ * WG_HOLDING, and one that changes a model WG_EXCLUSIVE. */
+#pragma once
+
+#include "wg/gate.h"
+#include "wg/path.h"
+
+/* Up to so many files are synced one by one, and more by syncing their disk. */
+#define FEW_FILES 32
+
+/* workspace.c */
+/* Makes the bytes of all that is held durable. */
+void sync_blobs(wg_workspace *workspace);
+
+/* view.c */
+void lens_init(wg_lens *lens, const wg_workspace *workspace, const wg_map *only);
+/* The entry that the agent sees at `path`, or NULL. */
+wg_entry *view_entry(const wg_workspace *workspace, const char *path);
+bool view_has_entries_beneath(const wg_workspace *workspace, const char *folder);
+bool view_is_empty(const wg_workspace *workspace, const char *folder);
+bool is_staged_name(const char *path);
+int host_open(const wg_workspace *workspace, const char *path);
+mode_t host_type(const wg_workspace *workspace, const char *path);
+int host_digest(const wg_workspace *workspace, const char *path, wg_digest *digest);
+/* The verdict on replacing something of one type by another; 0 stands for nothing. */
+wg_verdict classify_change(const wg_workspace *workspace, const char *path, mode_t before, mode_t after);
+
+/* survey.c: keeps the models, the secrets and the watches in step with the tree. */
+void survey_folder(wg_workspace *workspace, const char *path, void (*progress)(size_t));
+void survey_host_path(wg_workspace *workspace, const char *path);
+void survey_view_path(wg_workspace *workspace, const char *path);
+void survey_unread(wg_workspace *workspace);
+bool is_affecting(const wg_workspace *workspace, const char *path, mode_t type, bool is_new);
+
+/* hardlinks.c */
+void guarded_inodes_forget(wg_workspace *workspace);
+/* Adds the guarded names of an inode. */
+void guarded_names(const wg_workspace *workspace, const struct stat *st, wg_strv *paths);
+
+/* watch.c */
+void watch_open(wg_workspace *workspace);
+void watch_free(struct wg_watch *watch);
+void watch_folder(void *workspace, const char *folder, int fd);
+void watch_outside(wg_workspace *workspace);
+/* Where folders are unwatched, reads the tree again unless that would take over a quarter of the time. */
+void watch_make_up_for_blindness(wg_workspace *workspace);
+/* These say that we ourselves just changed the host, so that the echo is not taken for the host's doing. */
+void expect_appearance(wg_workspace *workspace, const char *path);
+void expect_disappearance(wg_workspace *workspace, const char *path);
+void expect_change(wg_workspace *workspace, const char *path, const struct stat *now);
+
+/* secrets.c */
+void secret_survey(wg_workspace *workspace, const char *path);
+void secrets_survey_within(wg_workspace *workspace, const char *folder);
+bool has_secret_name(const wg_workspace *workspace, const char *path);
+/* Whether the host's file is kept from the agent. Then *stand_in (optional) is git's version or -1. */
+bool secret_hides(const wg_workspace *workspace, const char *path, const struct stat *st, int *stand_in);
+/* Notes that the agent knows the bytes behind `fd`, so that hiding them would be pointless. */
+void secret_disclose(wg_workspace *workspace, int fd);
+void secret_free(void *secret);
+
+/* memory.c: what the store's marks remember. */
+bool is_own_gitdir(const wg_workspace *workspace, const char *gitdir);
+/* After the agent made `path` on the host; `was_repository` tells of the folder that holds it. */
+void note_own_gitdir(wg_workspace *workspace, const char *path, bool was_repository);
+char *own_gitdir_mark(const wg_workspace *workspace, const char *gitdir);
+bool is_own_lock(wg_workspace *workspace, const char *path);
+void note_own_lock(wg_workspace *workspace, const char *path, bool exists);
+void own_locks_load(wg_workspace *workspace);
+void own_locks_save(wg_workspace *workspace);
+bool is_granted(const wg_workspace *workspace, const char *path, const wg_rule *rule, uid_t uid);
+bool has_grant(const wg_txn *txn, const char *path);
+#define GRANT_MARK "grant:"
+#define APPROVED_MARK "approved:"
+void remember_approval(const wg_workspace *workspace, wg_batch *batch, const char *path, int before,
+                       int after);
+/* Whether a person has accepted this state of `path` before. `fd` is negative for its absence. */
+bool is_remembered(const wg_workspace *workspace, const char *path, int fd, bool *depends);
+/* Whether this is, or for a negative `fd` was, a worktree's copy of a file that the host trusts. */
+bool is_trusted_copy(const wg_workspace *workspace, const char *path, int fd);
+wg_tracked how_tracked(const wg_workspace *workspace, const char *path, const wg_buf *content,
+                       wg_buf *version);
+
+/* ruling.c: whether a state may reach the host unasked. */
+typedef enum outcome {
+    HELD,
+    EARLY, /* held, but git may be about to make it inert */
+    INERT,
+    PRIVATE,
+} outcome;
+
+typedef struct ruling {
+    outcome outcome;
+    wg_verdict verdict; /* only `rule`, `git` and the lengths outlast a change of the models */
+    bool depends;       /* on more than the path's own content */
+    bool rewritten;     /* the host gets `text` in place of the agent's bytes, for config even while HELD */
+    wg_buf text;
+    wg_buf reason;
+    wg_gitconfig_split config;
+} ruling;
+
+typedef struct candidate {
+    const char *path;
+    int fd; /* holds the new state; negative for a deletion */
+    bool granted;
+    const wg_strv *keys; /* of git config, that a person approves */
+    const char *from;    /* where the view has it, if not in the overlay at `path` */
+    uint64_t ino;        /* of the host's file, if this is a change to it in place */
+} candidate;
+
+void rule_on(const wg_workspace *workspace, const candidate *c, ruling *out);
+void ruling_clear(ruling *r);
+/* Calls `visit` for each file that is not inert among those that the `changed` paths of `lens` promote. */
+bool each_harmful_promotion(const wg_workspace *workspace, wg_lens *lens, const wg_strv *changed,
+                            wg_promoted_fn visit, void *data);
+bool is_environment(const wg_verdict *verdict);
+/* False for an environment's many files, and for git's own, whose meaning changes with the repository. */
+bool is_worth_remembering(const wg_verdict *verdict);
+/* The tree path of the gitdir that a verdict's git file belongs to, or NULL. */
+char *gitdir_of(const wg_verdict *verdict, const char *path);
+
+/* config.c */
+void rule_on_config(const wg_workspace *workspace, const candidate *c, const wg_buf *host,
+                    const wg_buf *agent, ruling *out);
+void note_new_urls(wg_workspace *workspace, const wg_entry *entry, const ruling *r);
+/* Carries a held config over to the host's newer text. */
+int rebase_config(wg_txn *txn, wg_entry *entry);
+
+/* hold.c: putting changes into the overlay. */
+/* Fills in what a new entry for `path` begins from, and who writes it. Clear it with draft_clear(). */
+typedef wg_entry draft;
+int draft_begin(wg_txn *txn, const char *path, draft *entry);
+void draft_clear(draft *entry);
+/* Makes the host's present state the entry's base. */
+int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry);
+int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino);
+/* Adds to `batch` what takes `path` out of the view. */
+int hold_removal(wg_txn *txn, const char *path, wg_batch *batch);
+/* After the overlay's entry at `path` came, went or was replaced. */
+void after_holding(wg_txn *txn, const char *path);
+/* Gives an entry new bytes, as the same file. */
+int rewrite_entry(wg_txn *txn, wg_entry *entry, const wg_buf *text);
+int drop_entry(wg_txn *txn, const char *path, bool same_file);
+void drop_approved(wg_txn *txn, wg_entry *entry);
+void after_dropping(wg_txn *txn, const char *path, bool same_file);
+int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest);
+int check_quota(const wg_txn *txn, int64_t more_bytes);
+
+/* publish.c: the only writer of guarded paths on the host. */
+typedef struct staged {
+    char *path; /* of the finished copy, under a name that means nothing to the host */
+} staged;
+/* Needs no lock but the overlay's. */
+int publish_stage(const wg_workspace *workspace, const char *path, const wg_content *content, bool durable,
+                  staged *out);
+void publish_discard(const wg_workspace *workspace, staged *copy);
+/* Makes `path` what was staged; a folder from `content` alone; or, with neither, removes it. With `recorded`,
+ * it counts as the agent's doing, for the log and for undo. */
+int publish_commit(wg_txn *txn, const char *path, const wg_content *content, staged *copy, bool recorded);
+/* Both steps. */
+int publish(wg_txn *txn, const char *path, const wg_content *content, bool durable, bool recorded);
+/* Makes `name` another name of the host's `path`, in one step. */
+int publish_link(wg_txn *txn, const char *path, const char *name);
+int publish_sync_folder(const wg_workspace *workspace, const char *path);
+/* What a blob holds, ready to publish. Close content->fd afterwards. */
+int entry_content(const wg_workspace *workspace, const wg_entry *entry, wg_content *content);
+/* The permissions that the host gives a folder: one that we could not list could hide a promotion. */
+mode_t listable(mode_t mode);
+
+/* settle.c */
+void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms);
+/* Rules on an entry as it stands. */
+void rule_on_entry(const wg_workspace *workspace, const wg_entry *entry, const wg_strv *keys, ruling *out);
+/* Publishes the held folders on the way to `path`, if they are inert. Returns whether its folder is there. */
+bool settle_parents(wg_txn *txn, const char *path);
+/* Judges one entry now. In deny mode, returns -EPERM if it had to go. */
+int settle_path(wg_txn *txn, const char *path);
+/* Settles the entries that are due by `now`, and what that releases. */
+void settle_due(wg_txn *txn, int64_t now);
+void settle_all(wg_txn *txn);
+/* Settles the pointers that git has just written, without waiting for them to rest. */
+void settle_pointers(wg_txn *txn);
+
+/* gate.c */
+typedef enum route {
+    TO_HOST,
+    TO_JUDGE,   /* to the host only if it is known to be inert before it is made */
+    TO_OVERLAY, /* the path, or its folder, is there already */
+} route;
+/* Where a change of `path` from one type to another goes, or a negative errno. */
+int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_verdict *verdict);
+/* Logs a refusal and returns `code`. */
+int refuse(const wg_txn *txn, const char *path, const wg_rule *rule, const char *why, int code);
+/* The level that the host's side of a change to `path` needs, as wg_txn_need(). */
+int need_for_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict);
+/* After the agent made or removed `path` on the host. */
+void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict);
+void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict);
+
+/* Whether a deletion, or with `c->fd` a new state, can be made on the host as it is. In deny mode, returns
+ * -EPERM for one that would be held. */
+int passes(wg_txn *txn, route way, const candidate *c);
+int remove_on_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict, bool recorded);
+
+/* move_folder.c */
+int rename_folder(wg_txn *txn, const char *from, const char *to, unsigned flags);
+/* rename.c */
+int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags, bool replaces);
+
+/* notify.c */
+void announce_hold(wg_txn *txn, wg_entry *entry, const wg_rule *rule);
+void run_notify_command(wg_workspace *workspace, bool is_last);
+
+/* ../review/approve.c */
+void finish_approvals(wg_txn *txn);

@@ -1,0 +1,187 @@
+/* Putting changes into the overlay, and taking them out. */
+#include <fcntl.h>
+#include <time.h>
+
+#include "guard.h"
+
+static void tell_observer(const wg_workspace *workspace, const char *path, bool same_file) {
+    workspace->observer.changed(workspace->observer.data, path, same_file);
+}
+
+int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry) {
+    wg_content text = {0};
+    wg_autoclose int host = text.fd = host_open(workspace, path);
+    if (host < 0 && host != -ENOENT)
+        return host;
+    entry->base_text = 0;
+    if (fstat(host, &text.st) < 0 || !S_ISREG(text.st.st_mode) ||
+        (size_t)text.st.st_size > WG_GITCONFIG_LIMIT ||
+        wg_view_classify(workspace, path, S_IFREG).git != WG_GITFILE_CONFIG)
+        return wg_state_digest(host, &entry->base);
+
+    int r = wg_blob_make(workspace->store, &text, &entry->base_text);
+    wg_autoclose int copy = r < 0 ? r : wg_blob_open(workspace->store, entry->base_text);
+    return copy < 0 ? copy : wg_state_digest(copy, &entry->base);
+}
+
+int draft_begin(wg_txn *txn, const char *path, draft *entry) {
+    wg_workspace *workspace = txn->workspace;
+    const wg_entry *old = wg_map_get(&workspace->store->overlay, path);
+    wg_buf command = {0};
+    wg_actor_command(txn->actor.pid, &command);
+    pthread_mutex_lock(&workspace->small_lock);
+    const char *under = txn->actor.run ? wg_map_get(&workspace->runs, txn->actor.run) : NULL;
+    *entry = (wg_entry){.tentative = workspace->deny,
+                        .writer = {time(NULL), txn->actor.uid, txn->actor.pid, wg_buf_take(&command),
+                                   under ? wg_strdup(under) : NULL}};
+    pthread_mutex_unlock(&workspace->small_lock);
+    entry->granted = has_grant(txn, path);
+    if (!old)
+        return wg_view_is_secret(workspace, path) ? 0 : draft_rebase(workspace, path, entry);
+
+    if (old->request)
+        return refuse(txn, path, NULL, "a request for it waits for review", -EBUSY);
+    if (workspace->deny && !entry->granted && !old->tentative && old->standing == WG_PENDING)
+        return refuse(txn, path, NULL, "an earlier change to it waits for review", -EPERM);
+    entry->base = old->base;
+    entry->base_text = old->base_text;
+    entry->conflict = old->conflict;
+    return 0;
+}
+
+void draft_clear(draft *entry) {
+    free(entry->writer.command);
+    free(entry->writer.under);
+}
+
+/* Python's import cache and git's untracked cache go by a folder's time, so a held name must move it. */
+static void touch_parent(wg_workspace *workspace, const char *path) {
+    struct stat st;
+    wg_blob blob;
+    wg_autofree char *parent = wg_path_parent(path);
+    wg_autoclose int folder = wg_view_open(workspace, parent, &st, &blob);
+    if (folder >= 0 && utimensat(AT_FDCWD, wg_fd_name_of(folder).text, NULL, 0) == 0 && !blob &&
+        fstat(folder, &st) == 0)
+        expect_change(workspace, parent, &st);
+}
+
+void after_holding(wg_txn *txn, const char *path) {
+    wg_workspace *workspace = txn->workspace;
+    wg_entry *entry = view_entry(workspace, path);
+    uint64_t generation = wg_model_generation(workspace->view_model);
+    survey_view_path(workspace, path);
+    if (generation != wg_model_generation(workspace->view_model))
+        guarded_inodes_forget(workspace);
+    touch_parent(workspace, path);
+    if (entry) {
+        entry->run = txn->actor.run;
+        settle_later(workspace, path, WG_SETTLE_MS);
+    }
+    wg_autofree char *parent = wg_path_parent(path);
+    if (!entry && view_entry(workspace, parent))
+        settle_later(workspace, parent, WG_SETTLE_MS);
+}
+
+int check_quota(const wg_txn *txn, int64_t more_bytes) {
+    const wg_workspace *workspace = txn->workspace;
+    const wg_settings *limits = workspace->settings;
+    if (!workspace->system)
+        return 0;
+    int64_t files = 0, bytes = more_bytes;
+    WG_MAP_EACH(node, &workspace->store->overlay) {
+        const wg_entry *entry = node->value;
+        struct stat st;
+        if (entry->writer.uid != txn->actor.uid)
+            continue;
+        files++;
+        if (fstatat(workspace->store->blobs, wg_blob_name_of(entry->blob).text, &st, AT_SYMLINK_NOFOLLOW) ==
+            0)
+            bytes += st.st_size;
+    }
+    bool over = (limits->quota_files && files >= limits->quota_files) ||
+                (limits->quota_bytes && bytes > limits->quota_bytes);
+    return over ? -EDQUOT : 0;
+}
+
+int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino) {
+    wg_store *store = txn->workspace->store;
+    wg_auto(draft) entry = {0};
+    int r;
+    if ((r = check_quota(txn, content->st.st_size)) < 0 || (r = draft_begin(txn, path, &entry)) < 0 ||
+        (r = wg_blob_make(store, content, &entry.blob)) < 0)
+        return r;
+    entry.type = content->st.st_mode & S_IFMT;
+    entry.ino = ino;
+    if ((r = wg_store_put(store, path, &entry)) < 0)
+        wg_blob_delete(store, entry.blob);
+    return r;
+}
+
+int hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {
+    wg_workspace *workspace = txn->workspace;
+    wg_auto(draft) gone = {0};
+    int r = draft_begin(txn, path, &gone), stand_in = -1;
+    struct stat st;
+    wg_tree *host = &workspace->host->tree;
+    bool shows_through =
+        host->stat(host, path, &st) == 0 && (!secret_hides(workspace, path, &st, &stand_in) || stand_in >= 0);
+    if (r == 0 && shows_through) {
+        wg_batch_put(batch, path, &gone);
+        wg_recorder_deletion_held(workspace->recorder, &txn->actor, path);
+    } else if (r == 0) {
+        wg_batch_drop(batch, path);
+    }
+    return r;
+}
+
+int rewrite_entry(wg_txn *txn, wg_entry *entry, const wg_buf *text) {
+    wg_workspace *workspace = txn->workspace;
+    wg_content content;
+    int r = entry_content(workspace, entry, &content);
+    wg_closep(&content.fd);
+    content.text = text;
+    clock_gettime(CLOCK_REALTIME, &content.st.st_mtim);
+    wg_entry next = *entry;
+    if (r < 0 || (r = wg_blob_make(workspace->store, &content, &next.blob)) < 0)
+        return r;
+    if ((r = wg_store_put(workspace->store, entry->path, &next)) < 0) {
+        wg_blob_delete(workspace->store, next.blob);
+        return r;
+    }
+    survey_view_path(workspace, entry->path);
+    tell_observer(workspace, entry->path, true);
+    return 0;
+}
+
+int drop_entry(wg_txn *txn, const char *borrowed, bool same_file) {
+    wg_autofree char *path = wg_strdup(borrowed);
+    int r = wg_store_drop(txn->workspace->store, path);
+    if (r == 0)
+        after_dropping(txn, path, same_file);
+    return r;
+}
+
+void drop_approved(wg_txn *txn, wg_entry *entry) {
+    entry->durable = false; /* the host has it on the disk, so its going needs no sync */
+    drop_entry(txn, entry->path, true);
+}
+
+void after_dropping(wg_txn *txn, const char *path, bool same_file) {
+    wg_workspace *workspace = txn->workspace;
+    wg_autofree char *parent = wg_path_parent(path);
+    wg_map_remove(&workspace->undecided, path);
+    survey_view_path(workspace, path);
+    tell_observer(workspace, path, same_file);
+    if (*path && view_entry(workspace, parent))
+        settle_later(workspace, parent, 0);
+}
+
+int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest) {
+    int r = 0;
+    if (entry->blob && !*entry->digest.hex) {
+        wg_autoclose int fd = wg_blob_open(workspace->store, entry->blob);
+        r = fd < 0 ? fd : wg_state_digest(fd, &entry->digest);
+    }
+    *digest = entry->digest;
+    return r;
+}

@@ -1,0 +1,219 @@
+/* What a workspace remembers from one mount to the next: what the agent made, and what a person accepted. */
+#include <fcntl.h>
+#include <time.h>
+
+#include "guard.h"
+#include "wg/judge.h"
+#include "wg/pointer.h"
+
+#define GITDIR_MARK "gitdir:"
+#define LOCK_MARK "lock:"
+#define FORMER_MARK "former:"
+
+/* Names an inode for as long as it lives, wherever it is moved. */
+static char *identity(const wg_workspace *workspace, const char *kind, const char *path) {
+    struct statx st = {0};
+    wg_autoclose int fd = host_open(workspace, path);
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &st) < 0)
+        return NULL;
+    return wg_format("%s%llu@%lld.%u", kind, st.stx_ino, st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
+}
+
+char *own_gitdir_mark(const wg_workspace *workspace, const char *gitdir) {
+    return identity(workspace, GITDIR_MARK, gitdir);
+}
+
+bool is_own_gitdir(const wg_workspace *workspace, const char *gitdir) {
+    wg_autofree char *mark = own_gitdir_mark(workspace, gitdir);
+    return mark && wg_map_has(&workspace->store->marks, mark);
+}
+
+static void mark_gitdir(wg_workspace *workspace, const char *path) {
+    wg_autofree char *mark = own_gitdir_mark(workspace, path);
+    if (mark)
+        wg_store_mark(workspace->store, mark, "");
+}
+
+void note_own_gitdir(wg_workspace *workspace, const char *path, bool was_repository) {
+    wg_autofree char *folder = wg_path_parent(path);
+    if (!was_repository && wg_model_claim(workspace->host_model, folder, WG_ROLE_GITDIR))
+        mark_gitdir(workspace, folder);
+    wg_verdict verdict = wg_view_classify(workspace, path, S_IFDIR);
+    if (verdict.git && verdict.gitdir == strlen(path) && host_type(workspace, path) == S_IFDIR)
+        mark_gitdir(workspace, path);
+}
+
+bool is_own_lock(wg_workspace *workspace, const char *path) {
+    pthread_mutex_lock(&workspace->small_lock);
+    bool own = wg_map_has(&workspace->own_locks, path);
+    pthread_mutex_unlock(&workspace->small_lock);
+    return own;
+}
+
+void note_own_lock(wg_workspace *workspace, const char *path, bool exists) {
+    pthread_mutex_lock(&workspace->small_lock);
+    if (exists)
+        wg_map_put(&workspace->own_locks, path, NULL);
+    else
+        wg_map_remove(&workspace->own_locks, path);
+    pthread_mutex_unlock(&workspace->small_lock);
+}
+
+/* A lock that a killed git left behind is still the agent's to remove in its next run. */
+void own_locks_save(wg_workspace *workspace) {
+    WG_MAP_EACH(node, &workspace->own_locks) {
+        wg_autofree char *mark = wg_format(LOCK_MARK "%s", node->key),
+                         *inode = identity(workspace, "", node->key);
+        wg_store_mark(workspace->store, mark, inode);
+    }
+}
+
+void own_locks_load(wg_workspace *workspace) {
+    wg_auto(wg_batch) batch = {0};
+    const char *path;
+    for (wg_map_node *node = wg_map_seek(&workspace->store->marks, LOCK_MARK);
+         node && (path = wg_after(node->key, LOCK_MARK)); node = node->next[0]) {
+        wg_autofree char *inode = identity(workspace, "", path);
+        note_own_lock(workspace, path, inode && wg_streq(inode, node->value));
+        wg_batch_mark(&batch, node->key, NULL);
+    }
+    wg_store_commit(workspace->store, &batch);
+}
+
+bool is_granted(const wg_workspace *workspace, const char *path, const wg_rule *rule, uid_t uid) {
+    if (rule && rule->locked && !workspace->system) /* there, only an approver can grant */
+        return false;
+    const char *granted;
+    for (wg_map_node *node = wg_map_seek(&workspace->store->marks, GRANT_MARK);
+         node && (granted = wg_after(node->key, GRANT_MARK)); node = node->next[0]) {
+        if (!wg_path_within(path, granted))
+            continue;
+        wg_autojson json_object *grant = wg_json_parse(node->value, strlen(node->value));
+        if (time(NULL) < wg_json_int(grant, "until") &&
+            (!wg_json_get(grant, "not_uid") || wg_json_int(grant, "not_uid") != uid) &&
+            (!wg_json_get(grant, "uid") || wg_json_int(grant, "uid") == uid))
+            return true;
+    }
+    return false;
+}
+
+bool has_grant(const wg_txn *txn, const char *path) {
+    const wg_workspace *workspace = txn->workspace;
+    return is_granted(workspace, path, NULL, txn->actor.uid) &&
+           is_granted(workspace, path, wg_view_classify(workspace, path, S_IFREG).rule, txn->actor.uid);
+}
+
+wg_tracked how_tracked(const wg_workspace *workspace, const char *path, const wg_buf *content,
+                       wg_buf *version) {
+    wg_tree *host = &workspace->host->tree;
+    wg_autofree char *folder = wg_strdup(path);
+    while (*folder) {
+        folder[WG_MAX(wg_path_name(folder) - folder, 1) - 1] = '\0';
+        wg_autofree char *dot_git = wg_path_join(folder, ".git");
+        wg_autofree char *gitdir = wg_tree_type(host, dot_git) ? wg_pointer_follow(host, dot_git) : NULL;
+        if (gitdir)
+            return wg_gitdir_tracks(host, gitdir, folder, path, content, version);
+    }
+    return WG_TRACKED_NO;
+}
+
+static wg_tracked how_state_is_tracked(const wg_workspace *workspace, const char *path, int fd) {
+    wg_auto(wg_buf) content = {0}, version = {0};
+    if (fd >= 0 && wg_read_content(fd, WG_JUDGE_LIMIT, &content) < 0)
+        return WG_TRACKED_NO;
+    return how_tracked(workspace, path, &content, &version);
+}
+
+/* The path comes first, so that one look tells whether anything is remembered of it. */
+static char *state_mark(const char *kind, const char *path, int fd) {
+    wg_digest state;
+    return wg_state_digest(fd, &state) < 0 ? NULL : wg_format("%s%s//%s", kind, path, state.hex);
+}
+
+static bool has_marks(const wg_workspace *workspace, const char *kind, const char *path) {
+    wg_autofree char *prefix = wg_format("%s%s//", kind, path);
+    const wg_map_node *node = wg_map_seek(&workspace->store->marks, prefix);
+    return node && wg_after(node->key, prefix);
+}
+
+static bool has_state_mark(const wg_workspace *workspace, const char *kind, const char *path, int fd) {
+    wg_autofree char *mark = has_marks(workspace, kind, path) ? state_mark(kind, path, fd) : NULL;
+    return mark && wg_map_has(&workspace->store->marks, mark);
+}
+
+void remember_approval(const wg_workspace *workspace, wg_batch *batch, const char *path, int before,
+                       int after) {
+    wg_digest content = {0};
+    wg_autofree char *approved = after >= 0 ? state_mark(APPROVED_MARK, path, after) : NULL;
+    if (approved && wg_content_digest(after, &content) == 0)
+        wg_batch_mark(batch, approved, content.hex);
+
+    /* When the change came with a checkout, the way back is as good as approved. */
+    wg_tracked tracked = how_state_is_tracked(workspace, path, after);
+    if (before == after || tracked != (after >= 0 ? WG_TRACKED_SAME : WG_TRACKED_NO))
+        return;
+    wg_autofree char *former = state_mark(FORMER_MARK, path, before),
+                     *gone = state_mark(FORMER_MARK, path, -1);
+    if (former)
+        wg_batch_mark(batch, former, "");
+    if (after < 0)
+        wg_batch_mark(batch, gone, "");
+}
+
+bool is_remembered(const wg_workspace *workspace, const char *path, int fd, bool *depends) {
+    if (has_state_mark(workspace, APPROVED_MARK, path, fd))
+        return true;
+    if (!has_state_mark(workspace, FORMER_MARK, path, fd))
+        return false;
+    *depends = true; /* git writes the index last */
+    if (fd >= 0)
+        return how_state_is_tracked(workspace, path, fd) == WG_TRACKED_SAME;
+    wg_autoclose int present = host_open(workspace, path);
+    return how_state_is_tracked(workspace, path, fd) == WG_TRACKED_NO &&
+           (has_state_mark(workspace, APPROVED_MARK, path, present) ||
+            has_state_mark(workspace, FORMER_MARK, path, present));
+}
+
+typedef struct twin_search {
+    const char *path;
+    char *twin;
+    size_t nearest;
+} twin_search;
+
+/* By the claims, not by the worktree's `.git`: removing a worktree may take that file first. */
+static void find_twin(void *data, const wg_claim *claim) {
+    twin_search *search = data;
+    const char *rest = claim->role == WG_ROLE_GITDIR && claim->detail && *claim->detail
+                           ? wg_path_within(search->path, claim->detail)
+                           : NULL;
+    if (!rest || strlen(claim->detail) <= search->nearest)
+        return;
+    wg_autofree char *worktrees = wg_path_parent(claim->path), *common = wg_path_parent(worktrees);
+    if (!wg_streq(wg_path_name(worktrees), "worktrees") || !wg_streq(wg_path_name(common), ".git"))
+        return;
+    wg_autofree char *main_tree = wg_path_parent(common);
+    free(search->twin);
+    search->twin = wg_path_join(main_tree, rest);
+    search->nearest = strlen(claim->detail);
+}
+
+bool is_trusted_copy(const wg_workspace *workspace, const char *path, int fd) {
+    twin_search search = {.path = path};
+    if (strchr(path, '/'))
+        wg_model_each_claim(workspace->view_model, find_twin, &search);
+    wg_autofree char *twin = search.twin;
+    if (!twin)
+        return false;
+
+    wg_autoclose int original = host_open(workspace, twin),
+                     present = fd < 0 ? host_open(workspace, path) : -1;
+    int copy = fd < 0 ? present : fd;
+    struct stat a, b;
+    wg_digest ours, theirs;
+    /* Git keeps only the executable bit. */
+    return fstat(original, &a) == 0 && fstat(copy, &b) == 0 && a.st_size == b.st_size &&
+           ((a.st_mode ^ b.st_mode) & (S_IFMT | S_IXUSR)) == 0 && !(b.st_mode & ~a.st_mode & S_IWOTH) &&
+           wg_model_classify(workspace->host_model, twin, a.st_mode).class != WG_PLAIN &&
+           !wg_view_is_secret(workspace, twin) && wg_content_digest(original, &theirs) == 0 &&
+           wg_content_digest(copy, &ours) == 0 && wg_streq(ours.hex, theirs.hex);
+}

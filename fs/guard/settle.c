@@ -1,0 +1,289 @@
+/* Settling judges held entries again: it drops those that equal the host's, and publishes the inert. */
+#include "guard.h"
+
+/* How many entries are settled before plain work gets a turn. */
+#define TURN 64
+
+void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms) {
+    int64_t *due = wg_alloc(sizeof *due);
+    *due = delay_ms ? wg_now_ms() + delay_ms : 0;
+    wg_map_put(&workspace->unsettled, path, due);
+}
+
+void rule_on_entry(const wg_workspace *workspace, const wg_entry *entry, const wg_strv *keys, ruling *out) {
+    wg_autoclose int fd = entry->blob ? wg_blob_open(workspace->store, entry->blob) : -1;
+    if (entry->blob && fd < 0) {
+        *out = (ruling){.verdict.rule = wg_policy_rule(workspace->policy, "writeguard")};
+        wg_buf_printf(&out->reason, "the held copy cannot be read: %s", strerror(-fd));
+        return;
+    }
+    rule_on(workspace, &(candidate){entry->path, fd, entry->granted, keys, NULL, entry->ino}, out);
+}
+
+/* Publishes an entry, or `text` in its place, as its writer's doing. */
+static int publish_entry(wg_txn *txn, wg_entry *entry, const ruling *r, const wg_buf *text) {
+    wg_workspace *workspace = txn->workspace;
+    wg_content content = {.fd = -1};
+    int result = entry->blob ? entry_content(workspace, entry, &content) : 0;
+    content.text = text;
+    if (result == 0 && r->outcome != INERT) /* only the keys are inert: the file keeps the host's mode */
+        workspace->host->tree.stat(&workspace->host->tree, entry->path, &content.st);
+    if (text)
+        content.st.st_mtim.tv_nsec = UTIME_NOW;
+
+    wg_txn as_writer = *txn;
+    as_writer.actor = (wg_actor){.uid = entry->writer.uid, .pid = entry->writer.pid, .run = entry->run};
+    before_host_change(txn, entry->path, &r->verdict);
+    if (result == 0)
+        result = publish(&as_writer, entry->path, entry->blob ? &content : NULL, entry->durable, true);
+    wg_closep(&content.fd);
+    return result;
+}
+
+bool settle_parents(wg_txn *txn, const char *path) {
+    wg_workspace *workspace = txn->workspace;
+    wg_autofree char *parent = wg_path_parent(path);
+    wg_entry *folder = *path ? view_entry(workspace, parent) : NULL;
+    if (!folder || host_type(workspace, parent) == S_IFDIR)
+        return true;
+    if (folder->type != S_IFDIR)
+        return false;
+    wg_auto(ruling) r;
+    rule_on_entry(workspace, folder, NULL, &r);
+    if (r.outcome != INERT || !settle_parents(txn, parent) || publish_entry(txn, folder, &r, NULL) < 0)
+        return false;
+    settle_path(txn, parent);
+    return true;
+}
+
+static bool equals_text(wg_tree *tree, const char *path, const wg_buf *text) {
+    wg_auto(wg_buf) present = {0};
+    int r = tree->read(tree, path, text->len, &present);
+    return (r == 0 || r == -ENOENT) && wg_buf_equal(&present, text);
+}
+
+static int store_base(wg_workspace *workspace, wg_entry *entry, bool published) {
+    wg_entry next = *entry;
+    next.published = published;
+    int r = draft_rebase(workspace, entry->path, &next);
+    return r < 0 ? r : wg_store_put(workspace->store, entry->path, &next);
+}
+
+static bool holds_only_folders(const wg_workspace *workspace, const char *folder) {
+    WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, folder)
+        if (((const wg_entry *)node->value)->type != S_IFDIR)
+            return false;
+    return true;
+}
+
+static int hold(wg_txn *txn, wg_entry *entry, const ruling *r) {
+    wg_workspace *workspace = txn->workspace;
+    if (entry->tentative && r->outcome == HELD) {
+        refuse(txn, entry->path, r->verdict.rule, r->reason.data, 0);
+        int result = drop_entry(txn, entry->path, true);
+        return result < 0 ? result : -EPERM;
+    }
+    /* A rebase must not finish on the host without the steps that are held. */
+    if (r->verdict.git == WG_GITFILE_TODO && !entry->request && *entry->base.hex && entry->blob &&
+        publish(txn, entry->path, NULL, false, false) == 0)
+        store_base(workspace, entry, false);
+    entry->standing = WG_PENDING;
+    if (r->depends)
+        wg_map_put(&workspace->undecided, entry->path, NULL);
+    announce_hold(txn, entry, r->verdict.rule);
+    return 0;
+}
+
+static int keep_quiet(wg_entry *entry) {
+    entry->standing = WG_QUIET;
+    return 0;
+}
+
+static int release(wg_txn *txn, wg_entry *entry, ruling *r) {
+    wg_workspace *workspace = txn->workspace;
+    wg_autofree char *parent = wg_path_parent(entry->path);
+    /* A guarded folder goes along with what is in it, so that a rejection leaves nothing behind. */
+    if (entry->type == S_IFDIR && r->verdict.class != WG_PLAIN && !r->verdict.git && !*entry->base.hex &&
+        (!holds_only_folders(workspace, entry->path) || host_type(workspace, parent) != S_IFDIR))
+        return keep_quiet(entry);
+
+    bool respelled = r->rewritten && !equals_text(&workspace->view.tree, entry->path, &r->text);
+    bool host_has_it =
+        respelled && *entry->base.hex && equals_text(&workspace->host->tree, entry->path, &r->text);
+    int result = entry->blob && !settle_parents(txn, entry->path) ? -ENOTDIR
+                 : host_has_it                                    ? 0
+                               : publish_entry(txn, entry, r, respelled ? &r->text : NULL);
+    if (result == -ENOTEMPTY && !entry->blob) /* it waits for what is still in it on the host */
+        return keep_quiet(entry);
+    if (result < 0) {
+        r->depends = true;
+        r->outcome = EARLY;
+        return hold(txn, entry, r);
+    }
+
+    note_new_urls(workspace, entry, r);
+    if (entry->type == S_IFDIR)
+        for (wg_map_node *node = wg_map_beneath(&workspace->store->overlay, entry->path); node;
+             node = wg_map_within(wg_map_seek_past(&workspace->store->overlay, node->key), entry->path))
+            settle_later(workspace, node->key,
+                         ((const wg_entry *)node->value)->type == S_IFDIR ? 0 : WG_SETTLE_MS);
+    struct stat st = {0};
+    if (!respelled && (wg_view_stat(workspace, entry->path, &st) < 0 || listable(st.st_mode) == st.st_mode))
+        return drop_entry(txn, entry->path, true);
+    result = store_base(workspace, entry, true);
+    keep_quiet(entry);
+    return result;
+}
+
+static int is_uncovered(void *data, const char *path, mode_t type) {
+    const wg_workspace *workspace = data;
+    (void)type;
+    struct stat st;
+    return !view_entry(workspace, path) && wg_view_stat(workspace, path, &st) == 0 ? -EEXIST : WG_WALK_SKIP;
+}
+
+/* The host has put something into a folder that the agent removed, so the folder is back. */
+static int revive_folder(wg_txn *txn, const char *path) {
+    wg_autofree char *parent = wg_path_parent(path);
+    const wg_entry *above = *path ? view_entry(txn->workspace, parent) : NULL;
+    int r = above && !above->blob ? revive_folder(txn, parent) : 0;
+    return r < 0 ? r : drop_entry(txn, path, false);
+}
+
+/* What to do with an entry whose base the host has moved on from. Returns 1 to judge it as usual. */
+static int follow_host(wg_txn *txn, wg_entry *entry) {
+    wg_workspace *workspace = txn->workspace;
+    if (entry->published || (entry->type == S_IFDIR && host_type(workspace, entry->path) == S_IFDIR))
+        return drop_entry(txn, entry->path, true);
+
+    wg_auto(ruling) r;
+    rule_on_entry(workspace, entry, NULL, &r);
+    if (r.verdict.git == WG_GITFILE_CONFIG && !entry->request && rebase_config(txn, entry) == 0)
+        return 1;
+    if (r.outcome == PRIVATE)
+        return keep_quiet(entry);
+    if (r.outcome == INERT && r.verdict.git && r.verdict.git != WG_GITFILE_CONFIG)
+        return drop_entry(txn, entry->path, false); /* of two writers of git's state, the later one wins */
+    r.outcome = HELD;
+    r.verdict.git = WG_GITFILE_NONE;
+    return hold(txn, entry, &r);
+}
+
+static int judge_entry(wg_txn *txn, wg_entry *entry) {
+    wg_workspace *workspace = txn->workspace;
+    wg_auto(ruling) r;
+    rule_on_entry(workspace, entry, NULL, &r);
+    if (entry->request)
+        return hold(txn, entry, &r);
+    if (r.outcome == INERT && !entry->conflict)
+        return release(txn, entry, &r);
+    if (r.outcome == PRIVATE && !(workspace->system && r.verdict.git != WG_GITFILE_SAMPLE))
+        return keep_quiet(entry);
+
+    if (r.rewritten && !entry->conflict && !equals_text(&workspace->host->tree, entry->path, &r.text) &&
+        settle_parents(txn, entry->path) && publish_entry(txn, entry, &r, &r.text) == 0) {
+        note_new_urls(workspace, entry, &r);
+        store_base(workspace, entry, false);
+    }
+    r.outcome = r.outcome == EARLY ? EARLY : HELD;
+    return hold(txn, entry, &r);
+}
+
+static bool equals_host(wg_workspace *workspace, wg_entry *entry, const wg_digest *host) {
+    wg_digest own;
+    if (!entry->blob || !*host->hex)
+        return !entry->blob && !*host->hex;
+    return entry_digest(workspace, entry, &own) == 0 && wg_streq(own.hex, host->hex);
+}
+
+int settle_path(wg_txn *txn, const char *borrowed) {
+    wg_workspace *workspace = txn->workspace;
+    wg_autofree char *path = wg_strdup(borrowed);
+    wg_map_remove(&workspace->unsettled, path);
+    wg_map_remove(&workspace->undecided, path);
+    wg_entry *entry = wg_map_get(&workspace->store->overlay, path);
+    if (!entry)
+        return 0;
+    if (wg_view_is_secret(workspace, path) && !entry->request)
+        return keep_quiet(entry);
+
+    survey_unread(workspace);
+    wg_digest host = entry->base; /* if it cannot be read, the ruling will say so */
+    host_digest(workspace, path, &host);
+    if (equals_host(workspace, entry, &host))
+        return drop_entry(txn, path, true);
+    if (!entry->blob && wg_tree_walk(&workspace->host->tree, path, is_uncovered, workspace) == -EEXIST)
+        return revive_folder(txn, path);
+
+    if (!wg_streq(host.hex, entry->base.hex)) {
+        int r = follow_host(txn, entry);
+        if (r <= 0)
+            return r;
+        if (equals_host(workspace, entry, &entry->base))
+            return drop_entry(txn, path, true);
+    }
+    return entry->published ? keep_quiet(entry) : judge_entry(txn, entry);
+}
+
+static uint64_t generation(const wg_workspace *workspace) {
+    return wg_model_generation(workspace->host_model) + wg_model_generation(workspace->view_model);
+}
+
+/* Returns whether the host or the overlay changed. */
+static bool settle_each(wg_txn *txn, const wg_strv *paths) {
+    wg_workspace *workspace = txn->workspace;
+    size_t entries = workspace->store->overlay.count, done = 0;
+    wg_blob blobs = workspace->store->last_blob;
+    WG_STRV_EACH(path, paths) {
+        settle_path(txn, path);
+        if (++done % TURN == 0) {
+            wg_txn_pause(txn);
+            wg_txn_resume(txn);
+        }
+    }
+    return entries != workspace->store->overlay.count || blobs != workspace->store->last_blob;
+}
+
+static bool is_resting(const wg_workspace *workspace, const char *path, int64_t now) {
+    const int64_t *due = wg_map_get(&workspace->unsettled, path);
+    return !due || *due <= now;
+}
+
+/* One entry can release another, as a gitdir does the pointer to it, so this goes round until none does. */
+void settle_due(wg_txn *txn, int64_t now) {
+    wg_workspace *workspace = txn->workspace;
+    survey_unread(workspace);
+    for (int round = 0; round < 64; round++) {
+        wg_auto(wg_map) due = {0};
+        WG_MAP_EACH(node, &workspace->unsettled)
+            if (is_resting(workspace, node->key, now))
+                wg_map_put(&due, node->key, NULL);
+        bool claims_changed = workspace->settled_generation != generation(workspace);
+        workspace->settled_generation = generation(workspace);
+        WG_MAP_EACH(node, claims_changed ? &workspace->store->overlay : &workspace->undecided)
+            if (is_resting(workspace, node->key, now))
+                wg_map_put(&due, node->key, NULL);
+
+        wg_auto(wg_strv) paths = {0};
+        WG_MAP_EACH(node, &due)
+            wg_strv_add(&paths, node->key);
+        if (!settle_each(txn, &paths))
+            return;
+    }
+}
+
+void settle_all(wg_txn *txn) {
+    txn->workspace->settled_generation = UINT64_MAX;
+    settle_due(txn, INT64_MAX);
+}
+
+void settle_pointers(wg_txn *txn) {
+    wg_workspace *workspace = txn->workspace;
+    wg_auto(wg_strv) paths = {0};
+    WG_MAP_EACH(node, &workspace->unsettled)
+        if (wg_is_one_of(wg_path_name(node->key), ".git gitdir commondir HEAD"))
+            wg_strv_add(&paths, node->key);
+    for (int round = 0; round < 2; round++)
+        WG_STRV_EACH(path, &paths)
+            settle_path(txn, path);
+}

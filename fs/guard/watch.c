@@ -1,0 +1,324 @@
+/* Hearing of the host's changes, through inotify.
+ *
+ * Our own changes echo back. Each is noted as it is made, and an event that matches a note is dropped. Where
+ * a folder cannot be watched, the tree is read again instead, as often as that is affordable. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "guard.h"
+
+#define APPEARS (IN_CREATE | IN_MOVED_TO)
+#define DISAPPEARS (IN_DELETE | IN_MOVED_FROM)
+#define CHANGES (IN_MODIFY | IN_ATTRIB)
+
+typedef struct echo {
+    char *path;
+    uint32_t kind;
+    uint64_t serial;
+    struct timespec ctime; /* these two for CHANGES */
+    off_t size;
+} echo;
+
+struct wg_watch {
+    int fd;
+    pthread_mutex_t intake; /* one thread reads events at a time; taken before the workspace's lock */
+    atomic_bool blind;      /* some folder is not watched */
+    int64_t next_rescan;
+
+    pthread_mutex_t lock; /* for the rest; taken last */
+    wg_map folders;       /* watch descriptor -> tree path, or absolute path for a folder outside */
+    echo *echoes;
+    size_t echo_count;
+    atomic_uint_fast64_t serial, heard; /* of the last echo that was noted, and that is done with */
+};
+
+typedef struct watch_key {
+    char text[12];
+} watch_key;
+
+static watch_key key_of(int wd) {
+    watch_key key;
+    snprintf(key.text, sizeof key.text, "%x", (unsigned)wd);
+    return key;
+}
+
+void watch_open(wg_workspace *workspace) {
+    struct wg_watch *watch = workspace->watch = wg_alloc(sizeof *watch);
+    watch->folders.free_value = free;
+    pthread_mutex_init(&watch->intake, NULL);
+    pthread_mutex_init(&watch->lock, NULL);
+    watch->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    watch->blind = watch->fd < 0;
+}
+
+static void forget_echoes(struct wg_watch *watch, uint64_t up_to) {
+    size_t kept = 0;
+    pthread_mutex_lock(&watch->lock);
+    for (size_t i = 0; i < watch->echo_count; i++) {
+        if (watch->echoes[i].serial > up_to)
+            watch->echoes[kept++] = watch->echoes[i];
+        else
+            free(watch->echoes[i].path);
+    }
+    watch->echo_count = kept;
+    pthread_mutex_unlock(&watch->lock);
+}
+
+void watch_free(struct wg_watch *watch) {
+    forget_echoes(watch, UINT64_MAX);
+    free(watch->echoes);
+    wg_map_clear(&watch->folders);
+    wg_closep(&watch->fd);
+    free(watch);
+}
+
+int wg_workspace_watch_fd(const wg_workspace *workspace) {
+    return workspace->watch->fd;
+}
+
+bool wg_workspace_is_watched(const wg_workspace *workspace) {
+    return !workspace->watch || !workspace->watch->blind;
+}
+
+static int add_watch(struct wg_watch *watch, const char *name, const char *folder) {
+    int wd = inotify_add_watch(watch->fd, name,
+                               APPEARS | DISAPPEARS | CHANGES | IN_CLOSE_WRITE | IN_ONLYDIR | IN_EXCL_UNLINK);
+    if (wd < 0) {
+        if (errno == ENOSPC || errno == ENOMEM)
+            watch->blind = true;
+        return wg_errno();
+    }
+    pthread_mutex_lock(&watch->lock);
+    wg_map_put(&watch->folders, key_of(wd).text, wg_strdup(folder));
+    pthread_mutex_unlock(&watch->lock);
+    return 0;
+}
+
+void watch_folder(void *data, const char *folder, int fd) {
+    const wg_workspace *workspace = data;
+    if (workspace->watch)
+        add_watch(workspace->watch, wg_fd_name_of(fd).text, folder);
+}
+
+/* Watches the nearest folder that exists on the way to a file outside, such as ~/.gitconfig. */
+static void watch_way_to(void *data, const char *path) {
+    const wg_workspace *workspace = data;
+    for (char *folder = wg_path_parent(path);;) {
+        wg_autofree char *tried = folder, *real = realpath(tried, NULL);
+        wg_autofree char *inside = real ? wg_place_inside(&workspace->host->place, real) : NULL;
+        if (inside || (real && add_watch(workspace->watch, real, tried) != -ENOTDIR) || wg_streq(tried, "/"))
+            return;
+        folder = wg_path_parent(tried);
+    }
+}
+
+void watch_outside(wg_workspace *workspace) {
+    if (workspace->watch)
+        wg_model_each_outside(workspace->host_model, watch_way_to, workspace);
+}
+
+static void expect(wg_workspace *workspace, const char *path, uint32_t kind, const struct stat *now) {
+    struct wg_watch *watch = workspace->watch;
+    if (!watch)
+        return;
+    pthread_mutex_lock(&watch->lock);
+    *WG_APPEND(watch->echoes, watch->echo_count) =
+        (echo){wg_strdup(path), kind, ++watch->serial, now ? now->st_ctim : (struct timespec){0},
+               now ? now->st_size : 0};
+    pthread_mutex_unlock(&watch->lock);
+}
+
+void expect_appearance(wg_workspace *workspace, const char *path) {
+    expect(workspace, path, APPEARS, NULL);
+}
+
+void expect_disappearance(wg_workspace *workspace, const char *path) {
+    expect(workspace, path, DISAPPEARS, NULL);
+}
+
+void expect_change(wg_workspace *workspace, const char *path, const struct stat *now) {
+    expect(workspace, path, CHANGES, now);
+}
+
+/* The kernel merges a change of the host's into ours, so for those only the attributes can tell. */
+static bool is_echo(wg_workspace *workspace, const char *path, uint32_t mask) {
+    struct wg_watch *watch = workspace->watch;
+    struct stat st;
+    wg_tree *host = &workspace->host->tree;
+    bool is_change = mask & CHANGES, found = false;
+    if (is_change && host->stat(host, path, &st) < 0)
+        return true; /* the event of its going follows */
+    pthread_mutex_lock(&watch->lock);
+    for (size_t i = 0; i < watch->echo_count && !found; i++) {
+        echo *e = &watch->echoes[i];
+        found = (e->kind & mask) && wg_streq(e->path, path) &&
+                (!is_change || (e->size == st.st_size && e->ctime.tv_sec == st.st_ctim.tv_sec &&
+                                e->ctime.tv_nsec == st.st_ctim.tv_nsec));
+        if (found && !is_change)
+            e->kind = 0;
+    }
+    pthread_mutex_unlock(&watch->lock);
+    return found;
+}
+
+static void take_in_outside(wg_workspace *workspace, const char *path) {
+    uint64_t before = wg_model_generation(workspace->host_model);
+    wg_model *models[] = {workspace->host_model, workspace->view_model};
+    for (size_t i = 0; i < WG_COUNT(models); i++) {
+        wg_model_recheck(models[i], path);
+        wg_model_update(models[i], path, 0);
+    }
+    if (before != wg_model_generation(workspace->host_model))
+        guarded_inodes_forget(workspace);
+    watch_outside(workspace);
+}
+
+static void settle_around(wg_workspace *workspace, const char *path, bool is_folder) {
+    wg_autofree char *parent = wg_path_parent(path);
+    if (view_entry(workspace, parent))
+        settle_later(workspace, parent, 0);
+    if (is_folder || wg_map_has(&workspace->store->overlay, path))
+        WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path)
+            if (!wg_map_has(&workspace->unsettled, node->key))
+                settle_later(workspace, node->key, 0);
+}
+
+static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
+    bool is_folder = mask & IN_ISDIR;
+    if (mask & (APPEARS | DISAPPEARS))
+        note_own_lock(workspace, path, false);
+    if (is_folder && !(mask & CHANGES))
+        survey_folder(workspace, path, NULL);
+    else
+        survey_host_path(workspace, path);
+    if (is_affecting(workspace, path, S_IFREG, true))
+        watch_outside(workspace);
+    if (workspace->secrets.count > 0 && (mask & APPEARS) && wg_streq(wg_path_name(path), "index"))
+        secrets_survey_within(workspace, ""); /* git may have begun or ceased to track one */
+    if (!(mask & IN_CLOSE_WRITE) && !(is_folder && (mask & CHANGES)))
+        wg_recorder_host_changed(workspace->recorder, path);
+    settle_around(workspace, path, is_folder && !(mask & CHANGES));
+    workspace->observer.changed(workspace->observer.data, path, false);
+}
+
+static void rescan(wg_workspace *workspace) {
+    pthread_rwlock_wrlock(&workspace->lock);
+    survey_folder(workspace, "", NULL);
+    watch_outside(workspace);
+    settle_around(workspace, "", true);
+    workspace->observer.lost_track(workspace->observer.data);
+    pthread_rwlock_unlock(&workspace->lock);
+}
+
+/* The path that an event tells of, or NULL. */
+static char *path_of(struct wg_watch *watch, const struct inotify_event *event) {
+    pthread_mutex_lock(&watch->lock);
+    const char *folder = wg_map_get(&watch->folders, key_of(event->wd).text);
+    /* A folder hears of its own change twice; the root has no parent to tell of it. */
+    bool counts =
+        folder && (event->len ? !is_staged_name(event->name) : !*folder && (event->mask & IN_ATTRIB));
+    char *path = counts ? wg_path_join(folder, event->len ? event->name : "") : NULL;
+    if (event->mask & IN_IGNORED)
+        wg_map_remove(&watch->folders, key_of(event->wd).text);
+    pthread_mutex_unlock(&watch->lock);
+    return path;
+}
+
+static bool is_idle_event(wg_workspace *workspace, const char *path, uint32_t mask) {
+    if (*path == '/')
+        return !wg_model_reads_outside(workspace->host_model, path);
+    /* All that a write through a mapping gives is a close. So do our own descriptors. */
+    if (mask & IN_CLOSE_WRITE)
+        return workspace->observer.is_current(workspace->observer.data, path);
+    return is_echo(workspace, path, mask);
+}
+
+/* `next` is the event that follows, if it has been read. */
+static void handle(wg_workspace *workspace, const struct inotify_event *event,
+                   const struct inotify_event *next) {
+    wg_autofree char *path = path_of(workspace->watch, event);
+    if (!path)
+        return;
+    pthread_rwlock_rdlock(&workspace->lock);
+    bool idle = is_idle_event(workspace, path, event->mask);
+    pthread_rwlock_unlock(&workspace->lock);
+    if (idle)
+        return;
+
+    /* The thread that made the change has noted it by the time that we have the workspace to ourselves. */
+    pthread_rwlock_wrlock(&workspace->lock);
+    if (*path == '/') {
+        take_in_outside(workspace, path);
+    } else if (!is_idle_event(workspace, path, event->mask)) {
+        bool is_pair = (event->mask & IN_MOVED_FROM) && next && next->cookie == event->cookie;
+        wg_autofree char *to = is_pair ? path_of(workspace->watch, next) : NULL;
+        /* What the agent has open, or is working in, follows the host's rename. */
+        if (to && *to != '/' && !view_entry(workspace, path) && !view_entry(workspace, to))
+            workspace->observer.host_moved(workspace->observer.data, path, to);
+        take_in(workspace, path, event->mask);
+    }
+    pthread_rwlock_unlock(&workspace->lock);
+}
+
+static bool read_events(wg_workspace *workspace) {
+    _Alignas(struct inotify_event) char block[16 * WG_KIB];
+    const size_t largest = sizeof(struct inotify_event) + NAME_MAX + 1;
+    bool overflowed = false;
+    for (ssize_t got; (got = read(workspace->watch->fd, block, sizeof block)) > 0;) {
+        for (ssize_t at = 0; at < got;) {
+            const struct inotify_event *event = (const void *)(block + at);
+            at += (ssize_t)(sizeof *event + event->len);
+            overflowed = overflowed || (event->mask & IN_Q_OVERFLOW);
+            handle(workspace, event, at < got ? (const void *)(block + at) : NULL);
+        }
+        if ((size_t)got + largest <= sizeof block) /* that was all there was */
+            break;
+    }
+    return overflowed;
+}
+
+static void take_in_events(wg_workspace *workspace) {
+    struct wg_watch *watch = workspace->watch;
+    pthread_mutex_lock(&watch->lock);
+    uint64_t noted = watch->serial;
+    bool has_echoes = watch->echo_count > 0;
+    pthread_mutex_unlock(&watch->lock);
+
+    bool overflowed = watch->fd >= 0 && read_events(workspace);
+    if (has_echoes) /* their events were queued before we began to read */
+        forget_echoes(watch, noted);
+    if (overflowed)
+        rescan(workspace);
+    watch->heard = noted;
+}
+
+void wg_workspace_catch_up(wg_workspace *workspace) {
+    if (!workspace->watch)
+        return;
+    pthread_mutex_lock(&workspace->watch->intake);
+    take_in_events(workspace);
+    pthread_mutex_unlock(&workspace->watch->intake);
+}
+
+void wg_workspace_drop_echoes(wg_workspace *workspace) {
+    struct wg_watch *watch = workspace->watch;
+    if (watch->heard == watch->serial || pthread_mutex_trylock(&watch->intake) != 0)
+        return;
+    take_in_events(workspace);
+    pthread_mutex_unlock(&watch->intake);
+}
+
+void watch_make_up_for_blindness(wg_workspace *workspace) {
+    struct wg_watch *watch = workspace->watch;
+    if (!watch || !watch->blind)
+        return;
+    pthread_mutex_lock(&watch->intake);
+    int64_t start = wg_now_ms();
+    if (start >= watch->next_rescan) {
+        rescan(workspace);
+        watch->next_rescan = wg_now_ms() + 3 * (wg_now_ms() - start);
+    }
+    pthread_mutex_unlock(&watch->intake);
+}

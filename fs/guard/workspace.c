@@ -1,0 +1,266 @@
+/* Opening, tending and closing a workspace. */
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "guard.h"
+#include "wg/client.h"
+#include "wg/pointer.h"
+
+static wg_actor self(void) {
+    return (wg_actor){.uid = geteuid(), .gid = getegid(), .pid = getpid()};
+}
+
+static void ignore_change(void *data, const char *path, bool same_file) {
+    (void)data, (void)path, (void)same_file;
+}
+
+static void ignore_move(void *data, const char *from, const char *to) {
+    (void)data, (void)from, (void)to;
+}
+
+static bool always_current(void *data, const char *path) {
+    (void)data, (void)path;
+    return true;
+}
+
+static void ignore_loss(void *data) {
+    (void)data;
+}
+
+/* The rest are called only for the agent's own changes, which need a mount. */
+wg_observer wg_no_observer(void) {
+    return (wg_observer){.changed = ignore_change,
+                         .host_moved = ignore_move,
+                         .is_current = always_current,
+                         .lost_track = ignore_loss};
+}
+
+static int load_policy(wg_workspace *workspace, const wg_workspace_options *options, wg_error *error) {
+    wg_policy_sources sources = {0};
+    wg_policy_sources_default(&sources, workspace->host->place.root);
+    sources.flags = options->flags;
+    if (options->system)
+        sources.user_file = NULL;
+    int r = wg_policy_load(&sources, &workspace->policy, error);
+    if (r < 0)
+        return r;
+    workspace->settings = wg_policy_settings(workspace->policy);
+    workspace->deny = workspace->settings->deny || options->system;
+    return 0;
+}
+
+/* The agent could rewrite what waits for approval in a store that it can reach. */
+static int choose_store(wg_workspace *workspace, const wg_workspace_options *options, wg_error *error) {
+    const char *root = workspace->host->place.root;
+    if (options->transient) {
+        workspace->store_path = wg_strdup("/dev/shm/writeguard-XXXXXX");
+        workspace->transient = mkdtemp(workspace->store_path) != NULL;
+        if (workspace->transient)
+            return 0;
+        free(workspace->store_path);
+    }
+    workspace->store_path = options->system ? wg_system_store_path(root) : wg_store_path(root);
+    wg_auto(wg_chase) chase = {0};
+    if (wg_tree_chase(&workspace->host->tree, "", workspace->store_path, &chase) == 0 && chase.outside &&
+        chase.way.count == 0)
+        return 0;
+    return wg_fail(error, -EINVAL,
+                   "the store %s lies inside the workspace, where the agent could change it; "
+                   "set XDG_STATE_HOME to a folder outside, or guard a smaller folder",
+                   workspace->store_path);
+}
+
+/* The agent reaches an outside gitdir beneath WG_GRAFT, so its `.git` must say so. The two pointers lead to
+ * the same place, so this one settles without a trace on the host. */
+static int point_at_graft(wg_txn *txn) {
+    wg_workspace *workspace = txn->workspace;
+    wg_autofree char *gitdir = wg_pointer_follow(&workspace->host->tree, ".git");
+    const wg_entry *entry = view_entry(workspace, ".git");
+    if (!workspace->host->place.graft || !gitdir || (entry && !entry->published))
+        return 0;
+
+    wg_auto(wg_buf) text = {0};
+    wg_content content = {.fd = -1, .text = &text};
+    int r = workspace->host->tree.stat(&workspace->host->tree, ".git", &content.st);
+    wg_buf_printf(&text, S_ISLNK(content.st.st_mode) ? "%s" : "gitdir: %s\n", gitdir);
+    if (r < 0 || (entry && (r = wg_store_drop(workspace->store, ".git")) < 0) ||
+        (r = hold_content(txn, ".git", &content, 0)) < 0)
+        return r;
+    wg_entry published = *view_entry(workspace, ".git");
+    published.published = true;
+    r = wg_store_put(workspace->store, ".git", &published);
+    survey_view_path(workspace, ".git");
+    return r;
+}
+
+static void init_locks(wg_workspace *workspace) {
+    /* Readers come without end, so a writer must not wait for a gap between them. */
+    pthread_rwlockattr_t attributes;
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&workspace->lock, &attributes);
+    pthread_mutex_init(&workspace->holding, NULL);
+    pthread_mutex_init(&workspace->small_lock, NULL);
+}
+
+static int read_tree(wg_workspace *workspace, const wg_workspace_options *options, wg_error *error) {
+    lens_init(&workspace->view, workspace, NULL);
+    workspace->host_model = wg_model_new(workspace->policy, &workspace->host->tree);
+    workspace->view_model = wg_model_new(workspace->policy, &workspace->view.tree);
+    if (options->mountpoint)
+        watch_open(workspace);
+    if (!options->transient)
+        survey_folder(workspace, "", options->progress);
+    watch_outside(workspace);
+    workspace->settled_generation = UINT64_MAX;
+
+    wg_auto(wg_txn) txn;
+    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_HOLDING, false);
+    finish_approvals(&txn);
+    if (!options->mountpoint)
+        return 0;
+    own_locks_load(workspace);
+    int r = point_at_graft(&txn);
+    if (r < 0)
+        return wg_fail(error, r, "cannot serve the gitdir %s: %s", workspace->host->place.graft,
+                       strerror(-r));
+    settle_all(&txn);
+    return 0;
+}
+
+int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, wg_error *error) {
+    wg_autoptr(wg_workspace) workspace = wg_alloc(sizeof(wg_workspace));
+    workspace->shared = options->shared;
+    workspace->system = options->system;
+    workspace->secrets.free_value = secret_free;
+    workspace->unsettled.free_value = workspace->runs.free_value = free;
+    workspace->observer = wg_no_observer();
+    init_locks(workspace);
+
+    int r;
+    if ((r = wg_disk_open(options->root, &workspace->host, error)) < 0 ||
+        (r = load_policy(workspace, options, error)) < 0)
+        return r;
+    const char *root = workspace->host->place.root;
+    if (options->mountpoint)
+        workspace->host->place.mountpoint = wg_strdup(options->mountpoint);
+    if ((r = choose_store(workspace, options, error)) < 0 ||
+        (r = wg_store_open(workspace->store_path, root, &workspace->store, error)) < 0 ||
+        (r = wg_audit_open(workspace->store->dir, workspace->settings->log_bytes, options->system,
+                           &workspace->audit, error)) < 0 ||
+        (r = wg_recorder_open(workspace->store->dir, workspace->policy, workspace->host, workspace->audit,
+                              &workspace->recorder, error)) < 0 ||
+        (r = read_tree(workspace, options, error)) < 0)
+        return r;
+    *out = wg_take(workspace);
+    return 0;
+}
+
+bool wg_workspace_tend(wg_workspace *workspace) {
+    wg_workspace_catch_up(workspace);
+    if (pthread_mutex_trylock(&workspace->holding) != 0)
+        return true; /* a review is at work, and the host's changes must still be heard meanwhile */
+    wg_auto(wg_txn) txn = {.workspace = workspace, .actor = self(), .level = WG_HOLDING, .mutates = true};
+    wg_txn_resume(&txn);
+    int64_t now = wg_now_ms();
+    if (now >= workspace->next_settling) {
+        settle_due(&txn, now);
+        run_notify_command(workspace, false);
+        wg_store_tidy(workspace->store);
+        /* However much is held, settling takes a small share of the time. */
+        workspace->next_settling = wg_now_ms() + WG_MAX(WG_SETTLE_MS / 4, 4 * (wg_now_ms() - now));
+    }
+    bool more = workspace->unsettled.count > 0 || workspace->news.count > 0;
+    wg_txn_clear(&txn);
+    wg_recorder_flush(workspace->recorder, false);
+    wg_audit_flush(workspace->audit);
+    return more;
+}
+
+void wg_workspace_finish(wg_workspace *workspace) {
+    wg_auto(wg_txn) txn;
+    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_HOLDING, true);
+    settle_all(&txn);
+    run_notify_command(workspace, true);
+    own_locks_save(workspace);
+    wg_store_tidy(workspace->store);
+    if (workspace->store->overlay.count > 0) {
+        wg_txn_pause(&txn);
+        sync_blobs(workspace);
+        wg_store_sync(workspace->store);
+    }
+}
+
+void sync_blobs(wg_workspace *workspace) {
+    size_t fresh = 0;
+    WG_MAP_EACH(node, &workspace->store->overlay)
+        fresh += !((const wg_entry *)node->value)->durable;
+    if (fresh > FEW_FILES)
+        syncfs(workspace->store->blobs);
+    WG_MAP_EACH(node, &workspace->store->overlay) {
+        wg_entry *entry = node->value;
+        if (fresh <= FEW_FILES && !entry->durable && entry->type == S_IFREG) {
+            wg_autoclose int blob = wg_blob_open(workspace->store, entry->blob),
+                             file = wg_reopen(blob, O_RDONLY);
+            fsync(file);
+        }
+        entry->durable = true;
+    }
+}
+
+const char *wg_workspace_begin_run(wg_workspace *workspace, const wg_actor *starter, const char *command) {
+    const char *run = wg_recorder_begin(workspace->recorder, starter, command ? command : "mount");
+    pthread_mutex_lock(&workspace->small_lock);
+    wg_map_put(&workspace->runs, run, command ? wg_strdup(command) : NULL);
+    pthread_mutex_unlock(&workspace->small_lock);
+    return run;
+}
+
+void wg_workspace_end_run(wg_workspace *workspace, const char *run, json_object *summary) {
+    wg_recorder_end(workspace->recorder, run, summary);
+    wg_auto(wg_strv) urls = {0};
+    pthread_mutex_lock(&workspace->small_lock);
+    WG_MAP_EACH_WITHIN(node, &workspace->urls, run)
+        wg_strv_add(&urls, wg_path_within(node->key, run));
+    wg_map_remove(&workspace->runs, run);
+    pthread_mutex_unlock(&workspace->small_lock);
+    if (summary)
+        wg_json_set_strv(summary, "urls", &urls);
+}
+
+static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *place) {
+    (void)st, (void)kind, (void)place;
+    return remove(path);
+}
+
+void wg_workspace_free(wg_workspace *workspace) {
+    if (workspace->recorder)
+        wg_recorder_free(workspace->recorder);
+    if (workspace->audit)
+        wg_audit_free(workspace->audit);
+    if (workspace->host_model) {
+        wg_model_free(workspace->host_model);
+        wg_model_free(workspace->view_model);
+    }
+    if (workspace->watch)
+        watch_free(workspace->watch);
+    if (workspace->store)
+        wg_store_free(workspace->store);
+    if (workspace->policy)
+        wg_policy_free(workspace->policy);
+    if (workspace->host)
+        wg_disk_free(workspace->host);
+    guarded_inodes_forget(workspace);
+    wg_map *maps[] = {&workspace->secrets,   &workspace->secret_inodes, &workspace->unsettled,
+                      &workspace->undecided, &workspace->unread,        &workspace->own_locks,
+                      &workspace->runs,      &workspace->urls};
+    for (size_t i = 0; i < WG_COUNT(maps); i++)
+        wg_map_clear(maps[i]);
+    if (workspace->transient)
+        nftw(workspace->store_path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    free(workspace->news.path);
+    free(workspace->store_path);
+    free(workspace);
+}

@@ -1,0 +1,45 @@
+/* The gate: every change that the agent makes is one of these five.
+ *
+ * Each asks what the path would become. A plain change is made on the host, any other in the overlay, from
+ * where only publishing moves it on. Each may return WG_RETRY. */
+#pragma once
+
+#include "wg/workspace.h"
+
+/* Makes a file, folder, FIFO, socket or, with `target`, a symlink. If `fd` is given, it gets a read-write
+ * descriptor when the file was made on the host, or else -1. */
+int wg_gate_create(wg_txn *txn, const char *path, mode_t mode, const char *target, int *fd);
+int wg_gate_remove(wg_txn *txn, const char *path, bool is_folder);
+/* Takes RENAME_NOREPLACE and RENAME_EXCHANGE. */
+int wg_gate_rename(wg_txn *txn, const char *from, const char *to, unsigned flags);
+int wg_gate_link(wg_txn *txn, const char *from, const char *to);
+
+/* A change in place has three steps: admit it, make it where the gate says, and conclude it. */
+typedef struct wg_change {
+    const char *path;
+    struct stat st; /* of the file as it stands */
+    bool of_mode;
+    mode_t mode;   /* with `of_mode`, the permissions that it will have */
+    bool of_xattr; /* which cannot be held, and so is refused where it would be */
+    bool recorded; /* the caller knows that this run has changed the file before */
+    wg_blob blob;  /* set by the gate: the blob to change, or 0 for the host's file */
+} wg_change;
+
+int wg_gate_admit(wg_txn *txn, wg_change *change);
+/* `after` is the file's attributes now. In deny mode this may yet undo the change, and return -EPERM. */
+int wg_gate_conclude(wg_txn *txn, const wg_change *change, const struct stat *after);
+
+/* Whether opening for writing is sure to end in refusal. Logs the refusal. */
+int wg_gate_may_write(wg_txn *txn, const char *path);
+/* Whether one of an inode's names is guarded. */
+bool wg_gate_is_guarded_inode(const wg_workspace *workspace, const struct stat *st);
+/* Makes what is held at and beneath `path` durable, and settles it. */
+int wg_gate_sync(wg_txn *txn, const char *path);
+
+/* On a shared mount, takes on the actor's user, groups and umask until the end of the scope. */
+typedef struct wg_guise {
+    bool worn;
+} wg_guise;
+wg_guise wg_guise_of(const wg_txn *txn);
+void wg_guise_clear(wg_guise *guise);
+#define WG_AS_ACTOR(txn) __attribute__((unused)) wg_auto(wg_guise) guise_ = wg_guise_of(txn)
