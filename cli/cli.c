@@ -68,6 +68,19 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     return '?';
 }
 
+int cli_add_setting(const char *command, const char *name, const char *value, wg_strv *flags) {
+    const char *choices = wg_streq(name, "mode")      ? "quarantine deny"
+                          : wg_streq(name, "profile") ? "default strict locked"
+                                                      : "cached exact";
+    wg_autofree char *folded = wg_path_folded(value);
+    if (!wg_is_one_of(folded, choices)) {
+        cli_usage(command, "--%s cannot be '%s'; choose one of: %s", name, value, choices);
+        return -EINVAL;
+    }
+    wg_strv_consume(flags, wg_format("%s=%s", name, folded));
+    return 0;
+}
+
 static int report(int result, const wg_error *error) {
     if (result < 0)
         cli_warn("%s", error->message);

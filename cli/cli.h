@@ -42,6 +42,9 @@ int cli_usage(const char *command, const char *format, ...) WG_PRINTF(2, 3);
 struct option;
 int cli_option(int argc, char **argv, const char *letters, const struct option *options);
 
+/* Adds --mode, --profile or --coherence to the policy's flags, or prints a usage error. */
+int cli_add_setting(const char *command, const char *name, const char *value, wg_strv *flags);
+
 /* These print what went wrong and return a negative errno. */
 int cli_workspace(char **root);
 int cli_policy(const char *root, const wg_strv *flags, wg_policy **policy);

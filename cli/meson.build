@@ -1,5 +1,6 @@
 cli_sources = files('cli.c')
 # Each group of commands lists its own files.
+subdir('mount')
 subdir('review')
 subdir('inspect')
 subdir('record')

@@ -7,6 +7,9 @@
 /* Names the read-only socket that `wgctl run` offers inside its sandbox. */
 #define WG_SANDBOX_SOCKET_VARIABLE "WRITEGUARD_SOCKET"
 
+/* What follows "fuse." in the mount table. */
+#define WG_FILE_SYSTEM "writeguard"
+
 typedef struct wg_client wg_client;
 
 /* The workspace that `folder` belongs to: the one mounted there, or else the nearest folder upwards that has
@@ -18,6 +21,8 @@ char *wg_mounted_workspace(const char *mountpoint);
 void wg_list_workspaces(wg_strv *roots);
 /* The folder of this user's store for a workspace. It need not exist. */
 char *wg_store_path(const char *root);
+/* The same for a system mount. */
+char *wg_system_store_path(const char *root);
 
 /* Connects to nothing until the first call. */
 wg_client *wg_client_new(const char *root);

@@ -10,6 +10,7 @@ typedef struct wg_mount_options {
     bool foreground;
     bool allow_other;
     bool system;
+    bool temporary; /* set by the launcher when it has chosen the mountpoint */
 } wg_mount_options;
 
 /* Returns once the mount is ready, or in the foreground once it is gone. Forks, so call it with one thread.

@@ -1,0 +1,96 @@
+/* wgctl mount, and the same through mount(8). */
+#include <getopt.h>
+#include <stdio.h>
+
+#include "cli.h"
+#include "wg/daemon.h"
+
+static const char help[] =
+    "Usage: wgctl mount [OPTIONS] WORKSPACE MOUNTPOINT\n\n"
+    "Serves WORKSPACE at MOUNTPOINT through the guard, and returns when it is ready.\n"
+    "Give the mountpoint to a container, a VM or another account, and keep the real folder from it.\n\n"
+    "  -f, --foreground      stay until it is unmounted\n"
+    "      --mode MODE       quarantine (hold guarded writes) or deny (refuse them)\n"
+    "      --profile NAME    default, strict or locked\n"
+    "      --coherence KIND  cached, or exact: slower, with shared locks and extended attributes\n"
+    "      --allow-other     let other users in\n"
+    "      --system          as root, for several users; MOUNTPOINT may be WORKSPACE itself\n";
+
+static int start(wg_mount_options *options) {
+    wg_error error;
+    int r = wg_daemon_start(options, &error);
+    return r < 0 ? cli_fail("%s", error.message) : CLI_OK;
+}
+
+static int parse_and_start(int argc, char **argv, wg_mount_options *options) {
+    enum {
+        SETTING = 256,
+        ALLOW_OTHER = SETTING + 3,
+        SYSTEM
+    };
+    static const struct option table[] = {
+        {"mode", required_argument, NULL, SETTING},
+        {"profile", required_argument, NULL, SETTING + 1},
+        {"coherence", required_argument, NULL, SETTING + 2},
+        {"allow-other", no_argument, NULL, ALLOW_OTHER},
+        {"system", no_argument, NULL, SYSTEM},
+        {"foreground", no_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    for (int option; (option = cli_option(argc, argv, "fh", table)) != -1;) {
+        if (option == '?')
+            return CLI_USAGE;
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        options->foreground |= option == 'f';
+        options->allow_other |= option == ALLOW_OTHER;
+        options->system |= option == SYSTEM;
+        if (option >= SETTING && option < ALLOW_OTHER &&
+            cli_add_setting(argv[0], table[option - SETTING].name, optarg, &options->flags) < 0)
+            return CLI_USAGE;
+    }
+    if (argc - optind != 2)
+        return cli_usage(argv[0], "mount takes a workspace and a mountpoint");
+    options->workspace = argv[optind];
+    options->mountpoint = argv[optind + 1];
+    return start(options);
+}
+
+int cmd_mount(int argc, char **argv) {
+    wg_mount_options options = {0};
+    int status = parse_and_start(argc, argv, &options);
+    wg_strv_clear(&options.flags);
+    return status;
+}
+
+/* The options of an fstab line that are mount(8)'s or systemd's own, or that always hold here. */
+static bool is_not_ours(const char *option) {
+    return wg_is_one_of(option,
+                        "defaults rw auto noauto nofail nouser nosuid nodev suid dev exec async _netdev "
+                        "relatime allow_other default_permissions system") ||
+           wg_after(option, "x-") || wg_after(option, "comment=");
+}
+
+int cmd_mount_helper(int argc, char **argv) {
+    wg_auto(wg_strv) words = {0}, flags = {0};
+    bool pretends = false;
+    for (int option; (option = getopt(argc, argv, "sfnvo:t:")) != -1;) {
+        if (option == '?')
+            return CLI_USAGE;
+        pretends |= option == 'f';
+        if (option == 'o')
+            wg_strv_split(&words, optarg, ",");
+    }
+    if (argc - optind != 2)
+        return cli_usage("mount", "an fstab line reads: WORKSPACE MOUNTPOINT fuse.writeguard defaults 0 0");
+    WG_STRV_EACH(word, &words) {
+        if (wg_after(word, "profile="))
+            wg_strv_add(&flags, word);
+        else if (!is_not_ours(word))
+            return cli_usage("mount", "unknown mount option '%s'; settings belong in the system's policy",
+                             word);
+    }
+    return pretends ? CLI_OK
+                    : start(&(wg_mount_options){argv[optind], argv[optind + 1], flags, .system = true});
+}

@@ -1,0 +1,1 @@
+cli_sources += files('cmd_mount.c', 'cmd_unmount.c')

@@ -1,0 +1,124 @@
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "control.h"
+#include "wg/path.h"
+
+/* How long another wgctl may keep the store, or a daemon take to start or to leave. */
+#define PATIENCE_MS 60000
+
+struct wg_client {
+    char *root;
+    int socket;
+    wg_workspace *workspace; /* when there is no daemon */
+    bool is_transient;
+    wg_caller caller;
+};
+
+wg_client *wg_client_new(const char *root) {
+    wg_client *client = wg_alloc(sizeof *client);
+    *client = (wg_client){.root = wg_strdup(root), .socket = -1};
+    client->caller = (wg_caller){{geteuid(), getegid(), getpid()}, WG_MAY_DECIDE};
+    return client;
+}
+
+void wg_client_rest(wg_client *client) {
+    if (client->workspace)
+        wg_workspace_free(wg_take(client->workspace));
+}
+
+void wg_client_free(wg_client *client) {
+    wg_client_rest(client);
+    wg_caller_clear(&client->caller);
+    wg_closep(&client->socket);
+    free(client->root);
+    free(client);
+}
+
+int client_connect(wg_client *client) {
+    const char *relay = getenv(WG_SANDBOX_SOCKET_VARIABLE);
+    if (relay && *relay)
+        return WG_MIN(client->socket = open_socket(relay, false), 0);
+
+    wg_autofree char *system = system_socket_path(client->root), *store = wg_store_path(client->root);
+    wg_autofree char *own = wg_path_join(store, WG_SOCKET_NAME), *lock = wg_path_join(store, "lock");
+    wg_autoclose int socket = open_socket(system, false), proof = -1;
+    if (socket < 0 && (socket = open_socket(own, false)) >= 0)
+        proof = open(lock, O_RDWR | O_CLOEXEC);
+    if (socket < 0 || send_greeting(socket, proof) < 0)
+        return -ECONNREFUSED;
+    client->socket = wg_take_fd(&socket);
+    return 0;
+}
+
+static int call_daemon(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
+    int r = wg_wire_send(client->socket, request);
+    if (r == 0)
+        r = wg_wire_receive(client->socket, 1024 * WG_MIB, reply);
+    if (r < 0) {
+        wg_closep(&client->socket);
+        return wg_fail(error, -ECONNRESET, "the daemon went away before it answered; see `wgctl status`");
+    }
+    if (wg_json_bool(*reply, "leaving"))
+        while (recv(client->socket, &(char){0}, 1, 0) < 0 && errno == EINTR)
+            ;
+    if (!wg_json_get(*reply, "error"))
+        return 0;
+    int code = (int)llabs(wg_json_int(*reply, "errno"));
+    return wg_fail(error, code ? -code : -EIO, "%s", wg_json_str(*reply, "error"));
+}
+
+static bool has_format(const char *store) {
+    wg_autofree char *format = wg_path_join(store, "format");
+    return access(format, F_OK) == 0 || errno != ENOENT;
+}
+
+static int call_store(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
+    const char *op = wg_json_str(request, "op");
+    bool writes = wg_is_one_of(op, "request grant");
+    if (writes && client->is_transient)
+        wg_client_rest(client);
+    if (!client->workspace) {
+        wg_autofree char *own = wg_store_path(client->root), *system = wg_system_store_path(client->root);
+        wg_workspace_options options = {.root = client->root};
+        options.system = options.shared = geteuid() == 0 && has_format(system) && !has_format(own);
+        /* Looking at a folder does not make it a workspace. */
+        options.transient = !options.system && !has_format(own) && !writes;
+        int r = wg_workspace_open(&options, &client->workspace, error);
+        if (r < 0)
+            return r;
+        client->is_transient = options.transient;
+    }
+    *reply = json_object_new_object();
+    return wg_serve(client->workspace, &client->caller, request, *reply, error);
+}
+
+static int call_once(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
+    int r = client->socket >= 0 ? 0 : client->workspace ? -ECONNREFUSED : client_connect(client);
+    if (r == 0)
+        return call_daemon(client, request, reply, error);
+    if (getenv(WG_SANDBOX_SOCKET_VARIABLE) && *getenv(WG_SANDBOX_SOCKET_VARIABLE))
+        return wg_fail(error, r, "cannot reach `wgctl run` outside the sandbox: %s", strerror(-r));
+    wg_autofree char *over = wg_mounted_workspace(client->root);
+    if (over)
+        return wg_fail(error, -ENOTCONN,
+                       "no daemon answers for the mount at %s; review on the host, or mount it again",
+                       client->root);
+    r = call_store(client, request, reply, error);
+    return r == -EBUSY && !client->workspace ? -EAGAIN : r;
+}
+
+int wg_client_call(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
+    /* A decision is never sent twice: it may have been carried out. */
+    bool only_looks = wg_is_one_of(wg_json_str(request, "op"), "status show read grants log undo-list");
+    for (int64_t deadline = wg_now_ms() + PATIENCE_MS;; usleep(5000)) {
+        wg_autojson json_object *answer = NULL;
+        int r = call_once(client, request, &answer, error);
+        if ((r == -EAGAIN || (r == -ECONNRESET && only_looks)) && wg_now_ms() < deadline)
+            continue;
+        if (reply && r == 0)
+            *reply = wg_take(answer);
+        return r;
+    }
+}

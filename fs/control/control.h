@@ -1,0 +1,64 @@
+/* What the two ends of the control socket, and the daemon, share. */
+#pragma once
+
+#include "wg/daemon.h"
+#include "wg/mount.h"
+#include "wg/service.h"
+
+#define WG_SYSTEM_SOCKETS "/run/writeguard"
+#define WG_SOCKET_NAME "control"
+
+/* locate.c */
+char *system_socket_path(const char *root);
+/* A folder of the user's for a mount that lasts as long as its runs. */
+char *private_mountpoint(const char *root);
+/* Connects to, or with `listens` makes, the socket at `path`, however long that is. */
+int open_socket(const char *path, bool listens);
+
+/* wire.c: a connection begins with one byte, which may bring a descriptor of the store's lock. */
+int send_greeting(int socket, int proof);
+int receive_greeting(int socket, int *proof);
+
+/* client.c */
+/* Connects to a running daemon, or returns -ECONNREFUSED. */
+int client_connect(wg_client *client);
+
+/* runs.c: which run a process belongs to. Threads may share it. */
+typedef struct runs runs;
+runs *runs_new(void);
+void runs_free(runs *all);
+/* With `root` 0, the run has every process that no other run has. */
+void runs_add(runs *all, pid_t root, const char *id);
+/* Returns how many runs with a root are left. */
+size_t runs_remove(runs *all, const char *id);
+size_t runs_attached(runs *all);
+const char *runs_find(runs *all, pid_t pid);
+
+/* A running daemon. */
+typedef struct daemon_state {
+    wg_workspace *workspace;
+    wg_mount *mount;
+    runs *runs;
+    bool temporary;
+    int wake; /* an eventfd for the main thread */
+    atomic_bool busy, sleeping, stopping, has_garbage;
+    pthread_mutex_t attaching; /* a run does not begin while the last one takes the mount down */
+} daemon_state;
+
+/* daemon.c */
+void daemon_note_work(void *daemon);
+void daemon_stop(void *daemon);
+/* Serves until it is unmounted. Calls `ready` once, with 0 or why it cannot. */
+int daemon_run(const wg_mount_options *options, void (*ready)(void *data, int result, const wg_error *error),
+               void *data);
+
+/* server.c */
+typedef struct server server;
+int server_open(daemon_state *daemon, server **out, wg_error *error);
+int server_socket(const server *s);
+/* Takes a waiting connection, and serves it on a thread of its own. */
+void server_accept(server *s);
+/* Takes no more requests, and waits for those in hand. */
+void server_stop(server *s);
+/* Closes the connections, which tells whoever waits that the daemon is done. */
+void server_free(server *s);

@@ -1,0 +1,153 @@
+/* The daemon's main thread: it sets up, tends the workspace while there is work, and sleeps when there is
+ * none. */
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "control.h"
+
+#define TICK_MS 10
+#define FIRST_RUN_MS 10000 /* for the `wgctl run` that started a temporary mount to attach */
+
+void daemon_note_work(void *data) {
+    daemon_state *daemon = data;
+    if (!atomic_load_explicit(&daemon->busy, memory_order_relaxed) && !atomic_exchange(&daemon->busy, true) &&
+        daemon->sleeping)
+        eventfd_write(daemon->wake, 1);
+}
+
+void daemon_stop(void *data) {
+    daemon_state *daemon = data;
+    daemon->stopping = true;
+    eventfd_write(daemon->wake, 1);
+}
+
+static const char *run_of(void *data, pid_t pid) {
+    return runs_find(((daemon_state *)data)->runs, pid);
+}
+
+static bool showed_progress;
+
+static void show_progress(size_t files) {
+    if (isatty(STDERR_FILENO))
+        showed_progress = fprintf(stderr, "\rwgctl: reading the workspace: %zu files", files) > 0;
+}
+
+static void give_up_unless_attached(daemon_state *daemon) {
+    pthread_mutex_lock(&daemon->attaching);
+    if (runs_attached(daemon->runs) == 0)
+        daemon_stop(daemon);
+    pthread_mutex_unlock(&daemon->attaching);
+}
+
+/* While agents are at work, the workers hear inotify, and this thread only ticks: the echo of every write
+ * would otherwise wake it. */
+static void tend_until_stopped(daemon_state *daemon, server *control, int signals) {
+    int64_t deadline = daemon->temporary ? wg_now_ms() + FIRST_RUN_MS : 0;
+    for (bool more = true; !daemon->stopping;) {
+        daemon->sleeping = !more;
+        more = atomic_exchange(&daemon->busy, false) || more;
+        struct pollfd fds[] = {{server_socket(control), POLLIN},
+                               {signals, POLLIN},
+                               {daemon->wake, POLLIN},
+                               {more ? -1 : wg_workspace_watch_fd(daemon->workspace), POLLIN}};
+        poll(fds, WG_COUNT(fds), more ? TICK_MS : deadline ? FIRST_RUN_MS : -1);
+        daemon->sleeping = false;
+        if (fds[0].revents)
+            server_accept(control);
+        if (fds[1].revents)
+            daemon_stop(daemon);
+        if (fds[2].revents)
+            eventfd_read(daemon->wake, &(eventfd_t){0});
+        if (deadline && wg_now_ms() >= deadline) {
+            deadline = 0;
+            give_up_unless_attached(daemon);
+        }
+        more = wg_workspace_tend(daemon->workspace);
+        more = wg_mount_tend(daemon->mount) || more || fds[3].revents;
+        if (atomic_exchange(&daemon->has_garbage, false))
+            malloc_trim(0);
+    }
+}
+
+static int open_signals(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    sigaddset(&set, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGHUP);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+static int set_up(daemon_state *daemon, const wg_mount_options *options, server **control, wg_error *error) {
+    wg_workspace_options opening = {.root = options->workspace,
+                                    .mountpoint = options->mountpoint,
+                                    .flags = options->flags,
+                                    .shared = geteuid() == 0 && (options->allow_other || options->system),
+                                    .system = options->system,
+                                    .progress = show_progress};
+    int r = wg_workspace_open(&opening, &daemon->workspace, error);
+    if (showed_progress)
+        fputs("\r\033[K", stderr);
+    if (r < 0 || (r = server_open(daemon, control, error)) < 0)
+        return r;
+    if (!wg_workspace_is_watched(daemon->workspace))
+        fputs("wgctl: " WG_BLIND_NOTICE "\n", stderr);
+    if (daemon->temporary)
+        wg_make_folders(options->mountpoint, 0700);
+    wg_mount_request request = {options->mountpoint,
+                                options->allow_other || options->system,
+                                daemon->temporary,
+                                {run_of, daemon_note_work, daemon_stop, daemon}};
+    return wg_mount_start(daemon->workspace, &request, &daemon->mount, error);
+}
+
+int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const wg_error *), void *data) {
+    wg_autoclose int signals = open_signals(), wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    daemon_state daemon = {.runs = runs_new(),
+                           .temporary = options->temporary,
+                           .wake = wake,
+                           .attaching = PTHREAD_MUTEX_INITIALIZER};
+    umask(0); /* the agent's modes are meant as they come */
+    mallopt(M_ARENA_MAX, 4);
+    server *control = NULL;
+    wg_error error;
+    int r = set_up(&daemon, options, &control, &error);
+    const char *run = NULL;
+    if (r == 0 && !daemon.temporary) {
+        run = wg_workspace_begin_run(daemon.workspace, &(wg_actor){geteuid(), getegid(), getpid()}, NULL);
+        runs_add(daemon.runs, 0, run);
+    }
+    if (r == 0) {
+        ready(data, 0, NULL);
+        tend_until_stopped(&daemon, control, signals);
+    }
+
+    if (control)
+        server_stop(control);
+    if (daemon.mount) {
+        wg_mount_free(daemon.mount);
+        wg_workspace_finish(daemon.workspace);
+    }
+    if (run)
+        wg_workspace_end_run(daemon.workspace, run, NULL);
+    if (daemon.temporary && daemon.workspace)
+        rmdir(options->mountpoint);
+    if (daemon.workspace)
+        wg_workspace_free(daemon.workspace);
+    if (control)
+        server_free(control);
+    runs_free(daemon.runs);
+    if (r < 0)
+        ready(data, r, &error);
+    return r;
+}

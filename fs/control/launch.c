@@ -1,0 +1,259 @@
+/* Starting, joining and stopping a daemon, from the command's side. */
+#include <fcntl.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "control.h"
+#include "wg/path.h"
+
+#define PATIENCE_MS 60000
+
+/* The real path, without looking at the last part if that is a mount, which may be dead. */
+static char *real_mountpoint(const char *typed) {
+    wg_autofree char *tidy = wg_path_normalize(typed), *parent = wg_path_parent(tidy);
+    wg_autofree char *folder = realpath(*parent ? parent : ".", NULL);
+    wg_autofree char *joined = folder ? wg_path_join(folder, wg_path_name(tidy)) : NULL;
+    wg_autofree char *mounted = joined ? wg_mounted_workspace(joined) : NULL;
+    return mounted ? wg_take(joined) : realpath(typed, NULL);
+}
+
+/* Attributes may be cached, but this is always asked of the daemon. */
+static bool is_dead(const char *mountpoint) {
+    struct statfs ignored;
+    return statfs(mountpoint, &ignored) < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
+}
+
+static int clear_dead_mount(const char *mountpoint, wg_error *error) {
+    wg_autofree char *root = wg_mounted_workspace(mountpoint);
+    if (!root)
+        return 0;
+    if (!is_dead(mountpoint))
+        return wg_fail(error, -EBUSY,
+                       "%s is already mounted on %s; use it, or end it with `wgctl unmount %s`", root,
+                       mountpoint, mountpoint);
+    int r = wg_unmount(mountpoint, true, error);
+    return r < 0 && is_dead(mountpoint) ? r : 0;
+}
+
+static int stop_at_first(void *data, const char *name, mode_t type) {
+    (void)data, (void)name, (void)type;
+    return 1;
+}
+
+static int check_places(const wg_mount_options *options, const char *root, const char *mountpoint,
+                        wg_error *error) {
+    struct stat st;
+    if (options->system && geteuid() != 0)
+        return wg_fail(error, -EPERM, "--system acts for every user, so it needs root; use sudo");
+    if (stat(mountpoint, &st) < 0 || !S_ISDIR(st.st_mode))
+        return wg_fail(error, -ENOTDIR, "the mountpoint %s is not a folder; name an empty one", mountpoint);
+    if (wg_streq(root, mountpoint))
+        return options->system
+                   ? 0
+                   : wg_fail(
+                         error, -EINVAL,
+                         "the mountpoint is the workspace itself, so your own tools would run what is held; "
+                         "name another folder, or use --system");
+    if (wg_path_within(mountpoint, root))
+        return wg_fail(error, -EINVAL,
+                       "the mountpoint %s lies inside the workspace; name a folder outside it", mountpoint);
+    if (wg_path_within(root, mountpoint))
+        return wg_fail(error, -EINVAL, "the mountpoint %s holds the workspace; name an empty folder",
+                       mountpoint);
+    wg_autoclose int folder = open(mountpoint, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && wg_list_open_folder(folder, stop_at_first, NULL) > 0)
+        return wg_fail(error, -ENOTEMPTY,
+                       "the mountpoint %s is not empty; name an empty folder (the workspace comes first)",
+                       mountpoint);
+    return 0;
+}
+
+static int resolve_places(const wg_mount_options *options, char **root, char **mountpoint, wg_error *error) {
+    int r;
+    if (options->mountpoint && !(*mountpoint = real_mountpoint(options->mountpoint)) && errno == ENOENT &&
+        mkdir(options->mountpoint, 0755) == 0)
+        *mountpoint = real_mountpoint(options->mountpoint);
+    if (options->mountpoint && !*mountpoint)
+        return wg_fail(error, wg_errno(), "cannot use the mountpoint '%s': %m", options->mountpoint);
+    if (*mountpoint && (r = clear_dead_mount(*mountpoint, error)) < 0)
+        return r;
+    if (!(*root = realpath(options->workspace, NULL)))
+        return wg_fail(error, wg_errno(), "cannot open the workspace '%s': %m", options->workspace);
+    wg_autofree char *inner = wg_mounted_workspace(*root);
+    if (inner)
+        return wg_fail(error, -EINVAL, "%s is a guarded view already; name the real folder, %s", *root,
+                       inner);
+    if (*mountpoint)
+        return check_places(options, *root, *mountpoint, error);
+
+    wg_autofree char *private = private_mountpoint(*root), *parent = wg_path_parent(private);
+    wg_autofree char *folder = wg_make_folders(parent, 0700) == 0 ? realpath(parent, NULL) : NULL;
+    if (!folder)
+        return wg_fail(error, wg_errno(), "cannot make %s: %m", parent);
+    *mountpoint = wg_path_join(folder, wg_path_name(private));
+    if (wg_path_within(*mountpoint, *root))
+        return wg_fail(error, -EINVAL,
+                       "the mount's folder %s lies inside the workspace; guard a smaller folder",
+                       *mountpoint);
+    return clear_dead_mount(*mountpoint, error);
+}
+
+static void tell_service_manager(void) {
+    const char *name = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!name || !*name || strlen(name) >= sizeof address.sun_path)
+        return;
+    memcpy(address.sun_path, name, strlen(name));
+    if (*name == '@')
+        address.sun_path[0] = '\0';
+    wg_autoclose int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, "READY=1", strlen("READY=1"), MSG_NOSIGNAL, &address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name)));
+}
+
+typedef struct report {
+    int result;
+    wg_error error;
+} report;
+
+static void report_in_foreground(void *data, int result, const wg_error *error) {
+    if (result < 0)
+        wg_error_set(data, "%s", error->message);
+    else
+        tell_service_manager();
+}
+
+static void report_to_parent(void *data, int result, const wg_error *error) {
+    report message = {result, error ? *error : (wg_error){""}};
+    wg_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    wg_write_all(*(int *)data, &message, sizeof message);
+    wg_closep(data);
+}
+
+static int run_in_background(const wg_mount_options *options, wg_error *error) {
+    int ends[2];
+    fflush(NULL);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return wg_fail(error, wg_errno(), "cannot start the daemon: %m");
+    pid_t child = fork();
+    if (child == 0) {
+        if (setsid() < 0 || chdir("/") < 0 || fork() != 0)
+            _exit(0);
+        int parent = dup2(ends[1], STDERR_FILENO + 1);
+        close_range(STDERR_FILENO + 2, ~0U, 0);
+        fcntl(parent, F_SETFD, FD_CLOEXEC);
+        _exit(daemon_run(options, report_to_parent, &parent) < 0);
+    }
+    close(ends[1]);
+    wg_autoclose int from_daemon = ends[0];
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    report message;
+    if (read(from_daemon, &message, sizeof message) != sizeof message)
+        return wg_fail(error, -ECHILD,
+                       "the daemon ended while it started; `wgctl mount --foreground` may show why");
+    return message.result < 0 ? wg_fail(error, message.result, "%s", message.error.message) : 0;
+}
+
+static int fail_if_served(const char *root, wg_error *error) {
+    wg_autoptr(wg_client) client = wg_client_new(root);
+    wg_autojson json_object *request = wg_request_new("status"), *reply = NULL;
+    if (client_connect(client) < 0 || wg_client_call(client, request, &reply, NULL) < 0 ||
+        !wg_json_get(reply, "mountpoint"))
+        return 0;
+    const char *mountpoint = wg_json_str(reply, "mountpoint");
+    wg_autofree char *still = wg_mounted_workspace(mountpoint);
+    return !still ? 0
+                  : wg_fail(error, -EBUSY,
+                            "%s is already mounted on %s, and one daemon serves a workspace; use that mount, "
+                            "or end it",
+                            root, mountpoint);
+}
+
+static int start_once(const wg_mount_options *options, wg_error *error) {
+    wg_autofree char *root = NULL, *mountpoint = NULL;
+    int r = resolve_places(options, &root, &mountpoint, error);
+    if (r < 0 || (options->mountpoint && (r = fail_if_served(root, error)) < 0))
+        return r;
+    wg_mount_options resolved = *options;
+    resolved.workspace = root;
+    resolved.mountpoint = mountpoint;
+    resolved.temporary = !options->mountpoint;
+    r = options->foreground ? daemon_run(&resolved, report_in_foreground, error)
+                            : run_in_background(&resolved, error);
+    return r == -EBUSY ? -EAGAIN : r; /* a review has the store, or a daemon that is leaving */
+}
+
+int wg_daemon_start(const wg_mount_options *options, wg_error *error) {
+    int r;
+    for (int64_t deadline = wg_now_ms() + PATIENCE_MS / 6;
+         (r = start_once(options, error)) == -EAGAIN && wg_now_ms() < deadline;)
+        usleep(20000);
+    return r == -EAGAIN ? -EBUSY : r;
+}
+
+int wg_daemon_stop(const char *typed, bool lazy, wg_error *error) {
+    wg_autofree char *mountpoint = real_mountpoint(typed),
+                     *root = mountpoint ? wg_mounted_workspace(mountpoint) : NULL;
+    if (!root)
+        return wg_fail(error, -EINVAL,
+                       "no workspace is mounted on '%s'; `wgctl status --all` lists the mountpoints", typed);
+    if (is_dead(mountpoint))
+        return wg_unmount(mountpoint, true, error);
+
+    wg_autoptr(wg_client) client = wg_client_new(root);
+    wg_autojson json_object *request = wg_request_new("stop");
+    wg_json_set_bool(request, "lazy", lazy);
+    bool is_connected = client_connect(client) == 0;
+    int r = is_connected ? wg_client_call(client, request, NULL, error) : 0;
+    if (r < 0 || (r = wg_unmount(mountpoint, lazy, error)) < 0)
+        return r;
+    wg_json_set_bool(request, "unmounted", true);
+    if (is_connected) /* it may have noticed by itself, and then closes the socket when it is done */
+        wg_client_call(client, request, NULL, NULL);
+    return 0;
+}
+
+static int fingerprint(const wg_mount_options *options, const char *root, json_object *request,
+                       wg_error *error) {
+    wg_policy_sources sources = {0};
+    wg_policy_sources_default(&sources, root);
+    sources.flags = options->flags;
+    wg_autoptr(wg_policy) policy = NULL;
+    int r = wg_policy_load(&sources, &policy, error);
+    if (r == 0)
+        wg_json_set_str(request, "fingerprint", wg_policy_fingerprint(policy));
+    return r;
+}
+
+int wg_daemon_attach(const wg_mount_options *options, const char *command, wg_client **out,
+                     json_object **reply, wg_error *error) {
+    wg_autofree char *root = realpath(options->workspace, NULL);
+    if (!root)
+        return wg_fail(error, wg_errno(), "cannot open the workspace '%s': %m", options->workspace);
+    wg_autojson json_object *request = wg_request_new("attach");
+    wg_json_set_str(request, "command", command);
+    int r = fingerprint(options, root, request, error);
+    for (int64_t deadline = wg_now_ms() + PATIENCE_MS; r == 0; usleep(5000)) {
+        wg_autoptr(wg_client) client = wg_client_new(root);
+        if ((r = client_connect(client)) < 0 && (r = start_once(options, error)) == 0)
+            r = client_connect(client);
+        if (r == 0 && (r = wg_client_call(client, request, reply, error)) == 0) {
+            *out = wg_take(client);
+            return 0;
+        }
+        /* Another run is starting a daemon, or taking one down. */
+        bool is_passing =
+            r == -EAGAIN || r == -EBUSY || r == -ESHUTDOWN || r == -ECONNRESET || r == -ECONNREFUSED;
+        if (is_passing && wg_now_ms() < deadline)
+            r = 0;
+    }
+    return r;
+}

@@ -1,0 +1,79 @@
+/* Several runs share one mount. A process belongs to the run whose `wgctl` it descends from. */
+#include "control.h"
+
+#define REMEMBERED_MS 1000 /* a process ID may be given out again */
+
+typedef struct run {
+    pid_t root;
+    const char *id;
+} run;
+
+struct runs {
+    pthread_mutex_t lock;
+    run *each;
+    size_t count;
+    struct {
+        pid_t pid;
+        const char *id;
+        int64_t until;
+    } recent[64];
+};
+
+runs *runs_new(void) {
+    runs *all = wg_alloc(sizeof *all);
+    pthread_mutex_init(&all->lock, NULL);
+    return all;
+}
+
+void runs_free(runs *all) {
+    free(all->each);
+    free(all);
+}
+
+void runs_add(runs *all, pid_t root, const char *id) {
+    pthread_mutex_lock(&all->lock);
+    *WG_APPEND(all->each, all->count) = (run){root, id};
+    pthread_mutex_unlock(&all->lock);
+}
+
+size_t runs_remove(runs *all, const char *id) {
+    size_t kept = 0, attached = 0;
+    pthread_mutex_lock(&all->lock);
+    for (size_t i = 0; i < all->count; i++)
+        if (all->each[i].id != id) {
+            attached += all->each[i].root != 0;
+            all->each[kept++] = all->each[i];
+        }
+    all->count = kept;
+    pthread_mutex_unlock(&all->lock);
+    return attached;
+}
+
+size_t runs_attached(runs *all) {
+    return runs_remove(all, NULL);
+}
+
+static const char *rooted_at(const runs *all, pid_t root) {
+    for (size_t i = 0; i < all->count; i++)
+        if (all->each[i].root == root)
+            return all->each[i].id;
+    return NULL;
+}
+
+static const char *find_by_ancestry(runs *all, pid_t pid) {
+    __typeof__(all->recent[0]) *recent = &all->recent[(size_t)pid % WG_COUNT(all->recent)];
+    if (recent->pid == pid && wg_now_ms() < recent->until)
+        return recent->id;
+    const char *id = NULL;
+    for (pid_t at = pid; at > 1 && !(id = rooted_at(all, at));)
+        at = wg_actor_parent(at);
+    *recent = (__typeof__(*recent)){pid, id ? id : rooted_at(all, 0), wg_now_ms() + REMEMBERED_MS};
+    return recent->id;
+}
+
+const char *runs_find(runs *all, pid_t pid) {
+    pthread_mutex_lock(&all->lock);
+    const char *id = all->count == 1 ? all->each[0].id : pid > 0 ? find_by_ancestry(all, pid) : NULL;
+    pthread_mutex_unlock(&all->lock);
+    return id;
+}

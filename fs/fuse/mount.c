@@ -1,0 +1,240 @@
+/* The FUSE session: the table of operations, what we ask of the kernel, mounting and unmounting.
+ * An operation that is not in the table is refused by libfuse. */
+#include "mount.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "wg/client.h"
+
+void begin_reading(wg_txn *txn, fuse_req_t req) {
+    const struct fuse_ctx *caller = fuse_req_ctx(req);
+    wg_txn_begin(txn, mount_of(req)->workspace, &(wg_actor){caller->uid, caller->gid, caller->pid}, WG_SHARED,
+                 false);
+}
+
+void begin_changing(wg_txn *txn, fuse_req_t req) {
+    wg_mount *mount = mount_of(req);
+    const struct fuse_ctx *caller = fuse_req_ctx(req);
+    wg_actor actor = {caller->uid, caller->gid, caller->pid,
+                      mount->hooks.run_of(mount->hooks.data, caller->pid)};
+    if (caller->pid == 0) /* the kernel writes back a mapping as root, which must count for nothing */
+        actor.uid = actor.gid = mount->workspace->shared ? WG_NOBODY : geteuid();
+    mount->hooks.busy(mount->hooks.data);
+    wg_txn_begin(txn, mount->workspace, &actor, WG_SHARED, true);
+}
+
+static void op_init(void *data, struct fuse_conn_info *connection) {
+    const wg_mount *mount = data;
+    /* Left out: ATOMIC_O_TRUNC, which needs an open; the writeback cache, which would distrust the host's
+     * sizes; and READDIRPLUS_AUTO, since whoever lists a folder here soon wants its attributes. */
+    unsigned wanted =
+        FUSE_CAP_ASYNC_READ | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_READDIRPLUS;
+    wanted |= mount->exact ? FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS : FUSE_CAP_CACHE_SYMLINKS;
+    if (mount->workspace->shared && mount->exact)
+        wanted |= FUSE_CAP_POSIX_ACL | FUSE_CAP_DONT_MASK;
+    connection->want = wanted & connection->capable;
+    connection->max_write = MOST_WRITTEN;
+    connection->max_background = 64;
+}
+
+static struct fuse_lowlevel_ops operations(bool exact) {
+    return (struct fuse_lowlevel_ops){
+        .init = op_init,
+        .lookup = op_lookup,
+        .forget = op_forget,
+        .getattr = op_getattr,
+        .statfs = op_statfs,
+        .readlink = op_readlink,
+        .open = op_open,
+        .read = op_read,
+        .lseek = op_lseek,
+        .flush = op_flush,
+        .release = op_release,
+        .opendir = op_opendir,
+        .readdir = op_readdir,
+        .readdirplus = op_readdirplus,
+        .fsync = op_fsync,
+        .fsyncdir = op_fsync,
+
+        /* Each of these goes through the gate. */
+        .create = op_create,
+        .mknod = op_mknod,
+        .mkdir = op_mkdir,
+        .symlink = op_symlink,
+        .link = op_link,
+        .unlink = op_unlink,
+        .rmdir = op_rmdir,
+        .rename = op_rename,
+        .setattr = op_setattr,
+        .write = op_write,
+        .fallocate = op_fallocate,
+        .setxattr = exact ? op_setxattr : NULL,
+        .removexattr = exact ? op_removexattr : NULL,
+
+        /* The kernel asks for an attribute on every write, until it hears that there are none. */
+        .getxattr = exact ? op_getxattr : NULL,
+        .listxattr = exact ? op_listxattr : NULL,
+        .getlk = exact ? op_getlk : NULL,
+        .setlk = exact ? op_setlk : NULL,
+        .flock = exact ? op_flock : NULL,
+    };
+}
+
+static int check_device(wg_error *error) {
+    wg_autoclose int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (device >= 0)
+        return 0;
+    if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
+        return wg_fail(error, wg_errno(),
+                       "/dev/fuse is missing; run `sudo modprobe fuse`, or start the container with "
+                       "`--device /dev/fuse`");
+    return wg_fail(error, wg_errno(), "cannot open /dev/fuse: %m; `wgctl doctor` shows the fix");
+}
+
+static int open_session(wg_mount *mount, bool allow_other, wg_error *error) {
+    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
+    wg_autofree char *options = NULL, *name = wg_format("fsname=%s", mount->workspace->host->place.root);
+    fuse_opt_add_opt(&options, "default_permissions,nosuid,nodev,subtype=" WG_FILE_SYSTEM);
+    fuse_opt_add_opt_escaped(&options, name);
+    if (allow_other)
+        fuse_opt_add_opt(&options, "allow_other");
+    fuse_opt_add_arg(&arguments, "wgctl");
+    fuse_opt_add_arg(&arguments, "-o");
+    fuse_opt_add_arg(&arguments, options);
+    struct fuse_lowlevel_ops table = operations(mount->exact);
+    mount->session = fuse_session_new(&arguments, &table, sizeof table, mount);
+    fuse_opt_free_args(&arguments);
+    if (!mount->session || fuse_session_mount(mount->session, mount->mountpoint) != 0)
+        return wg_fail(error, -EIO, "cannot mount on %s; %s", mount->mountpoint,
+                       allow_other && geteuid() != 0
+                           ? "--allow-other needs the line `user_allow_other` in /etc/fuse.conf"
+                           : "`wgctl doctor` shows what this machine lacks");
+    mount->is_mounted = true;
+    return wg_sys(fcntl(fuse_session_fd(mount->session), F_SETFD, FD_CLOEXEC));
+}
+
+/* Files that are deleted while open need one each, so the cache takes only a part. */
+static size_t descriptors_to_cache(void) {
+    struct rlimit limit = {1024, 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = WG_MIN(limit.rlim_max, 65536);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return WG_MIN(limit.rlim_cur / 4, 1024);
+}
+
+static int start(wg_mount *mount, const wg_mount_request *request, wg_error *error) {
+    int r;
+    if ((r = check_device(error)) < 0 || (r = open_session(mount, request->allow_other, error)) < 0)
+        return r;
+    char *requests = mmap(NULL, MOST_WORKERS * REQUEST_SIZE, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    mount->requests = requests == MAP_FAILED ? NULL : requests;
+    if ((r = mount->requests ? undertaker_start(mount, request->temporary) : -ENOMEM) == 0)
+        r = (mount->notifier = notifier_start(mount->session)) ? 0 : -EAGAIN;
+    if (r == 0) {
+        mount->workspace->observer = observer_of(mount);
+        r = workers_start(mount);
+    }
+    return r < 0 ? wg_fail(error, r, "cannot start serving: %s", strerror(-r)) : 0;
+}
+
+int wg_mount_start(wg_workspace *workspace, const wg_mount_request *request, wg_mount **out,
+                   wg_error *error) {
+    wg_mount *mount = wg_alloc(sizeof *mount);
+    *mount = (wg_mount){.workspace = workspace,
+                        .mountpoint = wg_strdup(request->mountpoint),
+                        .exact = workspace->settings->exact || workspace->system,
+                        .hooks = request->hooks,
+                        .nodes = nodes_new(descriptors_to_cache()),
+                        .listings = listings_new(),
+                        .locks = locks_new(),
+                        .lifeline = -1};
+    int r = start(mount, request, error);
+    if (r < 0)
+        wg_mount_free(mount);
+    else
+        *out = mount;
+    return r;
+}
+
+bool wg_mount_tend(wg_mount *mount) {
+    return nodes_tend(mount->nodes);
+}
+
+void wg_mount_flush(wg_mount *mount) {
+    notifier_flush(mount->notifier);
+}
+
+void wg_mount_disown(wg_mount *mount) {
+    mount->is_mounted = false;
+}
+
+void wg_mount_free(wg_mount *mount) {
+    /* libfuse would unmount whatever is at the mountpoint by now, even another daemon's mount. */
+    struct pollfd device = {mount->session ? fuse_session_fd(mount->session) : -1};
+    if (mount->is_mounted && poll(&device, 1, 0) == 0)
+        wg_unmount(mount->mountpoint, true, NULL);
+    if (mount->notifier) /* while workers can still end the requests that it waits for */
+        notifier_stop(mount->notifier);
+    if (mount->workers)
+        workers_stop(mount->workers);
+    undertaker_dismiss(mount);
+    mount->workspace->observer = wg_no_observer();
+    if (mount->notifier)
+        notifier_free(mount->notifier);
+    if (mount->session)
+        fuse_session_destroy(mount->session);
+    if (mount->requests)
+        munmap(mount->requests, MOST_WORKERS * REQUEST_SIZE);
+    locks_free(mount->locks);
+    listings_free(mount->listings);
+    nodes_free(mount->nodes);
+    free(mount->mountpoint);
+    free(mount);
+}
+
+/* By its absolute path, since PATH may lead into the workspace. */
+static int run_fusermount(const char *mountpoint, bool lazy, wg_buf *complaint) {
+    static const char *const places[] = {"/usr/bin/fusermount3", "/bin/fusermount3",
+                                         "/usr/local/bin/fusermount3", "/run/wrappers/bin/fusermount3"};
+    int ends[2], status = -1, r = ENOENT;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return wg_errno();
+    wg_autoclose int output = ends[0];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    const char *argv[] = {"fusermount3", lazy ? "-uz" : "-u", "--", mountpoint, NULL};
+    pid_t child = 0;
+    for (size_t i = 0; i < WG_COUNT(places) && r == ENOENT; i++)
+        r = posix_spawn(&child, places[i], &actions, NULL, (char *const *)argv, (char *const[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (r != 0)
+        return -r;
+    wg_read_all(output, 4 * WG_KIB, complaint);
+    waitpid(child, &status, 0);
+    return status == 0 ? 0 : strstr(wg_buf_str(complaint), "busy") ? -EBUSY : -EPERM;
+}
+
+int wg_unmount(const char *mountpoint, bool lazy, wg_error *error) {
+    wg_auto(wg_buf) complaint = {0};
+    int r = wg_sys(umount2(mountpoint, UMOUNT_NOFOLLOW | (lazy ? MNT_DETACH : 0)));
+    if (r == -EPERM)
+        r = run_fusermount(mountpoint, lazy, &complaint);
+    if (r == -EBUSY)
+        return wg_fail(error, r, "%s is in use; end what runs in it (`fuser -vm` lists that), or pass --lazy",
+                       mountpoint);
+    wg_buf_resize(&complaint, strcspn(wg_buf_str(&complaint), "\n"));
+    return r < 0 ? wg_fail(error, r, "cannot unmount %s: %s", mountpoint,
+                           complaint.len ? complaint.data : strerror(-r))
+                 : 0;
+}

@@ -1,0 +1,129 @@
+/* Making, linking, renaming and removing names. The gate does each; observer.c keeps the nodes in step. */
+#include <fcntl.h>
+
+#include "mount.h"
+
+/* A folder that has lost its name takes no new ones. */
+static int child_path(wg_mount *mount, fuse_ino_t parent, const char *name, char **path) {
+    free(wg_take(*path));
+    return nodes_path(mount->nodes, parent, name, path) < 0 ? -ENOENT : 0;
+}
+
+typedef struct creation {
+    fuse_ino_t parent;
+    const char *name;
+    mode_t mode;
+    const char *target;        /* of a symlink */
+    fuse_ino_t original;       /* of a hard link */
+    struct fuse_file_info *fi; /* if it is opened too */
+} creation;
+
+static int pass_to_gate(wg_txn *txn, wg_mount *mount, const creation *c, const char *path, int *fd) {
+    if (!c->original)
+        return wg_gate_create(txn, path, c->mode, c->target, c->fi ? fd : NULL);
+    wg_autofree char *original = NULL;
+    return nodes_path(mount->nodes, c->original, NULL, &original) < 0 ? -ENOENT
+                                                                      : wg_gate_link(txn, original, path);
+}
+
+static void prepare_open(const wg_txn *txn, wg_mount *mount, const creation *c, const char *path,
+                         fuse_ino_t id, int fd) {
+    if (mount->exact)
+        note_open(mount, id, path, c->fi);
+    else /* what cannot be read or mapped needs no second copy in the page cache */
+        c->fi->direct_io = (c->fi->flags & O_ACCMODE) == O_WRONLY;
+    if (fd < 0)
+        return;
+    wg_autoptr(backing) file = backing_new(fd, FOR_WRITING, 0);
+    file->recorded_run = txn->actor.run;
+    nodes_keep(mount->nodes, id, file);
+}
+
+static void create(fuse_req_t req, const creation *c) {
+    wg_mount *mount = mount_of(req);
+    wg_autofree char *path = NULL;
+    wg_autoclose int fd = -1;
+    struct fuse_entry_param entry;
+    wg_auto(wg_txn) txn;
+    begin_changing(&txn, req);
+    txn.umask = c->target ? 0 : fuse_req_ctx(req)->umask;
+    int r;
+    do
+        if ((r = child_path(mount, c->parent, c->name, &path)) == 0)
+            r = pass_to_gate(&txn, mount, c, path, &fd);
+    while (wg_txn_retries(&txn, r));
+
+    if (r == 0 && (r = look_up(mount, c->parent, -1, path, &entry)) == 0) {
+        if (c->fi)
+            prepare_open(&txn, mount, c, path, entry.ino, wg_take_fd(&fd));
+        if (c->original)
+            forget_other_names(mount, entry.ino, &entry.attr);
+    }
+    wg_txn_clear(&txn);
+
+    /* The kernel believed that the name was free. On ESTALE it looks again, and opens what it finds. */
+    if (r == -EEXIST && c->fi && !(c->fi->flags & O_EXCL))
+        r = -ESTALE;
+    if (r < 0)
+        reply_status(req, r);
+    else if ((c->fi ? fuse_reply_create(req, &entry, c->fi) : fuse_reply_entry(req, &entry)) < 0)
+        nodes_forget(mount->nodes, entry.ino, 1);
+}
+
+void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, struct fuse_file_info *fi) {
+    create(req, &(creation){parent, name, S_IFREG | (mode & 07777), .fi = fi});
+}
+
+void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t device) {
+    (void)device;
+    create(req, &(creation){parent, name, mode});
+}
+
+void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode) {
+    create(req, &(creation){parent, name, S_IFDIR | (mode & 07777)});
+}
+
+void op_symlink(fuse_req_t req, const char *target, fuse_ino_t parent, const char *name) {
+    create(req, &(creation){parent, name, S_IFLNK | 0777, target});
+}
+
+void op_link(fuse_req_t req, fuse_ino_t id, fuse_ino_t parent, const char *name) {
+    create(req, &(creation){parent, name, .original = id});
+}
+
+static void remove_name(fuse_req_t req, fuse_ino_t parent, const char *name, bool is_folder) {
+    wg_autofree char *path = NULL;
+    wg_auto(wg_txn) txn;
+    begin_changing(&txn, req);
+    int r;
+    do
+        if ((r = child_path(mount_of(req), parent, name, &path)) == 0)
+            r = wg_gate_remove(&txn, path, is_folder);
+    while (wg_txn_retries(&txn, r));
+    wg_txn_clear(&txn);
+    reply_status(req, r);
+}
+
+void op_unlink(fuse_req_t req, fuse_ino_t parent, const char *name) {
+    remove_name(req, parent, name, false);
+}
+
+void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name) {
+    remove_name(req, parent, name, true);
+}
+
+void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
+               const char *new_name, unsigned flags) {
+    wg_mount *mount = mount_of(req);
+    wg_autofree char *from = NULL, *to = NULL;
+    wg_auto(wg_txn) txn;
+    begin_changing(&txn, req);
+    int r;
+    do
+        if ((r = child_path(mount, parent, name, &from)) == 0 &&
+            (r = child_path(mount, new_parent, new_name, &to)) == 0)
+            r = wg_gate_rename(&txn, from, to, flags);
+    while (wg_txn_retries(&txn, r));
+    wg_txn_clear(&txn);
+    reply_status(req, r);
+}

@@ -1,0 +1,474 @@
+#include "nodes.h"
+
+#include <malloc.h>
+#include <pthread.h>
+
+#include "wg/path.h"
+
+#define ROOT_ID 1
+#define FEWEST_BUCKETS 1024
+/* While we have a file open for writing, the host cannot run it. */
+#define WRITER_IDLE_MS 25
+
+enum {
+    BY_ID,
+    BY_NAME,
+    BY_INODE,
+    INDEXES
+};
+
+typedef struct node {
+    struct node *next[INDEXES];
+    struct node *parent; /* NULL for the root, and for a node that has lost its name */
+    char *name;
+    backing *file;
+    node_id id;
+    uint64_t lookups, ino;
+    int64_t size, mtime, ctime;
+    uint32_t children, opens;
+    mode_t mode;
+    bool was_read, adopts, shares_inode;
+} node;
+
+struct node_table {
+    pthread_mutex_t lock;
+    node **buckets[INDEXES];
+    size_t bucket_count, count, peak;
+    node_id last_id;
+    backing *newest, *oldest;
+    size_t cached, most_cached;
+};
+
+backing *backing_new(int fd, access_level access, wg_blob blob) {
+    backing *file = wg_alloc(sizeof *file);
+    *file = (backing){.fd = fd, .access = access, .blob = blob, .users = 1};
+    return file;
+}
+
+void backing_free(backing *file) {
+    if (--file->users > 0)
+        return;
+    wg_closep(&file->fd);
+    free(file);
+}
+
+/* Holds the table until the end of the scope. A descriptor that it lets go of is closed after that: the last
+ * close of a deleted file can take long. */
+typedef struct holding {
+    node_table *table;
+    backing *released;
+} holding;
+
+static holding hold(node_table *table) {
+    pthread_mutex_lock(&table->lock);
+    return (holding){table};
+}
+
+static void holding_clear(holding *h) {
+    pthread_mutex_unlock(&h->table->lock);
+    while (h->released) {
+        backing *file = h->released;
+        h->released = file->older;
+        backing_free(file);
+    }
+}
+
+#define HOLD(table) __attribute__((unused)) wg_auto(holding) held = hold(table)
+
+static uint64_t name_hash(const node *parent, const char *name, size_t length) {
+    uint64_t hash = parent->id * 0x9e3779b97f4a7c15U;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)name[i]) * 0x100000001b3U;
+    return hash;
+}
+
+static node **bucket(const node_table *table, int index, uint64_t key) {
+    return &table->buckets[index][(key * 0x9e3779b97f4a7c15U >> 32) & (table->bucket_count - 1)];
+}
+
+static node **bucket_of(const node_table *table, int index, const node *n) {
+    return bucket(table, index,
+                  index == BY_ID      ? n->id
+                  : index == BY_INODE ? n->ino
+                                      : name_hash(n->parent, n->name, strlen(n->name)));
+}
+
+static void enter(node_table *table, int index, node *n) {
+    node **head = bucket_of(table, index, n);
+    n->next[index] = *head;
+    *head = n;
+}
+
+static void leave(node_table *table, int index, node *n) {
+    node **link = bucket_of(table, index, n);
+    while (*link != n)
+        link = &(*link)->next[index];
+    *link = n->next[index];
+}
+
+static void resize(node_table *table, size_t bucket_count) {
+    node **old = table->buckets[BY_ID];
+    size_t old_count = table->bucket_count;
+    table->bucket_count = bucket_count;
+    for (int index = 0; index < INDEXES; index++) {
+        if (index != BY_ID)
+            free(table->buckets[index]);
+        table->buckets[index] = wg_alloc(bucket_count * sizeof(node *));
+    }
+    for (size_t i = 0; i < old_count; i++)
+        for (node *n = old[i], *next; n; n = next) {
+            next = n->next[BY_ID];
+            for (int index = 0; index < INDEXES; index++)
+                if (index != BY_NAME || n->parent)
+                    enter(table, index, n);
+        }
+    free(old);
+}
+
+static node *find(const node_table *table, node_id id) {
+    node *n = *bucket(table, BY_ID, id);
+    while (n && n->id != id)
+        n = n->next[BY_ID];
+    return n;
+}
+
+static node *find_child(const node_table *table, const node *parent, const char *name, size_t length) {
+    node *n = *bucket(table, BY_NAME, name_hash(parent, name, length));
+    while (n && (n->parent != parent || strncmp(n->name, name, length) != 0 || n->name[length]))
+        n = n->next[BY_NAME];
+    return n;
+}
+
+static void uncache(node_table *table, backing *file) {
+    if (!file || !file->owner)
+        return;
+    *(file->newer ? &file->newer->older : &table->newest) = file->older;
+    *(file->older ? &file->older->newer : &table->oldest) = file->newer;
+    file->owner = NULL;
+    table->cached--;
+}
+
+static void release_backing(holding *h, node *n) {
+    if (!n->file)
+        return;
+    uncache(h->table, n->file);
+    n->file->older = h->released;
+    h->released = wg_take(n->file);
+}
+
+/* Only a node that can open its file again has its descriptor in the cache. */
+static void cache(holding *h, node *n) {
+    node_table *table = h->table;
+    backing *file = n->file;
+    uncache(table, file);
+    if (!file || !n->parent || n->opens > 0)
+        return;
+    file->owner = n;
+    file->used = wg_now_ms();
+    file->newer = NULL;
+    file->older = table->newest;
+    *(table->newest ? &table->newest->newer : &table->oldest) = file;
+    table->newest = file;
+    if (++table->cached > table->most_cached)
+        release_backing(h, table->oldest->owner);
+}
+
+static void unname(node_table *table, node *n) {
+    if (!n->parent)
+        return;
+    leave(table, BY_NAME, n);
+    n->parent->children--;
+    n->parent = NULL;
+    free(wg_take(n->name));
+}
+
+static void name(node_table *table, node *n, node *parent, const char *text) {
+    n->parent = parent;
+    n->name = wg_strdup(text);
+    parent->children++;
+    enter(table, BY_NAME, n);
+}
+
+static void reap(holding *h, node *n) {
+    while (n && n->id != ROOT_ID && n->lookups == 0 && n->children == 0) {
+        node *parent = n->parent;
+        release_backing(h, n);
+        unname(h->table, n);
+        leave(h->table, BY_ID, n);
+        leave(h->table, BY_INODE, n);
+        h->table->count--;
+        free(n);
+        n = parent;
+    }
+}
+
+static void detach(holding *h, node *n) {
+    node *parent = n->parent;
+    unname(h->table, n);
+    uncache(h->table, n->file);
+    reap(h, parent);
+}
+
+static node *add_node(node_table *table) {
+    if (table->count >= table->bucket_count)
+        resize(table, 2 * table->bucket_count);
+    node *n = wg_alloc(sizeof *n);
+    n->id = ++table->last_id;
+    enter(table, BY_ID, n);
+    enter(table, BY_INODE, n);
+    table->count++;
+    table->peak = WG_MAX(table->peak, table->count);
+    return n;
+}
+
+node_table *nodes_new(size_t most_descriptors) {
+    node_table *table = wg_alloc(sizeof *table);
+    pthread_mutex_init(&table->lock, NULL);
+    table->most_cached = most_descriptors;
+    resize(table, FEWEST_BUCKETS);
+    add_node(table)->mode = S_IFDIR;
+    return table;
+}
+
+void nodes_free(node_table *table) {
+    for (size_t i = 0; i < table->bucket_count; i++)
+        for (node *n = table->buckets[BY_ID][i], *next; n; n = next) {
+            next = n->next[BY_ID];
+            backing_freep(&n->file);
+            free(n->name);
+            free(n);
+        }
+    for (int index = 0; index < INDEXES; index++)
+        free(table->buckets[index]);
+    free(table);
+}
+
+int nodes_path(node_table *table, node_id id, const char *child, char **path) {
+    HOLD(table);
+    const node *start = find(table, id), *n = start;
+    size_t size = child ? strlen(child) + 1 : 0;
+    for (; n && n->parent; n = n->parent)
+        size += strlen(n->name) + 1;
+    if (!n || n->id != ROOT_ID)
+        return -ESTALE;
+
+    char *text = *path = wg_alloc(size), *at = text + size;
+    for (n = start; at > text; child = NULL) {
+        const char *part = child ? child : n->name;
+        n = child ? n : n->parent;
+        size_t length = strlen(part);
+        at -= length + 1;
+        *(char *)mempcpy(at, part, length) = at + length + 1 == text + size ? '\0' : '/';
+    }
+    return 0;
+}
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
+}
+
+static node_state state_of(const node *n) {
+    return (node_state){n->id,          n->parent ? n->parent->id : 0,
+                        n->ino,         n->size,
+                        n->mtime,       n->ctime,
+                        n->mode,        n->was_read,
+                        n->adopts,      n->shares_inode,
+                        n->file != NULL};
+}
+
+bool nodes_state(node_table *table, node_id id, node_state *out) {
+    HOLD(table);
+    const node *n = find(table, id);
+    *out = n ? state_of(n) : (node_state){0};
+    return n != NULL;
+}
+
+bool nodes_at(node_table *table, const char *path, node_state *out) {
+    HOLD(table);
+    const node *n = find(table, ROOT_ID);
+    *out = (node_state){0};
+    while (n && *path) {
+        size_t length = strcspn(path, "/");
+        out->parent = path[length] ? 0 : n->id;
+        n = find_child(table, n, path, length);
+        path += length + (path[length] == '/');
+    }
+    if (n)
+        *out = state_of(n);
+    return n != NULL;
+}
+
+bool nodes_is_current(const node_state *state, const struct stat *st) {
+    return state->ino == st->st_ino && state->size == st->st_size && state->mode == st->st_mode &&
+           state->mtime == nanoseconds(st->st_mtim) && state->ctime == nanoseconds(st->st_ctim);
+}
+
+bool nodes_is_same(const node_state *state, const struct stat *st) {
+    if ((state->mode ^ st->st_mode) & S_IFMT)
+        return false;
+    /* The kernel keeps a symlink's target for good, and ext4 gives a new one the old inode number. */
+    if (S_ISLNK(st->st_mode) && !state->adopts)
+        return state->ino == st->st_ino && state->ctime == nanoseconds(st->st_ctim);
+    /* A file that nobody has seen the content of may as well be the one that replaced it. */
+    return state->ino == st->st_ino || state->adopts || S_ISDIR(st->st_mode) ||
+           (S_ISREG(st->st_mode) && !state->was_read && !state->has_backing);
+}
+
+static void note(node_table *table, node *n, const struct stat *st) {
+    if (n->ino != st->st_ino) {
+        leave(table, BY_INODE, n);
+        n->ino = st->st_ino;
+        enter(table, BY_INODE, n);
+    }
+    n->size = st->st_size;
+    n->mtime = nanoseconds(st->st_mtim);
+    n->ctime = nanoseconds(st->st_ctim);
+    n->mode = st->st_mode;
+    n->adopts = false;
+}
+
+node_id nodes_found(node_table *table, node_id parent_id, const char *text, const struct stat *st) {
+    HOLD(table);
+    node *parent = find(table, parent_id), *n = find_child(table, parent, text, strlen(text));
+    if (n && !nodes_is_same((node_state[]){state_of(n)}, st)) {
+        unname(table, n);
+        uncache(table, n->file);
+        n = NULL;
+    }
+    if (!n)
+        name(table, n = add_node(table), parent, text);
+    n->lookups++;
+    note(table, n, st);
+    return n->id;
+}
+
+void nodes_forget(node_table *table, node_id id, uint64_t count) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (n)
+        n->lookups -= WG_MIN(count, n->lookups);
+    reap(&held, n);
+}
+
+void nodes_note(node_table *table, node_id id, const struct stat *st) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (n)
+        note(table, n, st);
+}
+
+void nodes_note_read(node_table *table, node_id id) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (n)
+        n->was_read = true;
+}
+
+void nodes_note_open(node_table *table, node_id id, int change) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (!n)
+        return;
+    n->opens += (uint32_t)change;
+    if (n->opens == 0 && n->parent)
+        release_backing(&held, n);
+    uncache(table, n->file);
+}
+
+void nodes_rebind(node_table *table, node_id id) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (!n)
+        return;
+    n->adopts = true;
+    release_backing(&held, n);
+}
+
+void nodes_detach(node_table *table, node_id id, bool shares_inode) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (!n)
+        return;
+    n->shares_inode = shares_inode;
+    detach(&held, n);
+}
+
+void nodes_move(node_table *table, node_id id, node_id parent_id, const char *text) {
+    HOLD(table);
+    node *n = find(table, id), *parent = find(table, parent_id);
+    if (!n)
+        return;
+    node *old_parent = n->parent;
+    unname(table, n);
+    if (parent)
+        name(table, n, parent, text);
+    if (S_ISLNK(n->mode)) /* a rename changes its ctime */
+        n->adopts = true;
+    if (n->file)
+        n->file->recorded_run = NULL;
+    cache(&held, n);
+    reap(&held, old_parent);
+}
+
+void nodes_with_inode(node_table *table, uint64_t ino, node_id **ids, size_t *count) {
+    HOLD(table);
+    for (size_t i = 0; i < (ino ? 1 : table->bucket_count); i++)
+        for (const node *n = ino ? *bucket(table, BY_INODE, ino) : table->buckets[BY_INODE][i]; n;
+             n = n->next[BY_INODE])
+            if (ino ? n->ino == ino : n->parent || n->id == ROOT_ID)
+                *WG_APPEND(*ids, *count) = n->id;
+}
+
+backing *nodes_backing(node_table *table, node_id id) {
+    HOLD(table);
+    node *n = find(table, id);
+    backing *file = n ? n->file : NULL;
+    if (file) {
+        file->users++;
+        cache(&held, n);
+    }
+    return file;
+}
+
+void nodes_keep(node_table *table, node_id id, backing *file) {
+    HOLD(table);
+    node *n = find(table, id);
+    if (!n || n->file == file)
+        return;
+    release_backing(&held, n);
+    file->users++;
+    n->file = file;
+    cache(&held, n);
+}
+
+void nodes_shed(node_table *table) {
+    HOLD(table);
+    while (table->oldest)
+        release_backing(&held, table->oldest->owner);
+}
+
+bool nodes_tend(node_table *table) {
+    bool more = false, shrank;
+    {
+        HOLD(table);
+        int64_t now = wg_now_ms();
+        for (backing *file = table->oldest, *newer; file; file = newer) {
+            newer = file->newer;
+            if (file->access == FOR_WRITING && now - file->used >= WRITER_IDLE_MS)
+                release_backing(&held, file->owner);
+            else
+                more = more || file->access == FOR_WRITING;
+        }
+        shrank = table->count + (size_t)4 * FEWEST_BUCKETS < table->peak / 2;
+        size_t wanted = table->bucket_count;
+        while (wanted > FEWEST_BUCKETS && table->count < wanted / 4)
+            wanted /= 2;
+        if (shrank) {
+            resize(table, wanted);
+            table->peak = table->count;
+        }
+    }
+    if (shrank)
+        malloc_trim(0);
+    return more;
+}

@@ -1,0 +1,85 @@
+/* The names that the kernel holds. A node is one name: its parent, its name, and perhaps a descriptor from a
+ * bounded cache. Its ID is never reused. Threads may share the table. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "wg/store.h"
+
+typedef struct node_table node_table;
+typedef uint64_t node_id;
+
+typedef enum access_level {
+    FOR_ATTRIBUTES, /* an O_PATH descriptor will do */
+    FOR_READING,
+    FOR_WRITING,
+} access_level;
+
+/* An open descriptor, shared by counting. */
+typedef struct backing {
+    int fd;
+    access_level access;
+    wg_blob blob;                       /* or 0 for the host's file */
+    bool is_private;                    /* a nameless copy that only this node has */
+    _Atomic(const char *) recorded_run; /* whose change of this file the recorder has seen */
+
+    /* The table's. */
+    atomic_uint users;
+    struct node *owner; /* while it is in the cache */
+    struct backing *newer, *older;
+    int64_t used;
+} backing;
+
+/* Owns `fd` from now on. */
+backing *backing_new(int fd, access_level access, wg_blob blob);
+void backing_free(backing *file); /* lets go of one use */
+WG_DEFINE_AUTOPTR(backing)
+
+/* What is known of a node. */
+typedef struct node_state {
+    node_id id, parent;
+    uint64_t ino;
+    int64_t size, mtime, ctime; /* times in nanoseconds */
+    mode_t mode;
+    bool was_read;
+    bool adopts;       /* takes whatever inode is found at its name next */
+    bool shares_inode; /* having lost its name, it may still write to an inode that has others */
+    bool has_backing;
+} node_state;
+
+node_table *nodes_new(size_t most_descriptors);
+void nodes_free(node_table *table);
+
+/* The path of a node, or of its child `name`. Returns -ESTALE if it or a folder above it has lost its name.
+ */
+int nodes_path(node_table *table, node_id id, const char *name, char **path);
+bool nodes_state(node_table *table, node_id id, node_state *out);
+/* Fills in `parent` if the kernel holds the folder, and the rest if it holds `path`. Returns the latter. */
+bool nodes_at(node_table *table, const char *path, node_state *out);
+bool nodes_is_current(const node_state *state, const struct stat *st);
+/* Whether `st`, found at the node's name, is still the node's file. */
+bool nodes_is_same(const node_state *state, const struct stat *st);
+
+/* Counts a reference to the child `name`, which is a new node unless it is the same file as before. */
+node_id nodes_found(node_table *table, node_id parent, const char *name, const struct stat *st);
+void nodes_forget(node_table *table, node_id id, uint64_t count);
+void nodes_note(node_table *table, node_id id, const struct stat *st);
+void nodes_note_read(node_table *table, node_id id);
+/* Counts an open file, whose descriptor then stays. */
+void nodes_note_open(node_table *table, node_id id, int change);
+/* The node's file has a new inode. */
+void nodes_rebind(node_table *table, node_id id);
+/* The node loses its name, and keeps its descriptor for good. */
+void nodes_detach(node_table *table, node_id id, bool shares_inode);
+void nodes_move(node_table *table, node_id id, node_id parent, const char *name);
+/* Appends the nodes that have this inode, or with 0 all that have a name. */
+void nodes_with_inode(node_table *table, uint64_t ino, node_id **ids, size_t *count);
+
+/* The node's descriptor, with one more use, or NULL. */
+backing *nodes_backing(node_table *table, node_id id);
+void nodes_keep(node_table *table, node_id id, backing *file);
+/* Empties the cache, for when descriptors run out. */
+void nodes_shed(node_table *table);
+/* Closes what has been idle, and shrinks. Returns whether a descriptor is left to close later. */
+bool nodes_tend(node_table *table);

@@ -1,0 +1,158 @@
+/* Keeps the nodes, and the kernel's caches, in step with the view. */
+#include "mount.h"
+
+void forget_other_names(wg_mount *mount, fuse_ino_t id, const struct stat *st) {
+    wg_autofree node_id *ids = NULL;
+    size_t count = 0;
+    nodes_with_inode(mount->nodes, st->st_ino, &ids, &count);
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] != id)
+            forget_content(mount->notifier, ids[i]);
+}
+
+static void forget_entry(wg_mount *mount, node_id parent, const char *name) {
+    if (!parent)
+        return;
+    forget_name(mount->notifier, parent, name);
+    forget_content(mount->notifier, parent);
+}
+
+static void changed(void *data, const char *path, bool same_file) {
+    wg_mount *mount = data;
+    node_state state;
+    struct stat st;
+    bool is_known = nodes_at(mount->nodes, path, &state),
+         exists = wg_view_stat(mount->workspace, path, &st) == 0;
+    if (exists && S_ISREG(st.st_mode) && st.st_nlink > 1)
+        forget_other_names(mount, state.id, &st);
+    if (!is_known) {
+        forget_entry(mount, state.parent, wg_path_name(path));
+        return;
+    }
+
+    /* A symlink cannot change, so one with another target is another file. */
+    state.adopts = same_file && (!S_ISLNK(state.mode) || (exists && state.size == st.st_size &&
+                                                          state.mtime / 1000000000 == st.st_mtim.tv_sec &&
+                                                          state.mtime % 1000000000 == st.st_mtim.tv_nsec));
+    if (*path && (!exists || !nodes_is_same(&state, &st))) {
+        nodes_detach(mount->nodes, state.id, false);
+        forget_entry(mount, state.parent, wg_path_name(path));
+        return;
+    }
+    if (same_file || S_ISDIR(state.mode))
+        nodes_rebind(mount->nodes, state.id);
+    if (exists)
+        nodes_note(mount->nodes, state.id, &st);
+    if (state.parent) /* an answer that is on its way to the kernel must not come after the news */
+        forget_name(mount->notifier, state.parent, NULL);
+    forget_content(mount->notifier, state.id);
+    if (state.parent && state.ino != st.st_ino) /* a listing has the inode number too */
+        forget_content(mount->notifier, state.parent);
+}
+
+static int pin(void *data, const char *path) {
+    wg_mount *mount = data;
+    node_state state;
+    wg_autoptr(backing) file = NULL;
+    if (!nodes_at(mount->nodes, path, &state) || S_ISDIR(state.mode))
+        return 0;
+    int r = open_to_read(mount, state.id, FOR_ATTRIBUTES, &file);
+    if (r == -EMFILE) {
+        nodes_shed(mount->nodes);
+        r = open_to_read(mount, state.id, FOR_ATTRIBUTES, &file);
+    }
+    if (r == 0)
+        nodes_keep(mount->nodes, state.id, file);
+    return r == -ESTALE ? 0 : r;
+}
+
+static void removed(void *data, const char *path, bool writable) {
+    wg_mount *mount = data;
+    node_state state;
+    if (!nodes_at(mount->nodes, path, &state))
+        return;
+    nodes_detach(mount->nodes, state.id, writable);
+    if (!S_ISDIR(state.mode)) /* their count of links has changed */
+        forget_other_names(mount, state.id, &(struct stat){.st_ino = state.ino});
+}
+
+static void moved(void *data, const char *from, const char *to, bool exchanged) {
+    wg_mount *mount = data;
+    node_state source, target;
+    nodes_at(mount->nodes, from, &source);
+    nodes_at(mount->nodes, to, &target);
+    nodes_move(mount->nodes, source.id, target.parent, wg_path_name(to));
+    if (exchanged)
+        nodes_move(mount->nodes, target.id, source.parent, wg_path_name(from));
+}
+
+static void host_moved(void *data, const char *from, const char *to) {
+    wg_mount *mount = data;
+    node_state source, target;
+    struct stat st;
+    bool is_known = nodes_at(mount->nodes, from, &source), replaces = nodes_at(mount->nodes, to, &target);
+    if (!is_known || !target.parent || wg_view_stat(mount->workspace, to, &st) < 0 ||
+        st.st_ino != source.ino || (replaces && target.ino == st.st_ino))
+        return;
+    nodes_move(mount->nodes, source.id, target.parent, wg_path_name(to));
+    if (replaces)
+        nodes_detach(mount->nodes, target.id, false);
+    forget_entry(mount, target.parent, wg_path_name(to));
+}
+
+static bool is_current(void *data, const char *path) {
+    wg_mount *mount = data;
+    node_state state;
+    struct stat st;
+    return wg_view_stat(mount->workspace, path, &st) < 0 || !nodes_at(mount->nodes, path, &state) ||
+           nodes_is_current(&state, &st);
+}
+
+typedef struct folder_check {
+    wg_mount *mount;
+    node_id id;
+    const char *path;
+} folder_check;
+
+/* The kernel may remember any name as absent. */
+static int forget_if_unknown(void *data, const char *name, mode_t type) {
+    const folder_check *folder = data;
+    (void)type;
+    node_state state;
+    wg_autofree char *path = wg_path_join(folder->path, name);
+    if (!nodes_at(folder->mount->nodes, path, &state))
+        forget_name(folder->mount->notifier, folder->id, name);
+    return 0;
+}
+
+static void lost_track(void *data) {
+    wg_mount *mount = data;
+    wg_tree *view = &mount->workspace->view.tree;
+    wg_autofree node_id *ids = NULL;
+    size_t count = 0;
+    nodes_with_inode(mount->nodes, 0, &ids, &count);
+    for (size_t i = 0; i < count; i++) {
+        wg_autofree char *path = NULL;
+        node_state state;
+        struct stat st;
+        if (nodes_path(mount->nodes, ids[i], NULL, &path) < 0 || !nodes_state(mount->nodes, ids[i], &state))
+            continue;
+        if (wg_view_stat(mount->workspace, path, &st) < 0 || !nodes_is_current(&state, &st))
+            changed(mount, path, false);
+        if (S_ISDIR(state.mode)) {
+            view->list(view, path, forget_if_unknown, &(folder_check){mount, ids[i], path});
+            forget_content(mount->notifier, ids[i]);
+        }
+    }
+}
+
+wg_observer observer_of(wg_mount *mount) {
+    return (wg_observer){.changed = changed,
+                         .pin = pin,
+                         .removed = removed,
+                         .moved = moved,
+                         .host_moved = host_moved,
+                         .is_current = is_current,
+                         .lost_track = lost_track,
+                         .data = mount};
+}

@@ -1,0 +1,74 @@
+/* A small process that outlives a killed daemon, to keep it from hanging.
+ *
+ * The notifier may be waiting in the kernel for a lock that a request holds, and that request for an answer
+ * from a worker that is dead. Neither wait can be killed, and the connection is not broken until the last
+ * thread has gone. So the undertaker fails every request until it has. */
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "mount.h"
+
+static void fail_request(int device, const char *request) {
+    const struct fuse_in_header *in = (const void *)request;
+    struct fuse_out_header out = {.len = sizeof out, .error = -ENOTCONN, .unique = in->unique};
+    if (in->unique) /* one that was answered, or needs no answer, is simply refused */
+        wg_write_all(device, &out, sizeof out);
+}
+
+static void close_all_but(int a, int b) {
+    unsigned low = (unsigned)WG_MIN(a, b), high = (unsigned)WG_MAX(a, b);
+    close_range(0, low - 1, 0);
+    close_range(low + 1, high - 1, 0);
+    close_range(high + 1, ~0U, 0);
+}
+
+static _Noreturn void wait_and_bury(wg_mount *mount, pid_t daemon, int lifeline, bool unmounts) {
+    int device = fuse_session_fd(mount->session), number;
+    close_all_but(device, lifeline);
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    setpgid(0, 0);
+    prctl(PR_SET_NAME, "wg-undertaker");
+    prctl(PR_SET_PDEATHSIG, SIGUSR1); /* comes with the main thread's end, not the last one's */
+    if (getppid() == daemon)
+        sigwait(&signals, &number);
+
+    for (struct pollfd fds[] = {{lifeline, POLLIN}, {device, POLLIN}}; !fds[0].revents; poll(fds, 2, 10)) {
+        for (size_t i = 0; i < MOST_WORKERS; i++)
+            fail_request(device, mount->requests + i * REQUEST_SIZE);
+        while (fds[1].revents & POLLIN && read(device, mount->requests, REQUEST_SIZE) > 0)
+            fail_request(device, mount->requests);
+    }
+    close(device);
+    if (unmounts && wg_unmount(mount->mountpoint, true, NULL) == 0)
+        rmdir(mount->mountpoint);
+    _exit(0);
+}
+
+int undertaker_start(wg_mount *mount, bool unmounts) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return wg_errno();
+    pid_t daemon = getpid();
+    if ((mount->undertaker = fork()) == 0)
+        wait_and_bury(mount, daemon, ends[0], unmounts);
+    mount->lifeline = ends[1];
+    wg_closep(&ends[0]);
+    return WG_MIN(wg_sys(mount->undertaker), 0);
+}
+
+void undertaker_dismiss(wg_mount *mount) {
+    if (mount->undertaker > 0) {
+        kill(mount->undertaker, SIGKILL);
+        waitpid(mount->undertaker, NULL, 0);
+    }
+    wg_closep(&mount->lifeline);
+}

@@ -1,0 +1,207 @@
+/* The threads that serve requests.
+ *
+ * Waking a thread is most of a round trip. So one worker listens, spins for a moment before it sleeps, and
+ * serves what it hears without waking anyone. Others join in when callers compete, or when it is held up. */
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "mount.h"
+
+#define SPIN_NS 150000
+#define WATCH_NS 2000000 /* how long requests may wait while every worker is busy */
+#define WATCH_ROUNDS 25  /* without a request, before the watchman sleeps too */
+
+typedef struct worker {
+    struct workers *all;
+    pthread_t thread;
+    char *request, *scratch;
+} worker;
+
+struct workers {
+    wg_mount *mount;
+    int device, stop_event;
+    int processors;
+    atomic_bool stopping, watched;
+    atomic_int listening, awake;
+    atomic_uint_fast64_t served;
+    atomic_uint last_caller;
+    pthread_t watchman;
+
+    pthread_mutex_t lock; /* for the rest */
+    pthread_cond_t call, rouse;
+    int parked, called;
+    worker each[MOST_WORKERS];
+    size_t count;
+};
+
+static _Thread_local worker *current;
+
+char *worker_scratch(void) {
+    if (!current->scratch)
+        current->scratch = wg_realloc(NULL, MOST_WRITTEN, 1);
+    return current->scratch;
+}
+
+static int64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Returns the request's size, or a negative errno once there will be no more. */
+static ssize_t receive(worker *w, bool *waited) {
+    struct workers *all = w->all;
+    *waited = false;
+    for (int64_t spin_until = 0; !all->stopping;) {
+        ssize_t size = read(all->device, w->request, REQUEST_SIZE);
+        if (size >= 0 || (errno != EAGAIN && errno != EINTR && errno != ENOENT))
+            return size < 0 ? wg_errno() : size;
+        if (!*waited) {
+            *waited = true;
+            /* The caller is still waking up, so the echo of its last change costs it nothing now. */
+            wg_workspace_drop_echoes(all->mount->workspace);
+            spin_until = all->processors > 1 ? now_ns() + SPIN_NS : 0;
+        } else if (now_ns() < spin_until) {
+            sched_yield();
+        } else {
+            poll((struct pollfd[]){{all->device, POLLIN}, {all->stop_event, POLLIN}}, 2, -1);
+        }
+    }
+    return -ESHUTDOWN;
+}
+
+static void park(struct workers *all) {
+    pthread_mutex_lock(&all->lock);
+    all->parked++;
+    all->awake--;
+    while (!all->called && !all->stopping)
+        pthread_cond_wait(&all->call, &all->lock);
+    all->called -= all->called > 0;
+    all->parked--;
+    all->awake++;
+    pthread_mutex_unlock(&all->lock);
+}
+
+static void rouse_watchman(struct workers *all) {
+    pthread_mutex_lock(&all->lock);
+    all->watched = true;
+    pthread_cond_signal(&all->rouse);
+    pthread_mutex_unlock(&all->lock);
+}
+
+static void *work(void *data) {
+    worker *w = current = data;
+    struct workers *all = w->all;
+    wg_mount *mount = all->mount;
+    if (mount->workspace->shared && unshare(CLONE_FS) < 0) /* a umask of its own, to take on the caller's */
+        abort();
+
+    while (!all->stopping) {
+        int nobody = 0;
+        if (!atomic_compare_exchange_strong(&all->listening, &nobody, 1)) {
+            park(all);
+            continue;
+        }
+        bool waited;
+        ssize_t size = receive(w, &waited);
+        if (size < 0) {
+            mount->hooks.gone(mount->hooks.data);
+            break;
+        }
+        all->served++;
+        all->listening = 0;
+        if (!all->watched)
+            rouse_watchman(all);
+        uint32_t caller = ((const struct fuse_in_header *)(void *)w->request)->pid;
+        bool is_another = caller && atomic_exchange(&all->last_caller, caller) != caller;
+        if (is_another && !waited && all->awake < all->processors - 1)
+            workers_hand_over(all);
+        fuse_session_process_buf(mount->session, &(struct fuse_buf){.size = (size_t)size, .mem = w->request});
+    }
+    free(w->scratch);
+    return NULL;
+}
+
+void workers_hand_over(struct workers *all) {
+    if (all->listening)
+        return;
+    pthread_mutex_lock(&all->lock);
+    if (all->parked > 0) {
+        all->called = 1;
+        pthread_cond_signal(&all->call);
+    } else if (all->count < MOST_WORKERS && !all->stopping) {
+        worker *w = &all->each[all->count];
+        *w = (worker){.all = all, .request = all->mount->requests + all->count * REQUEST_SIZE};
+        if (pthread_create(&w->thread, NULL, work, w) == 0) {
+            all->count++;
+            all->awake++;
+        }
+    }
+    pthread_mutex_unlock(&all->lock);
+}
+
+static void *watch_over(void *data) {
+    struct workers *all = data;
+    for (int quiet = 0; !all->stopping;) {
+        uint64_t served = all->served;
+        nanosleep(&(struct timespec){.tv_nsec = WATCH_NS}, NULL);
+        if (served == all->served)
+            workers_hand_over(all);
+        quiet = served == all->served && all->listening ? quiet + 1 : 0;
+        if (quiet < WATCH_ROUNDS)
+            continue;
+        pthread_mutex_lock(&all->lock);
+        all->watched = false;
+        while (!all->watched && served == all->served && !all->stopping)
+            pthread_cond_wait(&all->rouse, &all->lock);
+        all->watched = true;
+        pthread_mutex_unlock(&all->lock);
+    }
+    return NULL;
+}
+
+int workers_start(wg_mount *mount) {
+    struct workers *all = wg_alloc(sizeof *all);
+    cpu_set_t usable;
+    all->mount = mount;
+    all->device = fuse_session_fd(mount->session);
+    all->processors = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    all->watched = true;
+    pthread_mutex_init(&all->lock, NULL);
+    pthread_cond_init(&all->call, NULL);
+    pthread_cond_init(&all->rouse, NULL);
+    all->stop_event = eventfd(0, EFD_CLOEXEC);
+    int r = all->stop_event < 0 || fcntl(all->device, F_SETFL, O_NONBLOCK) < 0 ? wg_errno() : 0;
+    mount->workers = all;
+    if (r < 0 || (r = -pthread_create(&all->watchman, NULL, watch_over, all)) < 0) {
+        wg_closep(&all->stop_event);
+        free(wg_take(mount->workers));
+        return r;
+    }
+    workers_hand_over(all);
+    return 0;
+}
+
+bool workers_are_stopping(const struct workers *all) {
+    return all->stopping;
+}
+
+void workers_stop(struct workers *all) {
+    pthread_mutex_lock(&all->lock);
+    all->stopping = true;
+    pthread_cond_broadcast(&all->call);
+    pthread_cond_signal(&all->rouse);
+    size_t count = all->count;
+    pthread_mutex_unlock(&all->lock);
+    eventfd_write(all->stop_event, 1);
+    pthread_join(all->watchman, NULL);
+    for (size_t i = 0; i < count; i++)
+        pthread_join(all->each[i].thread, NULL);
+    wg_closep(&all->stop_event);
+    free(all);
+}

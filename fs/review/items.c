@@ -1,0 +1,247 @@
+/* Items, their groups and their IDs. None of it is stored: it is worked out from the overlay at each review.
+ */
+#include <stdio.h>
+
+#include "review.h"
+
+#define TURN 64
+
+static void item_free(void *value) {
+    item *it = value;
+    free(it->entries);
+    ruling_clear(&it->lead);
+    wg_strv_clear(&it->chain);
+    wg_map_clear(&it->promoted);
+    free(it);
+}
+
+void items_clear(items *all) {
+    wg_map_clear(&all->by_id);
+    wg_map_clear(&all->by_path);
+    wg_map_clear(&all->view_only);
+}
+
+/* The length of the path that is decided together with this entry: a group by its rule, or a folder above
+ * that is itself removed or held. */
+static size_t item_length(const wg_workspace *workspace, const wg_entry *entry, const wg_verdict *verdict) {
+    wg_autofree char *path = wg_strdup(entry->path);
+    size_t length = verdict->group && !entry->request ? verdict->group : strlen(path);
+    for (char *slash = path;
+         !entry->request && (slash = strchr(slash, '/')) && (size_t)(slash - path) < length; *slash++ = '/') {
+        *slash = '\0';
+        const wg_entry *above = view_entry(workspace, path);
+        if (above &&
+            (!above->blob || (above->standing == WG_PENDING && host_type(workspace, path) != above->type)))
+            return (size_t)(slash - path);
+    }
+    return length;
+}
+
+static int danger_of(const wg_verdict *verdict) {
+    return verdict->class != WG_PLAIN && verdict->rule ? verdict->rule->danger : 0;
+}
+
+static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry) {
+    wg_verdict verdict =
+        classify_change(workspace, entry->path, host_type(workspace, entry->path), entry->type);
+    wg_autofree char *path = wg_strndup(entry->path, item_length(workspace, entry, &verdict));
+    item *it = wg_map_get(&all->by_path, path);
+    if (!it) {
+        it = wg_alloc(sizeof *it);
+        it->path = wg_map_put(&all->by_path, path, it)->key;
+        it->promoted.free_value = free;
+    }
+    *WG_APPEND(it->entries, it->count) = entry;
+    it->is_group = it->is_group || !wg_streq(path, entry->path);
+    if (!it->lead_entry || danger_of(&verdict) > danger_of(&it->lead.verdict)) {
+        it->lead_entry = entry;
+        it->lead.verdict = verdict;
+    }
+
+    wg_digest host;
+    it->conflict = it->conflict || entry->conflict || host_digest(workspace, entry->path, &host) < 0 ||
+                   !wg_streq(host.hex, entry->base.hex);
+    if (entry->blob && !is_environment(&verdict) &&
+        wg_model_classify(workspace->host_model, entry->path, entry->type).class < verdict.class)
+        wg_map_put(&all->view_only, entry->path, NULL);
+}
+
+typedef struct gathering {
+    const wg_workspace *workspace;
+    item *it;
+    const wg_map *only;
+} gathering;
+
+static bool add_promotion(void *data, const char *path, mode_t type, const wg_verdict *verdict) {
+    const gathering *g = data;
+    (void)type;
+    if (wg_map_has(g->only, path)) /* it is held, so it is shown as an item */
+        return true;
+    promotion *p = wg_alloc(sizeof *p);
+    p->rule = verdict->rule;
+    host_digest(g->workspace, path, &p->state);
+    wg_map_put(&g->it->promoted, path, p);
+    return true;
+}
+
+/* What approving the item would promote: by itself, and together with the held files that it leads to. */
+static void find_promotions(const wg_workspace *workspace, const items *all, item *it) {
+    wg_map_clear(&it->promoted);
+    wg_auto(wg_strv) changed = {0};
+    for (size_t i = 0; i < it->count; i++) {
+        const wg_entry *entry = it->entries[i];
+        if (entry->blob &&
+            wg_model_is_affected(workspace->host_model, entry->path, entry->type, !*entry->base.hex))
+            wg_strv_add(&changed, entry->path);
+    }
+    if (changed.count == 0)
+        return;
+
+    wg_auto(wg_map) only = {0};
+    for (size_t i = 0; i < it->count; i++)
+        wg_map_put(&only, it->entries[i]->path, NULL);
+    WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, it->path)
+        if (((const wg_entry *)node->value)->type == S_IFDIR)
+            wg_map_put(&only, node->key, NULL);
+    wg_lens lens;
+    lens_init(&lens, workspace, &only);
+    gathering g = {workspace, it, &only};
+    each_harmful_promotion(workspace, &lens, &changed, add_promotion, &g);
+
+    size_t alone = only.count;
+    WG_MAP_EACH(node, &all->view_only)
+        wg_map_put(&only, node->key, NULL);
+    if (only.count > alone)
+        each_harmful_promotion(workspace, &lens, &changed, add_promotion, &g);
+}
+
+bool item_has_keys(const item *it) {
+    return !it->is_group && it->lead.config.held_count > 0;
+}
+
+static void hash_values(wg_hash *hash, const wg_strv *values) {
+    wg_hash_add(hash, &values->count, sizeof values->count);
+    WG_STRV_EACH(value, values)
+        wg_hash_add_field(hash, value);
+}
+
+static wg_digest identify(const wg_workspace *workspace, item *it) {
+    wg_hash hash;
+    wg_hash_begin(&hash);
+    wg_hash_add_field(&hash, it->path);
+    /* By its held keys alone, so that `git push -u` does not change the ID of what waits. */
+    for (size_t i = 0; item_has_keys(it) && i < it->lead.config.held_count; i++) {
+        const wg_gitconfig_change *change = &it->lead.config.held[i];
+        wg_hash_add_field(&hash, change->key);
+        hash_values(&hash, &change->before);
+        hash_values(&hash, &change->after);
+    }
+    for (size_t i = 0; !item_has_keys(it) && i < it->count; i++) {
+        wg_digest state = {0};
+        entry_digest(workspace, it->entries[i], &state);
+        wg_hash_add_field(&hash, it->entries[i]->path);
+        wg_hash_add_field(&hash, state.hex);
+    }
+    wg_hash_add_field(&hash, "");
+    WG_MAP_EACH(node, &it->promoted) {
+        wg_hash_add_field(&hash, node->key);
+        wg_hash_add_field(&hash, ((const promotion *)node->value)->state.hex);
+    }
+    wg_digest digest = wg_hash_end(&hash);
+    digest.hex[ID_LENGTH] = '\0';
+    return digest;
+}
+
+static void complete(const wg_workspace *workspace, items *all, item *it) {
+    rule_on_entry(workspace, it->lead_entry, NULL, &it->lead);
+    wg_verdict *verdict = &it->lead.verdict;
+    if (verdict->claim && verdict->class != WG_PLAIN && verdict->claim->role != WG_ROLE_GITDIR &&
+        verdict->claim->chain.count > 1)
+        WG_STRV_EACH(step, &verdict->claim->chain)
+            wg_strv_add(&it->chain, step);
+    verdict->claim = NULL;
+    if (!verdict->rule)
+        verdict->rule = wg_policy_rule(workspace->policy, "reference");
+    find_promotions(workspace, all, it);
+    snprintf(it->id, sizeof it->id, "%.*s", ID_LENGTH, identify(workspace, it).hex);
+    wg_map_put(&all->by_id, it->id, it);
+}
+
+static void take_turns(wg_txn *txn, size_t *done) {
+    if (++*done % TURN == 0) {
+        wg_txn_pause(txn);
+        wg_txn_resume(txn);
+    }
+}
+
+void items_list(wg_txn *txn, items *out) {
+    wg_workspace *workspace = txn->workspace;
+    *out = (items){.by_path.free_value = item_free};
+    settle_all(txn);
+
+    wg_txn_pause(txn); /* hashing is the slow part, and needs only the blobs */
+    WG_MAP_EACH(node, &workspace->store->overlay)
+        if (((const wg_entry *)node->value)->standing != WG_QUIET)
+            entry_digest(workspace, node->value, &(wg_digest){0});
+    wg_txn_resume(txn);
+
+    size_t done = 0;
+    WG_MAP_EACH(node, &workspace->store->overlay) {
+        if (((const wg_entry *)node->value)->standing != WG_QUIET)
+            add_entry(workspace, out, node->value);
+        take_turns(txn, &done);
+    }
+    WG_MAP_EACH(node, &out->by_path) {
+        complete(workspace, out, node->value);
+        take_turns(txn, &done);
+    }
+}
+
+bool item_is_current(const wg_workspace *workspace, const items *all, item *it) {
+    find_promotions(workspace, all, it);
+    return wg_streq(identify(workspace, it).hex, it->id);
+}
+
+bool item_is_by(const item *it, uid_t uid) {
+    for (size_t i = 0; i < it->count; i++)
+        if (it->entries[i]->writer.uid == uid)
+            return true;
+    return false;
+}
+
+bool item_is_visible(const wg_caller *caller, const item *it) {
+    for (size_t i = 0; caller->right == WG_MAY_REQUEST && i < it->count; i++)
+        if (it->entries[i]->writer.uid != caller->actor.uid)
+            return false;
+    return true;
+}
+
+int items_select(const call *c, const items *all, item ***chosen, size_t *count) {
+    wg_auto(wg_strv) ids = {0};
+    wg_auto(wg_map) seen = {0};
+    wg_json_strv(c->request, "ids", &ids);
+    if (ids.count == 0)
+        wg_strv_add(&ids, wg_json_str(c->request, "id"));
+    WG_STRV_EACH(id, &ids) {
+        item *it = wg_map_get(&all->by_id, id);
+        if (!it || !item_is_visible(c->caller, it))
+            return wg_fail(c->error, -ESTALE,
+                           "%.8s has changed since it was shown, or has been decided; see `wgctl status` for "
+                           "what waits now",
+                           id);
+        if (!wg_map_has(&seen, id) && wg_map_put(&seen, id, NULL))
+            *WG_APPEND(*chosen, *count) = it;
+    }
+    return 0;
+}
+
+size_t wg_count_pending(wg_workspace *workspace, const wg_caller *caller) {
+    wg_auto(wg_txn) txn;
+    wg_txn_begin(&txn, workspace, &caller->actor, WG_HOLDING, true);
+    wg_auto(items) all;
+    items_list(&txn, &all);
+    size_t count = 0;
+    WG_MAP_EACH(node, &all.by_path)
+        count += item_is_visible(caller, node->value);
+    return count;
+}

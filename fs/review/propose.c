@@ -1,0 +1,117 @@
+/* Content that comes over the socket: a reviewer's edit, and a user's request. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "review.h"
+
+bool caller_can(const call *c, const char *path, int access) {
+    WG_AS_ACTOR(c->txn);
+    wg_autoclose int fd = host_open(c->workspace, path);
+    return fd >= 0 && faccessat(fd, "", access, AT_EMPTY_PATH | AT_EACCESS) == 0;
+}
+
+int serve_edit(const call *c) {
+    wg_auto(items) all;
+    items_list(c->txn, &all);
+    wg_autofree item **chosen = NULL;
+    size_t count = 0;
+    const char *path;
+    int r;
+    if ((r = items_select(c, &all, &chosen, &count)) < 0 || count == 0 || (r = requested_path(c, &path)) < 0)
+        return r;
+    wg_entry *entry = wg_map_get(&c->workspace->store->overlay, path);
+    if (!entry || entry->type != S_IFREG || !wg_path_within(path, chosen[0]->path))
+        return wg_fail(c->error, -EINVAL, "%s is not one of the item's held files", path);
+    if (c->workspace->system)
+        return wg_fail(c->error, -EPERM,
+                       "an edit would make the change your own; reject it and use `wgctl request`");
+
+    wg_auto(wg_buf) text = {0};
+    wg_json_bytes(c->request, "data", &text);
+    r = rewrite_entry(c->txn, entry, &text);
+    return r < 0 ? wg_fail(c->error, r, "cannot keep the edit of %s: %s", path, strerror(-r)) : 0;
+}
+
+/* The root daemon does nothing for a user that the user could not do on the bare disk. */
+static bool may_replace(const call *c, const char *path, struct stat *nearest) {
+    wg_tree *host = &c->workspace->host->tree;
+    wg_autofree char *at = wg_strdup(path);
+    while (*at && host->stat(host, at, nearest) < 0)
+        at[WG_MAX(wg_path_name(at) - at, 1) - 1] = '\0';
+    if (host->stat(host, at, nearest) < 0)
+        return false;
+    return !c->workspace->system || caller_can(c, at, S_ISDIR(nearest->st_mode) ? W_OK | X_OK : R_OK | W_OK);
+}
+
+static int check_request(const call *c, const char *path, struct stat *nearest) {
+    const wg_workspace *workspace = c->workspace;
+    const wg_entry *old = wg_map_get(&workspace->store->overlay, path);
+    mode_t type = host_type(workspace, path);
+    wg_verdict verdict = classify_change(workspace, path, type, S_IFREG);
+    if (!*path || S_ISDIR(type))
+        return wg_fail(c->error, -EISDIR, "%s is a folder; request one file at a time", *path ? path : ".");
+    if (verdict.class == WG_PLAIN)
+        return wg_fail(c->error, -EINVAL, "%s is not guarded, so it needs no request; write it directly",
+                       path);
+    if (verdict.class == WG_PRIVATE || verdict.frozen || is_staged_name(path))
+        return wg_fail(c->error, -EPERM, "%s never reaches the host; `wgctl explain %s` says why", path,
+                       path);
+    if (!may_replace(c, path, nearest))
+        return wg_fail(c->error, -EACCES, "you have no permission to write %s", path);
+    if (!type && !S_ISDIR(nearest->st_mode))
+        return wg_fail(c->error, -ENOTDIR,
+                       "a file or a symlink stands on the way to %s; request its real path", path);
+    if (old && !old->published && !(old->request && old->writer.uid == c->caller->actor.uid))
+        return wg_fail(c->error, -EBUSY, "another change to %s waits for review; have it decided first",
+                       path);
+    return 0;
+}
+
+static int hold_request(const call *c, const char *path, const wg_content *content) {
+    wg_store *store = c->workspace->store;
+    wg_auto(draft) entry = {0};
+    int r = check_quota(c->txn, (int64_t)content->text->len);
+    if (r < 0 || (wg_map_has(&store->overlay, path) && (r = drop_entry(c->txn, path, true)) < 0) ||
+        (r = draft_begin(c->txn, path, &entry)) < 0 || (r = wg_blob_make(store, content, &entry.blob)) < 0)
+        return r;
+    entry.type = S_IFREG;
+    entry.request = true;
+    entry.tentative = entry.granted = false;
+    if ((r = wg_store_put(store, path, &entry)) < 0)
+        return r;
+    sync_blobs(c->workspace);
+    return wg_store_sync(store);
+}
+
+int serve_request(const call *c) {
+    const wg_actor *actor = &c->caller->actor;
+    const char *path;
+    struct stat nearest;
+    int r;
+    if ((r = requested_path(c, &path)) < 0 || (r = check_request(c, path, &nearest)) < 0)
+        return r;
+
+    wg_auto(wg_buf) text = {0};
+    wg_json_bytes(c->request, "data", &text);
+    mode_t wanted = (mode_t)wg_json_int(c->request, "mode") & 0775;
+    wg_content content = {.st = nearest, .fd = -1, .text = &text};
+    if (S_ISREG(nearest.st_mode)) { /* it keeps its owner and mode, and may become executable */
+        content.st.st_mode |= wanted & S_IXUSR ? (nearest.st_mode & 0444) >> 2 : 0;
+    } else {
+        content.st.st_mode = S_IFREG | (wanted ? wanted : 0644);
+        content.st.st_uid = actor->uid;
+        content.st.st_gid = nearest.st_mode & S_ISGID ? nearest.st_gid : actor->gid;
+    }
+    content.st.st_atim.tv_nsec = content.st.st_mtim.tv_nsec = UTIME_NOW;
+    if ((r = hold_request(c, path, &content)) == -EDQUOT)
+        return wg_fail(c->error, r,
+                       "your quota of held changes is used up; withdraw some with `wgctl reject`");
+    if (r < 0)
+        return wg_fail(c->error, r, "cannot keep the request: %s", strerror(-r));
+
+    wg_auto(items) all;
+    items_list(c->txn, &all);
+    const item *it = wg_map_get(&all.by_path, path);
+    wg_json_set_str(c->reply, "id", it ? it->id : NULL);
+    return 0;
+}

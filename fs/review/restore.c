@@ -1,0 +1,67 @@
+/* How undo reaches the host: through publish, like an approval. */
+#include <fcntl.h>
+
+#include "review.h"
+
+static bool holds_deletion(void *data, const char *path) {
+    const wg_txn *txn = data;
+    const wg_entry *entry = view_entry(txn->workspace, path);
+    return entry && !entry->blob;
+}
+
+/* A folder that the agent removed must come back for anything in it to show. */
+static void uncover(wg_txn *txn, const char *path) {
+    wg_autofree char *parent = wg_path_parent(path);
+    if (*parent)
+        uncover(txn, parent);
+    if (holds_deletion(txn, path))
+        drop_entry(txn, path, false);
+}
+
+static int restore(void *data, const char *path, int dir, const char *name, const struct stat *st) {
+    wg_txn *txn = data;
+    wg_workspace *workspace = txn->workspace;
+    wg_txn_pause(txn); /* plain work gets a turn between files */
+    wg_txn_resume(txn);
+    wg_autoclose int fd =
+        st && !S_ISDIR(st->st_mode) && name ? openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (fd < 0 && st && (S_ISREG(st->st_mode) || S_ISLNK(st->st_mode)))
+        return wg_errno();
+    int r = publish(txn, path, st ? &(wg_content){*st, fd} : NULL, false, false);
+    if (r < 0)
+        return r;
+    if (st && S_ISDIR(st->st_mode)) {
+        wg_autoclose int folder = host_open(workspace, path);
+        utimensat(AT_FDCWD, wg_fd_name_of(folder).text, (struct timespec[]){st->st_atim, st->st_mtim}, 0);
+    }
+    if (st)
+        uncover(txn, path);
+    const wg_entry *entry = view_entry(workspace, path);
+    if (entry && entry->type != S_IFDIR)
+        r = drop_entry(txn, path, false);
+    workspace->observer.changed(workspace->observer.data, path, false);
+    return r;
+}
+
+static size_t drop_deletions(void *data, const char *path) {
+    wg_txn *txn = data;
+    wg_auto(wg_strv) gone = {0};
+    WG_MAP_EACH_WITHIN(node, &txn->workspace->store->overlay, path)
+        if (holds_deletion(txn, node->key))
+            wg_strv_add(&gone, node->key);
+    WG_STRV_EACH(each, &gone)
+        uncover(txn, each);
+    return gone.count;
+}
+
+int serve_undo(const call *c) {
+    settle_all(c->txn);
+    wg_restorer restorer = {.restore = restore,
+                            .drop_deletions = drop_deletions,
+                            .holds_deletion = holds_deletion,
+                            .data = c->txn};
+    int r = wg_recorder_serve(c->workspace->recorder, &c->caller->actor, c->request, &restorer, c->reply,
+                              c->error);
+    settle_all(c->txn);
+    return r;
+}

@@ -1,0 +1,82 @@
+/* Review: held entries become items, and a person's decisions are carried out. All of it runs at WG_HOLDING,
+ * so what is held stays as it is from the moment that an ID is checked until it has been published. */
+#pragma once
+
+#include "../guard/guard.h"
+#include "wg/service.h"
+
+#define ID_LENGTH 32
+
+typedef struct promotion {
+    const wg_rule *rule;
+    wg_digest state;
+} promotion;
+
+/* One decision. */
+typedef struct item {
+    const char *path;
+    char id[ID_LENGTH + 1];
+    wg_entry **entries; /* the pending ones, in the order of their paths */
+    size_t count;
+    bool is_group, conflict;
+    ruling lead; /* on the entry that matters most */
+    const wg_entry *lead_entry;
+    wg_strv chain;
+    wg_map promoted; /* path -> promotion */
+} item;
+
+typedef struct items {
+    wg_map by_path;
+    wg_map by_id;
+    wg_map view_only; /* the entries that are held only because of other entries */
+} items;
+
+/* One request being answered. */
+typedef struct call {
+    wg_txn *txn;
+    wg_workspace *workspace;
+    wg_caller *caller;
+    json_object *request, *reply;
+    wg_error *error;
+} call;
+
+/* items.c */
+/* Settles everything, and works out the items. */
+void items_list(wg_txn *txn, items *out);
+void items_clear(items *all);
+/* Whether the item still has its ID. The host's files that it promotes can change while it waits. */
+bool item_is_current(const wg_workspace *workspace, const items *all, item *it);
+bool item_has_keys(const item *it);
+/* Whether a user of a system mount wrote any of it. */
+bool item_is_by(const item *it, uid_t uid);
+bool item_is_visible(const wg_caller *caller, const item *it);
+/* Finds the items that the request's `ids`, or its `id`, name. */
+int items_select(const call *c, const items *all, item ***chosen, size_t *count);
+
+/* status.c */
+int serve_status(const call *c);
+int serve_show(const call *c);
+int serve_read(const call *c);
+
+/* approve.c and reject.c */
+int serve_approve(const call *c);
+int serve_reject(const call *c);
+/* Logs a decision, and adds it to the reply's array `key`. */
+void record_decision(const call *c, const char *kind, const char *key, const item *it, const char *detail);
+
+/* propose.c */
+int serve_edit(const call *c);
+int serve_request(const call *c);
+/* Whether the caller could get at the host's `path` with this access on the bare disk. */
+bool caller_can(const call *c, const char *path, int access);
+
+/* grants.c */
+int serve_grant(const call *c);
+int serve_revoke(const call *c);
+int serve_grants(const call *c);
+
+/* restore.c */
+int serve_undo(const call *c);
+
+/* service.c: the request's `path`, if it is a tree path. */
+int requested_path(const call *c, const char **path);

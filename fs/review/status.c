@@ -1,0 +1,254 @@
+/* Describing items: "status", "show" and "read". */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "review.h"
+
+static int item_danger(const item *it) {
+    int danger = item_has_keys(it) ? 1 : it->lead.verdict.rule->danger;
+    for (size_t i = 0; i < it->lead.config.held_count; i++)
+        danger = WG_MAX(danger, it->lead.config.held[i].danger);
+    WG_MAP_EACH(node, &it->promoted)
+        danger = WG_MAX(danger, ((const promotion *)node->value)->rule->danger);
+    return danger;
+}
+
+static bool has_hosts_bytes(const wg_workspace *workspace, const wg_entry *entry) {
+    wg_autoclose int host = host_open(workspace, entry->path),
+                     blob = wg_blob_open(workspace->store, entry->blob);
+    wg_digest ours, theirs;
+    return host_type(workspace, entry->path) == entry->type && wg_content_digest(host, &theirs) == 0 &&
+           wg_content_digest(blob, &ours) == 0 && wg_streq(ours.hex, theirs.hex);
+}
+
+static const char *change_of(const wg_workspace *workspace, const item *it) {
+    const wg_entry *own = wg_map_get(&workspace->store->overlay, it->path);
+    if (own && !own->blob)
+        return "deleted";
+    if (!host_type(workspace, it->path))
+        return "added";
+    return own && !it->is_group && has_hosts_bytes(workspace, own) ? "mode" : "modified";
+}
+
+static void describe_writer(const item *it, json_object *json) {
+    const wg_writer *latest = &it->lead_entry->writer;
+    for (size_t i = 0; i < it->count; i++)
+        if (it->entries[i]->writer.time > latest->time)
+            latest = &it->entries[i]->writer;
+    wg_json_set_int(json, "time", latest->time);
+    wg_json_set_int(json, "uid", latest->uid);
+    wg_json_set_int(json, "pid", latest->pid);
+    wg_json_set_str(json, "command", latest->command);
+    wg_json_set_str(json, "under", latest->under);
+}
+
+static void describe_keys(const item *it, json_object *keys) {
+    for (size_t i = 0; item_has_keys(it) && i < it->lead.config.held_count; i++) {
+        const wg_gitconfig_change *change = &it->lead.config.held[i];
+        json_object *key = wg_json_push_object(keys);
+        wg_json_set_str(key, "key", change->key);
+        wg_json_set_strv(key, "before", &change->before);
+        wg_json_set_strv(key, "after", &change->after);
+        wg_json_set_str(key, "why", change->why);
+        wg_json_set_int(key, "danger", change->danger);
+    }
+}
+
+static void describe(const wg_workspace *workspace, const item *it, json_object *json) {
+    const wg_rule *rule = it->lead.verdict.rule;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < it->count; i++) {
+        struct stat st;
+        if (it->entries[i]->type == S_IFREG &&
+            fstatat(workspace->store->blobs, wg_blob_name_of(it->entries[i]->blob).text, &st,
+                    AT_SYMLINK_NOFOLLOW) == 0)
+            bytes += st.st_size;
+    }
+    wg_json_set_str(json, "id", it->id);
+    wg_json_set_str(json, "path", *it->path ? it->path : ".");
+    wg_json_set_str(json, "kind",
+                    item_has_keys(it)                   ? "config"
+                    : !it->is_group                     ? "file"
+                    : is_environment(&it->lead.verdict) ? "environment"
+                                                        : "group");
+    wg_json_set_str(json, "change", change_of(workspace, it));
+    wg_json_set_str(json, "rule", rule->name);
+    wg_json_set_str(json, "why", rule->why);
+    wg_json_set_int(json, "danger", item_danger(it));
+    wg_json_set_str(json, "reason", it->lead.reason.len ? it->lead.reason.data : NULL);
+    wg_json_set_strv(json, "chain", &it->chain);
+    wg_json_set_int(json, "files", (int64_t)it->count);
+    wg_json_set_int(json, "bytes", bytes);
+    wg_json_set_bool(json, "conflict", it->conflict);
+    describe_keys(it, wg_json_add_array(json, "keys"));
+    json_object *promotes = wg_json_add_array(json, "promotes");
+    WG_MAP_EACH(node, &it->promoted) {
+        json_object *file = wg_json_push_object(promotes);
+        wg_json_set_str(file, "path", node->key);
+        wg_json_set_str(file, "rule", ((const promotion *)node->value)->rule->name);
+        wg_json_set_str(file, "why", ((const promotion *)node->value)->rule->why);
+    }
+    describe_writer(it, wg_json_add_object(json, "writer"));
+}
+
+static void list_approved(const wg_workspace *workspace, json_object *array) {
+    const char *rest;
+    for (wg_map_node *node = wg_map_seek(&workspace->store->marks, APPROVED_MARK);
+         node && (rest = wg_after(node->key, APPROVED_MARK)); node = node->next[0]) {
+        wg_autofree char *path = wg_strndup(rest, (size_t)(wg_path_name(rest) - rest) - strlen("//"));
+        json_object *approved = wg_json_push_object(array);
+        wg_json_set_str(approved, "path", path);
+        wg_json_set_str(approved, "sha256", node->value);
+    }
+}
+
+int serve_status(const call *c) {
+    wg_workspace *workspace = c->workspace;
+    wg_auto(items) all;
+    items_list(c->txn, &all);
+    wg_auto(wg_strv) notices = {0};
+    if (c->caller->right != WG_MAY_REQUEST)
+        wg_model_problems(workspace->host_model, &notices);
+    if (!wg_workspace_is_watched(workspace))
+        wg_strv_add(&notices, WG_BLIND_NOTICE);
+    wg_txn_pause(c->txn);
+
+    wg_json_set_str(c->reply, "workspace", workspace->host->place.root);
+    wg_json_set_str(c->reply, "mountpoint", workspace->host->place.mountpoint);
+    wg_json_set_str(c->reply, "mode", workspace->deny ? "deny" : "quarantine");
+    json_object *pending = wg_json_add_array(c->reply, "pending");
+    for (int danger = 3; danger >= 1; danger--)
+        WG_MAP_EACH(node, &all.by_path)
+            if (WG_MAX(item_danger(node->value), 1) == danger && item_is_visible(c->caller, node->value))
+                describe(workspace, node->value, wg_json_push_object(pending));
+    wg_json_set_strv(c->reply, "notices", &notices);
+    json_object *approved = wg_json_add_array(c->reply, "approved");
+    if (c->caller->right == WG_MAY_DECIDE)
+        list_approved(workspace, approved);
+    return 0;
+}
+
+/* The file behind one side of what is shown: the held one after, unless it is only promoted. */
+static int open_side(const call *c, const char *path, bool is_held) {
+    const wg_entry *entry = is_held ? wg_map_get(&c->workspace->store->overlay, path) : NULL;
+    if (is_held)
+        return entry && entry->blob ? wg_blob_open(c->workspace->store, entry->blob) : -ENOENT;
+    return c->caller->right == WG_MAY_DECIDE || caller_can(c, path, R_OK) ? host_open(c->workspace, path)
+                                                                          : -EACCES;
+}
+
+typedef struct shown_side {
+    bool is_held;
+    wg_digest state;
+} shown_side;
+
+static void show_side(const call *c, json_object *file, const char *side, const char *path, bool is_held) {
+    struct stat st;
+    wg_digest content = {0};
+    wg_autoclose int fd = open_side(c, path, is_held);
+    if (fd < 0 || fstat(fd, &st) < 0) {
+        wg_json_set_str(file, side, NULL);
+        return;
+    }
+    wg_content_digest(fd, &content);
+    json_object *json = wg_json_add_object(file, side);
+    wg_json_set_str(json, "type",
+                    S_ISREG(st.st_mode)    ? "file"
+                    : S_ISLNK(st.st_mode)  ? "symlink"
+                    : S_ISDIR(st.st_mode)  ? "folder"
+                    : S_ISFIFO(st.st_mode) ? "fifo"
+                                           : "socket");
+    wg_json_set_int(json, "mode", st.st_mode & 07777);
+    wg_json_set_int(json, "size", S_ISDIR(st.st_mode) ? 0 : st.st_size);
+    wg_json_set_str(json, "sha256", content.hex);
+
+    shown_side *shown = wg_alloc(sizeof *shown);
+    *shown = (shown_side){is_held, wg_state_of(st.st_mode, &content)};
+    wg_autofree char *key = wg_format("%s %s", side, path);
+    wg_map_put(&c->caller->shown_digests, key, shown);
+}
+
+static void show_file(const call *c, json_object *files, const char *path, bool is_promoted) {
+    json_object *file = wg_json_push_object(files);
+    wg_json_set_str(file, "path", path);
+    wg_json_set_bool(file, "promoted", is_promoted);
+    if (is_promoted)
+        wg_json_set_str(file, "before", NULL);
+    else
+        show_side(c, file, "before", path, false);
+    show_side(c, file, "after", path, !is_promoted);
+}
+
+void wg_caller_clear(wg_caller *caller) {
+    free(wg_take(caller->shown));
+    wg_map_clear(&caller->shown_digests);
+}
+
+int serve_show(const call *c) {
+    wg_auto(items) all;
+    items_list(c->txn, &all);
+    wg_autofree item **chosen = NULL;
+    size_t count = 0;
+    int r = items_select(c, &all, &chosen, &count);
+    if (r < 0 || count == 0)
+        return r;
+    wg_txn_pause(c->txn);
+
+    const item *it = chosen[0];
+    wg_caller_clear(c->caller);
+    c->caller->shown_digests.free_value = free;
+    json_object *files = wg_json_add_array(c->reply, "files");
+    for (size_t i = 0; i < it->count; i++)
+        show_file(c, files, it->entries[i]->path, false);
+    WG_MAP_EACH(node, &it->promoted) {
+        show_file(c, files, node->key, true);
+        wg_autofree char *key = wg_format("after %s", node->key);
+        const shown_side *side = wg_map_get(&c->caller->shown_digests, key);
+        if (side && !wg_streq(side->state.hex, ((const promotion *)node->value)->state.hex))
+            return wg_fail(c->error, -ESTALE, "%s is changing; try again", node->key);
+    }
+    c->caller->shown = wg_strdup(it->id);
+    return 0;
+}
+
+static int read_piece(int fd, off_t offset, wg_buf *data) {
+    wg_autoclose int file = wg_reopen(fd, O_RDONLY);
+    if (file < 0)
+        return file == -EINVAL && offset == 0 && wg_read_content(fd, PATH_MAX, data) == 0 ? 0
+               : file == -EACCES                                                          ? file
+                                                                                          : 0;
+    ssize_t got = pread(file, wg_buf_reserve(data, WG_MIB), WG_MIB, offset);
+    wg_buf_resize(data, (size_t)WG_MAX(got, 0));
+    return got < 0 ? wg_errno() : 0;
+}
+
+/* Each piece is checked against what the ID stands for: the agent could otherwise show the reviewer one
+ * text, and then put back the other. */
+int serve_read(const call *c) {
+    int r = 0;
+    if (!c->caller->shown || !wg_streq(c->caller->shown, wg_json_str(c->request, "id"))) {
+        wg_autojson json_object *unused = json_object_new_object();
+        if ((r = serve_show(&(call){c->txn, c->workspace, c->caller, c->request, unused, c->error})) < 0)
+            return r;
+    }
+    wg_txn_pause(c->txn);
+    const char *path = wg_json_str(c->request, "path");
+    wg_autofree char *key = wg_format("%s %s", wg_json_str(c->request, "side"), path);
+    const shown_side *side = wg_map_get(&c->caller->shown_digests, key);
+    if (!side)
+        return wg_fail(c->error, -ENOENT, "the item has no such side of %s", path);
+
+    wg_auto(wg_buf) data = {0};
+    wg_digest state = {0};
+    wg_autoclose int fd = open_side(c, path, side->is_held);
+    if (fd >= 0 && (r = read_piece(fd, WG_MAX(wg_json_int(c->request, "offset"), 0), &data)) == 0)
+        r = side->is_held
+                ? entry_digest(c->workspace, wg_map_get(&c->workspace->store->overlay, path), &state)
+                : wg_state_digest(fd, &state);
+    if (r < 0)
+        return wg_fail(c->error, r, "cannot read %s: %s", path, strerror(-r));
+    if (!wg_streq(state.hex, side->state.hex))
+        return wg_fail(c->error, -ESTALE, "%s has changed since it was listed; look again", path);
+    wg_json_set_bytes(c->reply, "data", &data);
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* A workspace, served through FUSE. */
+#pragma once
+
+#include "wg/workspace.h"
+
+typedef struct wg_mount wg_mount;
+
+/* Called from the workers, with no lock held. */
+typedef struct wg_mount_hooks {
+    const char *(*run_of)(void *data, pid_t pid); /* the run that a process belongs to */
+    void (*busy)(void *data);                     /* there will be something to tend */
+    void (*gone)(void *data);                     /* it was unmounted */
+    void *data;
+} wg_mount_hooks;
+
+typedef struct wg_mount_request {
+    const char *mountpoint;
+    bool allow_other;
+    bool temporary; /* unmounted even if the daemon is killed */
+    wg_mount_hooks hooks;
+} wg_mount_request;
+
+/* Mounts, and serves from threads of its own. Forks, so call it before any other thread starts. */
+int wg_mount_start(wg_workspace *workspace, const wg_mount_request *request, wg_mount **out, wg_error *error);
+/* Closes idle descriptors and gives memory back. Returns whether there will be more to do. */
+bool wg_mount_tend(wg_mount *mount);
+/* Waits until the kernel has forgotten what is outdated. Call it with no transaction open. */
+void wg_mount_flush(wg_mount *mount);
+/* Says that someone else has unmounted it, though a container may still hold it. */
+void wg_mount_disown(wg_mount *mount);
+/* Unmounts, if that is still to do, and stops serving. */
+void wg_mount_free(wg_mount *mount);
+
+/* Unmounts any FUSE mount of this user's. */
+int wg_unmount(const char *mountpoint, bool lazy, wg_error *error);

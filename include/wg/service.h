@@ -1,0 +1,25 @@
+/* Answers the requests of docs/control.md that need no daemon: all of review, grants, the log and undo. */
+#pragma once
+
+#include "wg/workspace.h"
+
+typedef enum wg_right {
+    WG_MAY_LOOK,    /* `status` alone: an agent that can reach the socket but not write the store */
+    WG_MAY_REQUEST, /* a user of a system mount: its own items and records */
+    WG_MAY_DECIDE,
+} wg_right;
+
+/* One connection's. */
+typedef struct wg_caller {
+    wg_actor actor;
+    wg_right right;
+    char *shown;          /* the ID last shown */
+    wg_map shown_digests; /* "side path" -> the state that it had */
+} wg_caller;
+
+void wg_caller_clear(wg_caller *caller);
+
+int wg_serve(wg_workspace *workspace, wg_caller *caller, json_object *request, json_object *reply,
+             wg_error *error);
+/* How many items wait for review. */
+size_t wg_count_pending(wg_workspace *workspace, const wg_caller *caller);
