@@ -24,13 +24,13 @@ wg_client *wg_client_new(const char *root) {
 }
 
 void wg_client_rest(wg_client *client) {
+    wg_caller_clear(&client->caller);
     if (client->workspace)
         wg_workspace_free(wg_take(client->workspace));
 }
 
 void wg_client_free(wg_client *client) {
     wg_client_rest(client);
-    wg_caller_clear(&client->caller);
     wg_closep(&client->socket);
     free(client->root);
     free(client);

@@ -1,5 +1,8 @@
 /* Tells the kernel what to forget. That takes locks which a request may hold while it waits for us, so it is
  * done from a thread that holds nothing and that no request waits for. */
+#include <linux/fuse.h>
+#include <sys/uio.h>
+
 #include "mount.h"
 
 /* No file has this name, so forgetting it only waits for the folder's lock. */
@@ -8,6 +11,7 @@
 typedef struct notice {
     fuse_ino_t id;
     char *name; /* NULL for the node's content */
+    bool drops;
 } notice;
 
 struct notifier {
@@ -20,6 +24,24 @@ struct notifier {
     uint64_t queued, done;
     bool stopping;
 };
+
+/* Dropping a name would break getcwd() for whoever has just entered a folder of that name, so it is only made
+ * to expire. libfuse's call for that differs between versions. Kernels before 6.2 drop it all the same. */
+static void expire_name(struct fuse_session *session, const notice *what) {
+    size_t length = strlen(what->name);
+    struct {
+        struct fuse_out_header header;
+        uint64_t parent;
+        uint32_t length, only_expires;
+    } message = {{(uint32_t)(sizeof message + length + 1), FUSE_NOTIFY_INVAL_ENTRY},
+                 what->id,
+                 (uint32_t)length,
+                 !what->drops};
+    while (writev(fuse_session_fd(session),
+                  (struct iovec[]){{&message, sizeof message}, {what->name, length + 1}}, 2) < 0 &&
+           errno == EINTR)
+        ;
+}
 
 static void *deliver(void *data) {
     struct notifier *n = data;
@@ -35,8 +57,7 @@ static void *deliver(void *data) {
         pthread_mutex_unlock(&n->lock);
         for (size_t i = 0; i < count; i++) {
             if (batch[i].name)
-                fuse_lowlevel_notify_inval_entry(n->session, batch[i].id, batch[i].name,
-                                                 strlen(batch[i].name));
+                expire_name(n->session, &batch[i]);
             else
                 fuse_lowlevel_notify_inval_inode(n->session, batch[i].id, 0, 0);
             free(batch[i].name);
@@ -59,10 +80,10 @@ struct notifier *notifier_start(struct fuse_session *session) {
     return n;
 }
 
-static void enqueue(struct notifier *n, fuse_ino_t id, const char *name) {
+static void enqueue(struct notifier *n, fuse_ino_t id, const char *name, bool drops) {
     pthread_mutex_lock(&n->lock);
     if (!n->stopping) {
-        *WG_APPEND(n->queue, n->count) = (notice){id, name ? wg_strdup(name) : NULL};
+        *WG_APPEND(n->queue, n->count) = (notice){id, name ? wg_strdup(name) : NULL, drops};
         n->queued++;
         pthread_cond_broadcast(&n->changed);
     }
@@ -70,13 +91,17 @@ static void enqueue(struct notifier *n, fuse_ino_t id, const char *name) {
 }
 
 void forget_name(struct notifier *notifier, fuse_ino_t parent, const char *name) {
-    enqueue(notifier, parent, name ? name : NO_NAME);
+    enqueue(notifier, parent, name ? name : NO_NAME, false);
+}
+
+void drop_name(struct notifier *notifier, fuse_ino_t parent, const char *name) {
+    enqueue(notifier, parent, name, true);
 }
 
 void forget_content(struct notifier *notifier, fuse_ino_t id) {
     /* Attributes alone take no such lock, and the next read compares them before it trusts the cache. */
     fuse_lowlevel_notify_inval_inode(notifier->session, id, -1, 0);
-    enqueue(notifier, id, NULL);
+    enqueue(notifier, id, NULL, false);
 }
 
 void notifier_flush(struct notifier *n) {

@@ -67,7 +67,11 @@ int passes(wg_txn *txn, route way, const candidate *c) {
     by_actor.granted = has_grant(txn, c->path);
     wg_auto(ruling) r;
     rule_on(workspace, &by_actor, &r);
-    if (workspace->deny && (r.outcome == HELD || (r.outcome == PRIVATE && workspace->system)))
+    /* Git deletes the loose refs once it has packed them, so holding the list would lose the host's branches.
+     */
+    bool must_refuse =
+        workspace->deny || (r.verdict.git == WG_GITFILE_REF_LIST && wg_ends_with(c->path, "packed-refs"));
+    if (must_refuse && (r.outcome == HELD || (r.outcome == PRIVATE && workspace->system)))
         return refuse(txn, c->path, r.verdict.rule, r.reason.data, -EPERM);
     return way == TO_JUDGE && r.outcome == INERT && !r.rewritten;
 }
@@ -87,23 +91,30 @@ int need_for_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *
     return wg_txn_need(txn, marks ? WG_HOLDING : WG_EXCLUSIVE);
 }
 
-void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict) {
+static void tell_history(const wg_txn *txn, const char *path, const wg_verdict *verdict,
+                         int (*tell)(int store, wg_tree *host, const char *gitdir, const char *path)) {
     wg_workspace *workspace = txn->workspace;
     bool is_history = verdict->git == WG_GITFILE_REF || verdict->git == WG_GITFILE_REF_LIST ||
                       verdict->git == WG_GITFILE_INDEX ||
                       (verdict->git && wg_ends_with(path, "/tables.list"));
     if (!is_history || path[verdict->gitdir] != '/')
         return;
-    pthread_mutex_lock(&workspace->small_lock);
     wg_autofree char *gitdir = wg_strndup(path, verdict->gitdir);
-    wg_history_remember(workspace->store->dir, &workspace->host->tree, gitdir, path + verdict->gitdir + 1);
+    pthread_mutex_lock(&workspace->small_lock);
+    tell(workspace->store->dir, &workspace->host->tree, gitdir, path + verdict->gitdir + 1);
     pthread_mutex_unlock(&workspace->small_lock);
 }
 
-void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict) {
+void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict) {
+    tell_history(txn, path, verdict, wg_history_remember);
+}
+
+void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists) {
     wg_workspace *workspace = txn->workspace;
     if (verdict->git == WG_GITFILE_LOCK)
-        note_own_lock(workspace, path, host_type(workspace, path) != 0);
+        note_own_lock(workspace, path, exists);
+    if (verdict->git != WG_GITFILE_INDEX)
+        tell_history(txn, path, verdict, wg_history_changed);
     if (txn->level >= WG_EXCLUSIVE)
         survey_host_path(workspace, path);
 }
@@ -135,7 +146,7 @@ static int create_on_host(wg_txn *txn, const char *path, mode_t mode, const char
     if (S_ISDIR(mode) && made >= 0)
         watch_folder(workspace, path, made);
     wg_recorder_created(workspace->recorder, &txn->actor, path);
-    after_host_change(txn, path, verdict);
+    after_host_change(txn, path, verdict, true);
     if (txn->level == WG_HOLDING)
         note_own_gitdir(workspace, path, true);
     if (fd && S_ISREG(mode))
@@ -231,7 +242,7 @@ int remove_on_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict 
         wg_store_mark(workspace->store, own_mark, NULL);
     if (!recorded)
         workspace->observer.removed(workspace->observer.data, path, !kept);
-    after_host_change(txn, path, verdict);
+    after_host_change(txn, path, verdict, false);
     return 0;
 }
 
@@ -322,7 +333,7 @@ int wg_gate_link(wg_txn *txn, const char *from, const char *to) {
         return r;
     expect_appearance(workspace, to);
     wg_recorder_linked(workspace->recorder, &txn->actor, from, to);
-    after_host_change(txn, to, &new);
+    after_host_change(txn, to, &new, true);
     return 0;
 }
 
@@ -369,6 +380,7 @@ static int admit_in_overlay(wg_txn *txn, wg_change *change) {
     entry->run = txn->actor.run;
     entry->digest = (wg_digest){0};
     change->blob = entry->blob;
+    workspace->store->revision++;
     settle_later(workspace, change->path, WG_SETTLE_MS);
     return 0;
 }

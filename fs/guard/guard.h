@@ -194,7 +194,7 @@ int refuse(const wg_txn *txn, const char *path, const wg_rule *rule, const char 
 /* The level that the host's side of a change to `path` needs, as wg_txn_need(). */
 int need_for_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict);
 /* After the agent made or removed `path` on the host. */
-void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict);
+void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists);
 void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict);
 
 /* Whether a deletion, or with `c->fd` a new state, can be made on the host as it is. In deny mode, returns

@@ -43,17 +43,21 @@ void note_own_gitdir(wg_workspace *workspace, const char *path, bool was_reposit
         mark_gitdir(workspace, path);
 }
 
+/* By its inode, since host and agent take turns at one name faster than inotify tells of it. */
 bool is_own_lock(wg_workspace *workspace, const char *path) {
+    wg_autofree char *inode = identity(workspace, "", path);
     pthread_mutex_lock(&workspace->small_lock);
-    bool own = wg_map_has(&workspace->own_locks, path);
+    const char *made = wg_map_get(&workspace->own_locks, path);
+    bool own = made && inode && wg_streq(made, inode);
     pthread_mutex_unlock(&workspace->small_lock);
     return own;
 }
 
 void note_own_lock(wg_workspace *workspace, const char *path, bool exists) {
+    char *inode = exists ? identity(workspace, "", path) : NULL;
     pthread_mutex_lock(&workspace->small_lock);
-    if (exists)
-        wg_map_put(&workspace->own_locks, path, NULL);
+    if (inode)
+        wg_map_put(&workspace->own_locks, path, inode);
     else
         wg_map_remove(&workspace->own_locks, path);
     pthread_mutex_unlock(&workspace->small_lock);
@@ -62,9 +66,8 @@ void note_own_lock(wg_workspace *workspace, const char *path, bool exists) {
 /* A lock that a killed git left behind is still the agent's to remove in its next run. */
 void own_locks_save(wg_workspace *workspace) {
     WG_MAP_EACH(node, &workspace->own_locks) {
-        wg_autofree char *mark = wg_format(LOCK_MARK "%s", node->key),
-                         *inode = identity(workspace, "", node->key);
-        wg_store_mark(workspace->store, mark, inode);
+        wg_autofree char *mark = wg_format(LOCK_MARK "%s", node->key);
+        wg_store_mark(workspace->store, mark, node->value);
     }
 }
 
@@ -73,8 +76,7 @@ void own_locks_load(wg_workspace *workspace) {
     const char *path;
     for (wg_map_node *node = wg_map_seek(&workspace->store->marks, LOCK_MARK);
          node && (path = wg_after(node->key, LOCK_MARK)); node = node->next[0]) {
-        wg_autofree char *inode = identity(workspace, "", path);
-        note_own_lock(workspace, path, inode && wg_streq(inode, node->value));
+        wg_map_put(&workspace->own_locks, path, wg_strdup(node->value));
         wg_batch_mark(&batch, node->key, NULL);
     }
     wg_store_commit(workspace->store, &batch);

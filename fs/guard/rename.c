@@ -176,8 +176,8 @@ static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     before_host_change(txn, to->path, &to->verdict);
     if ((r = rename_on_host(txn, from->path, to->path, flags, to->fd >= 0)) < 0)
         return r;
-    after_host_change(txn, from->path, &from->verdict);
-    after_host_change(txn, to->path, &to->verdict);
+    after_host_change(txn, from->path, &from->verdict, exchanges);
+    after_host_change(txn, to->path, &to->verdict, true);
     if (completes)
         note_own_gitdir(workspace, to->path, was_repository);
     return 0;

@@ -90,12 +90,15 @@ static outcome judge_git_state(hearing *h) {
     wg_lens view = h->workspace->view;
     wg_gitdir_case change = {.policy = h->workspace->policy,
                              .tree = &view.tree,
+                             .host = &h->workspace->host->tree,
                              .gitdir = gitdir,
                              .path = aliased ? wg_path_name(h->c->path) : inner_path(verdict, h->c->path),
                              .before = is_index || h->before < 0 ? NULL : &before,
                              .after = &after};
     if (wg_gitdir_is_inert(verdict->git, &change, &h->out->reason))
         return INERT;
+    if (verdict->git == WG_GITFILE_HOOK) /* a hook needs no reason */
+        wg_buf_clear(&h->out->reason);
     h->out->depends = is_index;
     return verdict->git == WG_GITFILE_SAMPLE || verdict->git == WG_GITFILE_RERERE ? PRIVATE : HELD;
 }

@@ -187,8 +187,6 @@ static void settle_around(wg_workspace *workspace, const char *path, bool is_fol
 
 static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
     bool is_folder = mask & IN_ISDIR;
-    if (mask & (APPEARS | DISAPPEARS))
-        note_own_lock(workspace, path, false);
     if (is_folder && !(mask & CHANGES))
         survey_folder(workspace, path, NULL);
     else

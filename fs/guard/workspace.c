@@ -135,7 +135,7 @@ int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, w
     workspace->shared = options->shared;
     workspace->system = options->system;
     workspace->secrets.free_value = secret_free;
-    workspace->unsettled.free_value = workspace->runs.free_value = free;
+    workspace->unsettled.free_value = workspace->runs.free_value = workspace->own_locks.free_value = free;
     workspace->observer = wg_no_observer();
     init_locks(workspace);
 

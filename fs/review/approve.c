@@ -236,7 +236,7 @@ static int write_plan(plan *p, item **chosen, size_t count, bool force) {
     return r < 0 ? r : wg_store_sync(workspace->store);
 }
 
-static int fail_conflict(const call *c, const char *path) {
+int fail_conflict(const call *c, const char *path) {
     return wg_fail(c->error, -EEXIST,
                    "%s changed on the host after the agent's edit; see `wgctl diff %s`, then approve with "
                    "--force or reject",

@@ -1,6 +1,7 @@
 /* Items, their groups and their IDs. None of it is stored: it is worked out from the overlay at each review.
  */
 #include <stdio.h>
+#include <sys/random.h>
 
 #include "review.h"
 
@@ -125,9 +126,34 @@ static void hash_values(wg_hash *hash, const wg_strv *values) {
         wg_hash_add_field(hash, value);
 }
 
+/* People type only the start of an ID, so the agent must not be able to search for two texts that share it.
+ */
+static const char *salt(const wg_workspace *workspace) {
+    uint64_t random[2] = {0};
+    if (!wg_map_has(&workspace->store->marks, "salt") && getrandom(random, sizeof random, 0) > 0) {
+        wg_store_mark(workspace->store, "salt", wg_hash_bytes(random, sizeof random).hex);
+    }
+    const char *stored = wg_map_get(&workspace->store->marks, "salt");
+    return stored ? stored : "";
+}
+
+/* The end of the ID covers the host's side too, so that --force overwrites only an edit that was shown. */
+static void cover_hosts_side(const wg_workspace *workspace, const item *it, wg_digest *id) {
+    wg_hash hash;
+    wg_hash_begin(&hash);
+    wg_hash_add_field(&hash, id->hex);
+    for (size_t i = 0; i < it->count; i++) {
+        wg_digest host = {0};
+        host_digest(workspace, it->entries[i]->path, &host);
+        wg_hash_add_field(&hash, host.hex);
+    }
+    memcpy(id->hex + ID_LENGTH / 2, wg_hash_end(&hash).hex, ID_LENGTH / 2);
+}
+
 static wg_digest identify(const wg_workspace *workspace, item *it) {
     wg_hash hash;
     wg_hash_begin(&hash);
+    wg_hash_add_field(&hash, salt(workspace));
     wg_hash_add_field(&hash, it->path);
     /* By its held keys alone, so that `git push -u` does not change the ID of what waits. */
     for (size_t i = 0; item_has_keys(it) && i < it->lead.config.held_count; i++) {
@@ -148,6 +174,8 @@ static wg_digest identify(const wg_workspace *workspace, item *it) {
         wg_hash_add_field(&hash, ((const promotion *)node->value)->state.hex);
     }
     wg_digest digest = wg_hash_end(&hash);
+    if (it->conflict)
+        cover_hosts_side(workspace, it, &digest);
     digest.hex[ID_LENGTH] = '\0';
     return digest;
 }
@@ -216,6 +244,12 @@ bool item_is_visible(const wg_caller *caller, const item *it) {
     return true;
 }
 
+static const wg_map_node *find_by_first_half(const items *all, const char *id) {
+    wg_autofree char *half = wg_strndup(id, ID_LENGTH / 2);
+    const wg_map_node *node = strlen(id) == ID_LENGTH ? wg_map_seek(&all->by_id, half) : NULL;
+    return node && wg_after(node->key, half) ? node : NULL;
+}
+
 int items_select(const call *c, const items *all, item ***chosen, size_t *count) {
     wg_auto(wg_strv) ids = {0};
     wg_auto(wg_map) seen = {0};
@@ -224,6 +258,9 @@ int items_select(const call *c, const items *all, item ***chosen, size_t *count)
         wg_strv_add(&ids, wg_json_str(c->request, "id"));
     WG_STRV_EACH(id, &ids) {
         item *it = wg_map_get(&all->by_id, id);
+        const wg_map_node *alike = it ? NULL : find_by_first_half(all, id);
+        if (alike && item_is_visible(c->caller, alike->value))
+            return fail_conflict(c, ((const item *)alike->value)->path);
         if (!it || !item_is_visible(c->caller, it))
             return wg_fail(c->error, -ESTALE,
                            "%.8s has changed since it was shown, or has been decided; see `wgctl status` for "

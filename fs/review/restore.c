@@ -1,5 +1,6 @@
 /* How undo reaches the host: through publish, like an approval. */
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "review.h"
 
@@ -63,5 +64,8 @@ int serve_undo(const call *c) {
     int r = wg_recorder_serve(c->workspace->recorder, &c->caller->actor, c->request, &restorer, c->reply,
                               c->error);
     settle_all(c->txn);
+    wg_txn_pause(c->txn);
+    if (wg_streq(wg_json_str(c->request, "op"), "undo"))
+        syncfs(c->workspace->host->root);
     return r;
 }

@@ -61,6 +61,7 @@ int serve_read(const call *c);
 /* approve.c and reject.c */
 int serve_approve(const call *c);
 int serve_reject(const call *c);
+int fail_conflict(const call *c, const char *path);
 /* Logs a decision, and adds it to the reply's array `key`. */
 void record_decision(const call *c, const char *kind, const char *key, const item *it, const char *detail);
 

@@ -179,23 +179,42 @@ static void show_file(const call *c, json_object *files, const char *path, bool 
     show_side(c, file, "after", path, !is_promoted);
 }
 
-void wg_caller_clear(wg_caller *caller) {
+static void forget_shown(wg_caller *caller) {
     free(wg_take(caller->shown));
     wg_map_clear(&caller->shown_digests);
 }
 
+void wg_caller_clear(wg_caller *caller) {
+    forget_shown(caller);
+    if (caller->items)
+        items_clear(caller->items);
+    free(wg_take(caller->items));
+}
+
+static const items *recent_items(const call *c) {
+    wg_caller *caller = c->caller;
+    if (caller->items && caller->revision == c->workspace->store->revision) {
+        item *it = wg_map_get(&caller->items->by_id, wg_json_str(c->request, "id"));
+        if (it && item_is_current(c->workspace, caller->items, it))
+            return caller->items;
+    }
+    wg_caller_clear(caller);
+    caller->items = wg_alloc(sizeof *caller->items);
+    items_list(c->txn, caller->items);
+    caller->revision = c->workspace->store->revision;
+    return caller->items;
+}
+
 int serve_show(const call *c) {
-    wg_auto(items) all;
-    items_list(c->txn, &all);
     wg_autofree item **chosen = NULL;
     size_t count = 0;
-    int r = items_select(c, &all, &chosen, &count);
+    int r = items_select(c, recent_items(c), &chosen, &count);
     if (r < 0 || count == 0)
         return r;
     wg_txn_pause(c->txn);
 
     const item *it = chosen[0];
-    wg_caller_clear(c->caller);
+    forget_shown(c->caller);
     c->caller->shown_digests.free_value = free;
     json_object *files = wg_json_add_array(c->reply, "files");
     for (size_t i = 0; i < it->count; i++)

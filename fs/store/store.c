@@ -150,6 +150,7 @@ int wg_store_commit(wg_store *store, wg_batch *batch) {
     wg_auto(wg_map) unused = {0};
     bool durable = gather_blobs(store, taken.record, &unused, true);
     apply(store, taken.record);
+    store->revision++;
     gather_blobs(store, taken.record, &unused, false);
     /* After a power cut, the journal must not name a blob that is gone in place of the one that followed. */
     if (durable && unused.count > 0 && wg_store_sync(store) < 0)

@@ -15,6 +15,8 @@ typedef struct wg_caller {
     wg_right right;
     char *shown;          /* the ID last shown */
     wg_map shown_digests; /* "side path" -> the state that it had */
+    struct items *items;  /* as last worked out for "show", which comes once for each of them */
+    uint64_t revision;    /* the store's at that time */
 } wg_caller;
 
 void wg_caller_clear(wg_caller *caller);

@@ -57,6 +57,7 @@ typedef struct wg_store {
     wg_map overlay; /* path -> wg_entry */
     wg_map marks;   /* name -> string */
     wg_blob last_blob;
+    uint64_t revision; /* grows with each change to the overlay or to a blob */
     struct wg_journal *journal;
 } wg_store;
 

@@ -216,8 +216,10 @@ void follow_file(reading *r, const char *location, const char *trusted_as, const
     wg_auto(wg_buf) content = {0};
     referring from = {r, how};
     wg_referrer asking = referrer(&from, trusted_as);
-    if (look_read(r, location, WG_REFERENCE_LIMIT, &content) == 0 &&
-        wg_references_in_file(&asking, &content) < 0)
+    int result = look_read(r, location, WG_REFERENCE_LIMIT, &content);
+    if (result == -EFBIG && !how->depth) /* further on, a large file is a compiled program */
+        problem(r, "%s is too large to read; what it names is not guarded", location);
+    if (result == 0 && wg_references_in_file(&asking, &content) < 0)
         problem(r, "%s does not parse; not all that it names may be guarded", location);
 }
 
