@@ -90,19 +90,17 @@ static void report_refused(const wg_strv *refused) {
 }
 
 /* A held file may have travelled in a commit, where holding it does not help. */
-static void report_history(const run_plan *plan, const char *root, wg_client *client) {
+static void report_history(const run_plan *plan, const char *root, json_object *approved) {
     wg_autofree char *folder = wg_store_path(root);
     wg_autoclose int store = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    wg_autojson json_object *status = NULL;
     wg_autojson json_object *findings = json_object_new_array();
     wg_autoptr(wg_policy) policy = NULL;
     wg_autoptr(wg_disk) host = NULL;
     wg_error error;
-    if (store < 0 || cli_call(client, wg_request_new("status"), &status) < 0 ||
-        cli_policy(root, &plan->options->policy_flags, &policy) < 0)
+    if (store < 0 || cli_policy(root, &plan->options->policy_flags, &policy) < 0)
         return;
     if (wg_disk_open(root, &host, &error) < 0 ||
-        wg_history_check(store, policy, host, wg_json_get(status, "approved"), findings, &error) < 0)
+        wg_history_check(store, policy, host, approved, findings, &error) < 0)
         report("git's history could not be checked: %s", error.message);
     size_t count = wg_json_length(findings);
     for (size_t i = 0; i < WG_MIN(count, (size_t)SHOWN_FINDINGS); i++) {
@@ -119,11 +117,14 @@ void guards_detach(const run_plan *plan, const run_guards *guards, const wg_strv
     report_refused(refused);
     for (size_t i = guards->count; i-- > 0;) { /* the workspace's line comes last */
         const char *root = plan->folders[i].root;
-        wg_autojson json_object *summary = NULL;
+        wg_autojson json_object *status = NULL, *summary = NULL;
+        /* The last detach ends the daemon, and a request after that would read the whole tree again. */
+        if (may_fork)
+            cli_call(guards->clients[i], wg_request_new("status"), &status);
         if (cli_call(guards->clients[i], wg_request_new("detach"), &summary) < 0)
             continue;
-        if (may_fork && wg_json_int(summary, "changed") + wg_json_int(summary, "pending") > 0)
-            report_history(plan, root, guards->clients[i]);
+        if (status && wg_json_int(summary, "changed") + wg_json_int(summary, "pending") > 0)
+            report_history(plan, root, wg_json_get(status, "approved"));
         report_folder(summary, i > 0 ? root : NULL, plan->options->quiet);
     }
 }
