@@ -53,8 +53,9 @@ int client_connect(wg_client *client) {
 }
 
 static int call_daemon(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
+    /* A daemon that is leaving takes no more requests, and closes the socket once it has settled. */
     int r = wg_wire_send(client->socket, request);
-    if (r == 0)
+    if (r == 0 || r == -EPIPE)
         r = wg_wire_receive(client->socket, 1024 * WG_MIB, reply);
     if (r < 0) {
         wg_closep(&client->socket);

@@ -75,6 +75,8 @@ static int check_places(const wg_mount_options *options, const char *root, const
 
 static int resolve_places(const wg_mount_options *options, char **root, char **mountpoint, wg_error *error) {
     int r;
+    if (access(options->workspace, F_OK) < 0 && errno == ENOENT)
+        return wg_fail(error, -ENOENT, "the workspace '%s' does not exist", options->workspace);
     if (options->mountpoint && !(*mountpoint = real_mountpoint(options->mountpoint)) && errno == ENOENT &&
         mkdir(options->mountpoint, 0755) == 0)
         *mountpoint = real_mountpoint(options->mountpoint);

@@ -171,7 +171,9 @@ static void *converse(void *data) {
     wg_autojson json_object *unheard = json_object_new_object();
     detach(c, unheard); /* `wgctl run` may have been killed */
     wg_caller_clear(&c->caller);
-    if (!c->waits)
+    if (daemon->stopping)
+        c->waits = true;
+    else
         shutdown(c->socket, SHUT_RDWR);
     c->done = true;
     daemon->has_garbage = true;

@@ -12,7 +12,8 @@
 
 #include "mount.h"
 
-#define SPIN_NS 150000
+#define SPIN_NS 100000
+#define MOST_FAILED_SPINS 8
 #define WATCH_NS 2000000 /* how long requests may wait while every worker is busy */
 #define WATCH_ROUNDS 25  /* without a request, before the watchman sleeps too */
 
@@ -31,6 +32,7 @@ struct workers {
     atomic_uint_fast64_t served;
     atomic_uint last_caller;
     pthread_t watchman;
+    unsigned failed_spins, spinless_waits; /* the listener's */
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t call, rouse;
@@ -53,23 +55,36 @@ static int64_t now_ns(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* Spinning pays while a caller sends one request after another and has a processor of its own. Each spin that
+ * hears nothing doubles the number of waits that go without one. */
+static void learn_from_spin(struct workers *all, bool heard) {
+    all->failed_spins = heard ? 0 : WG_MIN(all->failed_spins + 1, MOST_FAILED_SPINS);
+    all->spinless_waits = (1U << all->failed_spins) >> 2;
+}
+
 /* Returns the request's size, or a negative errno once there will be no more. */
 static ssize_t receive(worker *w, bool *waited) {
     struct workers *all = w->all;
     *waited = false;
     for (int64_t spin_until = 0; !all->stopping;) {
         ssize_t size = read(all->device, w->request, REQUEST_SIZE);
+        if (size >= 0 && spin_until)
+            learn_from_spin(all, true);
         if (size >= 0 || (errno != EAGAIN && errno != EINTR && errno != ENOENT))
             return size < 0 ? wg_errno() : size;
         if (!*waited) {
             *waited = true;
             /* The caller is still waking up, so the echo of its last change costs it nothing now. */
             wg_workspace_drop_echoes(all->mount->workspace);
-            spin_until = all->processors > 1 ? now_ns() + SPIN_NS : 0;
-        } else if (now_ns() < spin_until) {
-            sched_yield();
-        } else {
+            if (all->spinless_waits > 0)
+                all->spinless_waits--;
+            else if (all->processors > 1)
+                spin_until = now_ns() + SPIN_NS;
+        } else if (!spin_until) {
             poll((struct pollfd[]){{all->device, POLLIN}, {all->stop_event, POLLIN}}, 2, -1);
+        } else if (now_ns() >= spin_until) {
+            spin_until = 0;
+            learn_from_spin(all, false);
         }
     }
     return -ESHUTDOWN;

@@ -18,6 +18,9 @@ static bool judged_alike(const wg_verdict *a, const wg_verdict *b) {
 
 wg_verdict wg_verdict_stricter(wg_verdict a, wg_verdict b) {
     wg_verdict result = b.class > a.class || (a.class == WG_PLAIN && !a.git && b.git) ? b : a;
+    if (a.class == WG_GUARDED && b.class == WG_GUARDED && !a.git && b.group &&
+        (!a.group || b.group < a.group))
+        result = b; /* the larger group makes the fewer questions */
     /* What is inert to one reader may not be to another. */
     if (a.class == WG_JUDGED && b.class == WG_JUDGED && !judged_alike(&a, &b)) {
         result.class = WG_GUARDED;

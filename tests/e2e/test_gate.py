@@ -1,0 +1,185 @@
+"""What the gate lets through, holds and refuses, beyond the scenarios."""
+
+from __future__ import annotations
+
+import errno
+import mmap
+import os
+
+from fixture import Fixture
+
+
+class Holding(Fixture):
+    def test_held_changes_look_real_and_survive_a_remount(self) -> None:
+        self.host("mkdir .vscode; echo a >.vscode/a; echo b >.vscode/b")
+        self.mount()
+        self.agent("cd .vscode; rm a; chmod 700 b; mkdir -m 750 d; ln -s ../b d/l; mkfifo d/p; mv d e")
+        listing = "find .vscode -mindepth 1 -printf '%P %y %m\\n' | grep -v ^e/p | sort; test -p .vscode/e/p"
+        self.unmount()
+        self.mount()
+        self.assertEqual(self.agent(listing).stdout, "b f 700\ne d 750\ne/l l 777\n")
+        self.assertEqual(sorted(os.listdir(self.ws / ".vscode")), ["a", "b"])
+        self.wgctl("approve", "--all", "--yes")
+        self.assertEqual(self.host(listing).stdout, "b f 700\ne d 750\ne/l l 777\n")
+
+    def test_rejection_puts_the_view_back(self) -> None:
+        self.host("mkdir -p pkg/.vscode; echo a >pkg/.vscode/a; echo old >.envrc")
+        self.mount()
+        self.agent("rm -r pkg; echo new >.envrc; python3 -m venv --without-pip env")
+        self.assertEqual(sorted(self.pending_paths()), [".envrc", "env", "pkg"])
+        self.wgctl("reject", "--all")
+        self.assertEqual(self.agent("cat .envrc pkg/.vscode/a; test ! -e env/pyvenv.cfg").stdout, "old\na\n")
+
+    def test_a_mapping_kept_over_a_rename_and_an_approval(self) -> None:
+        self.mount()
+        with open(self.mnt / "staged", "w+b", buffering=0) as file:
+            file.write(b"true")
+            with mmap.mmap(file.fileno(), 4) as mapping:
+                (self.mnt / "staged").rename(self.mnt / ".envrc")
+                self.wgctl("approve", "--all", "--yes")
+                mapping[:] = b"evil"
+                mapping.flush()
+        self.assertEqual(self.pending_paths(), [".envrc"])
+        self.assertEqual((self.ws / ".envrc").read_text(), "true")
+
+    def test_a_guarded_file_that_is_deleted_while_open(self) -> None:
+        self.write(self.ws / ".envrc", "true\n")
+        self.mount()
+        self.agent("exec 3>>.envrc; rm .envrc; echo evil >&3; grep -q evil /dev/fd/3")
+        self.assertEqual((self.ws / ".envrc").read_text(), "true\n")
+
+    def test_the_hosts_hard_link_to_a_hook(self) -> None:
+        self.host("echo true >check; ln check .git/hooks/pre-commit")
+        self.mount()
+        self.agent("echo more >>check")
+        self.assertEqual(self.pending_paths(), ["check"])
+        self.assertEqual((self.ws / ".git/hooks/pre-commit").read_text(), "true\n")
+        self.wgctl("approve", "--all", "--yes")
+        self.assertEqual((self.ws / ".git/hooks/pre-commit").read_text(), "true\nmore\n")
+
+    def test_symlinks_that_lead_out(self) -> None:
+        self.mount()
+        self.agent("""ln -s /usr/bin/env system; ln -s README.md inside; ln -s ~ home; ln -s later/.. climbs
+                      mkdir -p a/b; ln -s ../../x a/b/up; mv a/b b""")
+        self.assertEqual(sorted(self.pending_paths()), ["b/up", "climbs", "home"])
+
+    def test_a_symlink_on_the_way_to_a_guarded_name(self) -> None:
+        self.mount()
+        self.agent("mkdir conf; echo x >conf/config.toml; ln -s conf .cargo")
+        self.assertEqual([p["path"] for p in self.pending()[0]["promotes"]], ["conf/config.toml"])
+        self.assertFalse((self.ws / ".cargo").is_symlink())
+
+    def test_a_folder_that_cannot_be_listed_hides_nothing(self) -> None:
+        self.mount()
+        self.agent("mkdir s; echo x >s/tasks.json; chmod 100 s; mv s .vscode 2>/dev/null || chmod 700 s")
+        self.unmount()
+        self.assertFalse((self.ws / ".vscode/tasks.json").exists())
+
+    def test_privileges_never_reach_the_host(self) -> None:
+        self.mount()
+        self.agent("touch tool; chmod 6755 tool; ! mknod null c 1 3")
+        self.assertEqual((self.ws / "tool").stat().st_mode & 0o7777, 0o755)
+
+    def test_the_hosts_lock_is_out_of_reach(self) -> None:
+        self.mount()
+        self.write(self.ws / ".git/index.lock", "")
+        self.agent("! rm .git/index.lock && ! mv .git/index.lock x && ! echo x >>.git/index.lock")
+        self.assertEqual((self.ws / ".git/index.lock").read_text(), "")
+
+
+class Moving(Fixture):
+    def test_a_package_moves_with_its_guarded_and_held_files(self) -> None:
+        self.host("mkdir pkg; echo a >pkg/AGENTS.md; git add pkg")
+        self.mount()
+        self.agent("echo b >pkg/.envrc; git mv pkg lib; test -e lib/.envrc")
+        self.assertTrue((self.ws / "lib/AGENTS.md").exists())
+        self.assertEqual(self.pending_paths(), ["lib/.envrc"])
+
+    def test_what_would_change_its_rule_must_be_copied(self) -> None:
+        self.host("mkdir .vscode .aws; echo a >.vscode/a; echo s >.aws/credentials")
+        self.mount()
+        for old, new in (".vscode", "x"), ("src", ".idea"), (".git", "x"), (".git/refs", "x"), (".aws", "x"):
+            with self.subTest(old), self.assertRaises(OSError) as raised:
+                (self.mnt / old).rename(self.mnt / new)
+            self.assertEqual(raised.exception.errno, errno.EXDEV)
+
+
+class Remembering(Fixture):
+    def test_switching_branches_asks_once(self) -> None:
+        self.host("""echo a >.envrc; git add -A; git commit -qm a; git switch -qc other
+                     echo b >.envrc; echo b >AGENTS.md; git add -A; git commit -qm b; git switch -q main""")
+        self.mount()
+        self.agent("git switch -q other")
+        self.wgctl("approve", "--all", "--yes")
+        for branch, text in ("main", "a\n"), ("other", "b\n"):
+            self.agent(f"git switch -q {branch}")
+            self.assertEqual(self.pending(), [])
+            self.assertEqual((self.ws / ".envrc").read_text(), text)
+
+    def test_approving_a_hook_does_not_approve_its_removal(self) -> None:
+        self.mount()
+        self.agent("echo true >.git/hooks/pre-push")
+        self.wgctl("approve", "--all", "--yes")
+        self.agent("rm .git/hooks/pre-push")
+        self.assertEqual(self.pending_paths(), [".git/hooks/pre-push"])
+
+
+class Secrets(Fixture):
+    def test_no_name_reaches_a_secret(self) -> None:
+        self.host("echo s3cret >.env; ln .env alias")
+        self.mount()
+        self.agent("ln -s .env link; ! ls -a | grep -e env -e alias; ! cat .env; ! cat alias; ! cat link")
+        self.agent("echo mine >.env; grep -q mine .env; rm .env")
+        self.assertEqual(self.pending(), [])
+        self.assertEqual((self.ws / ".env").read_text(), "s3cret\n")
+
+    def test_a_tracked_secret_shows_as_git_has_it(self) -> None:
+        self.host("echo KEY= >.env; git add -f .env; git commit -qm env; echo KEY=s3cret >.env")
+        self.mount()
+        self.assertEqual(self.agent("cat .env; git add -A; git status --porcelain").stdout, "KEY=\n")
+
+    def test_the_agents_own_key_stays_visible_until_the_host_changes_it(self) -> None:
+        self.mount()
+        self.agent("echo mine >id_rsa")
+        self.unmount()
+        self.mount()
+        self.agent("grep -q mine id_rsa")
+        self.write(self.ws / "id_rsa", "s3cret")
+        self.wait_for(lambda: not (self.mnt / "id_rsa").exists())
+
+    def test_allow_reveals_one(self) -> None:
+        self.write(self.ws / ".env", "shown")
+        self.policy("allow = .env\n")
+        self.mount()
+        self.agent("grep -q shown .env")
+
+
+class Denying(Fixture):
+    def setUp(self) -> None:
+        super().setUp()
+        self.write(self.ws / ".envrc", "true\n")
+        self.mount("--mode", "deny")
+
+    def test_guarded_writes_fail(self) -> None:
+        for attempt in (
+            "echo x >>.envrc",
+            "rm .envrc",
+            "chmod +x .envrc",
+            "mv README.md .mcp.json",
+            "echo x >.git/hooks/pre-commit",
+            "git config core.fsmonitor x",
+            "printf '[core]\\npager = x\\n' >>.git/config",
+            "echo ../x >.nvmrc",
+            "ln -s ~ home",
+        ):
+            with self.subTest(attempt):
+                self.assertIn("not permitted", self.agent(attempt, status=None).stderr)
+        self.assertEqual(self.pending(), [])
+        self.host("grep -qx true .envrc; test -e README.md; ! git config core.pager")
+
+    def test_ordinary_work_passes(self) -> None:
+        self.agent("""git switch -qc a; echo 20 >.nvmrc; git add .nvmrc; git commit -qm a
+                      git config user.name t; git init -q new; test -z "$(git -C new config core.symlinks)"
+                      git worktree add -q trees/b HEAD~; git clone -q . copy""")
+        self.assertEqual(self.pending(), [])
+        self.host("git -C trees/b status; git -C copy log; grep -qx 20 .nvmrc")
