@@ -15,7 +15,8 @@ static const char help[] =
 static int print_json(review *r, const selection *chosen, depth how, wg_error *error) {
     wg_autojson json_object *out = json_object_new_object();
     json_object *pending = wg_json_add_array(out, "pending");
-    for (const choice *c = chosen->choices; c < chosen->choices + chosen->count; c++) {
+    for (size_t at = 0; at < chosen->count; at++) {
+        const choice *c = &chosen->choices[at];
         json_object *files = NULL;
         int result = review_files(r, c->item, &c->focus, c->focus.count ? DEPTH_ALL : how, &files, error);
         json_object_object_add(c->item, "contents", files);
@@ -30,7 +31,8 @@ static int print_json(review *r, const selection *chosen, depth how, wg_error *e
 static int print_cards(review *r, const selection *chosen, bool as_text, bool paged) {
     wg_auto(term_page) page = term_page_new();
     int status = CLI_OK;
-    for (const choice *c = chosen->choices; c < chosen->choices + chosen->count; c++) {
+    for (size_t at = 0; at < chosen->count; at++) {
+        const choice *c = &chosen->choices[at];
         card what = {.narrowed = c->focus.count > 0, .as_text = as_text};
         wg_error error;
         if (c > chosen->choices)

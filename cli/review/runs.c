@@ -59,8 +59,10 @@ static const char *rule_of(json_object *item, const char *path) {
 static void add_settings(const wg_buf *content, wg_strv *settings) {
     wg_auto(wg_gitconfig) config = {0};
     wg_gitconfig_parse(content, &config, NULL);
-    for (const wg_gitconfig_entry *entry = config.entries; entry < config.entries + config.count; entry++)
+    for (size_t at = 0; at < config.count; at++) {
+        const wg_gitconfig_entry *entry = &config.entries[at];
         wg_strv_consume(settings, wg_format("%s = %s", entry->key, entry->value ? entry->value : "true"));
+    }
 }
 
 static void commands_of(json_object *file, const char *side, const char *rule, wg_strv *commands) {
@@ -104,12 +106,14 @@ static size_t first_piece(const char *text) {
 }
 
 static void split_lists(const command_list *whole, command_list *split) {
-    for (const command *c = whole->commands; c < whole->commands + whole->count; c++)
+    for (size_t at = 0; at < whole->count; at++) {
+        const command *c = &whole->commands[at];
         for (const char *text = c->text; *(text += strspn(text, " ;&|"));) {
             wg_autofree char *piece = wg_strndup(text, first_piece(text));
             add_command(split, c->path, piece, c->known, c->times);
             text += strlen(piece);
         }
+    }
 }
 
 /* Returns whether it is shown whole. */
@@ -148,7 +152,8 @@ static size_t render_list(term_page *page, json_object *item, const command_list
     wg_auto(wg_map) counts = {.free_value = free};
     const char *heading = NULL;
     size_t known = 0, lacking = 0;
-    for (const command *c = list->commands; c < list->commands + list->count; c++) {
+    for (size_t at = 0; at < list->count; at++) {
+        const command *c = &list->commands[at];
         if (how.only_new && c->known) {
             known++;
         } else if (page->lines > rows ||

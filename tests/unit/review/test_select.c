@@ -47,8 +47,10 @@ START_TEST(chooses) {
 
     int result = review_select_for(&r, words.count ? words.items : (char *[]){NULL}, &how, &chosen);
     wg_auto(wg_buf) ids = {0};
-    for (const choice *c = chosen.choices; c < chosen.choices + chosen.count; c++)
+    for (size_t at = 0; at < chosen.count; at++) {
+        const choice *c = &chosen.choices[at];
         wg_buf_printf(&ids, "%s%s%s", ids.len ? " " : "", wg_json_str(c->item, "id"), c->bound ? "!" : "");
+    }
     ck_assert_pstr_eq(result < 0 ? NULL : ids.data, cases[_i].chosen);
 }
 
