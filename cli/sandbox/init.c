@@ -167,10 +167,13 @@ static void obey(init *self, int channel) {
     }
 }
 
-static void reap(const init *self, int signals) {
+static void on_signal(const init *self, int signals) {
     struct signalfd_siginfo info;
     if (read(signals, &info, sizeof info) < 0)
         return;
+    /* A key can overtake the order to give the terminal to the command, and then signals us. */
+    if (info.ssi_signo != SIGCHLD && info.ssi_code == SI_KERNEL && self->command > 0)
+        pass_signal(self, (int)info.ssi_signo);
     int status;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (child != self->command)
@@ -194,10 +197,13 @@ static json_object *read_orders(const char *number) {
     return orders;
 }
 
-static int watch_children(void) {
+static int watch_signals(void) {
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGQUIT);
+    sigaddset(&blocked, SIGTSTP);
     int signals = must(wg_sys(signalfd(-1, &blocked, SFD_CLOEXEC)), "watch the command");
     sigaddset(&blocked, SIGTTOU); /* lets us pass the terminal on from the background */
     sigprocmask(SIG_BLOCK, &blocked, NULL);
@@ -205,13 +211,13 @@ static int watch_children(void) {
 }
 
 void init_main(const char *orders) {
-    /* Keeps the agent from tracing this process or taking its descriptors. As process 1, it gets no signal
-     * from inside either. */
+    /* Keeps the agent from tracing this process or taking its descriptors. As process 1, it cannot be
+     * stopped or killed from inside either. */
     must(wg_sys(prctl(PR_SET_DUMPABLE, 0)), "protect the first process");
     init self = {.orders = read_orders(orders), .terminal = -1};
     self.control = ordered_fd(&self, "control");
     self.sockets = ordered_fd(&self, "sockets");
-    int signals = watch_children();
+    int signals = watch_signals();
 
     hand_out(&self, CHANNEL_STATUS_LISTENER, must(listen_for_status(), "listen for `wgctl status`"));
     if (wg_json_bool(self.orders, "proxy"))
@@ -231,6 +237,6 @@ void init_main(const char *orders) {
         if (waits[1].revents)
             obey(&self, self.sockets);
         if (waits[2].revents)
-            reap(&self, signals);
+            on_signal(&self, signals);
     }
 }
