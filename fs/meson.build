@@ -43,6 +43,7 @@ fs_sources = files(
   'review/propose.c',
   'review/reject.c',
   'review/restore.c',
+  'review/rights.c',
   'review/service.c',
   'review/status.c',
   'store/blob.c',

@@ -56,11 +56,13 @@ static bool is_approver(const connection *c, const char *group) {
 }
 
 static int identify(connection *c) {
-    const wg_workspace *workspace = c->server->daemon->workspace;
+    wg_workspace *workspace = c->server->daemon->workspace;
     wg_autoclose int proof = -1;
     int r = receive_greeting(c->socket, &proof);
     if (workspace->system)
-        c->caller.right = is_approver(c, workspace->settings->approvers) ? WG_MAY_DECIDE : WG_MAY_REQUEST;
+        c->caller.right = !wg_is_insider(workspace, &c->caller.actor)      ? WG_MAY_LOOK
+                          : is_approver(c, workspace->settings->approvers) ? WG_MAY_DECIDE
+                                                                           : WG_MAY_REQUEST;
     else if (c->uid == geteuid() && proves_write_access(workspace->store, proof))
         c->caller.right = WG_MAY_DECIDE;
     c->decides = c->caller.right == WG_MAY_DECIDE;
@@ -127,6 +129,9 @@ static int stop(connection *c, json_object *request, wg_error *error) {
 static int answer(connection *c, json_object *request, json_object *reply, wg_error *error) {
     daemon_state *daemon = c->server->daemon;
     const char *op = wg_json_str(request, "op");
+    if (daemon->workspace->system && c->caller.right == WG_MAY_LOOK)
+        return wg_fail(error, -EACCES, "you have no access to %s; ask its admin",
+                       daemon->workspace->host->place.mountpoint);
     if (wg_streq(op, "stop"))
         return stop(c, request, error);
     if (wg_streq(op, "attach") && c->caller.right != WG_MAY_LOOK)

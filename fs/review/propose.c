@@ -4,12 +4,6 @@
 
 #include "review.h"
 
-bool caller_can(const call *c, const char *path, int access) {
-    WG_AS_ACTOR(c->txn);
-    wg_autoclose int fd = host_open(c->workspace, path);
-    return fd >= 0 && faccessat(fd, "", access, AT_EMPTY_PATH | AT_EACCESS) == 0;
-}
-
 int serve_edit(const call *c) {
     wg_auto(items) all;
     items_list(c->txn, &all);
@@ -32,22 +26,13 @@ int serve_edit(const call *c) {
     return r < 0 ? wg_fail(c->error, r, "cannot keep the edit of %s: %s", path, strerror(-r)) : 0;
 }
 
-/* The root daemon does nothing for a user that the user could not do on the bare disk. */
-static bool may_replace(const call *c, const char *path, struct stat *nearest) {
-    wg_tree *host = &c->workspace->host->tree;
-    wg_autofree char *at = wg_strdup(path);
-    while (*at && host->stat(host, at, nearest) < 0)
-        at[WG_MAX(wg_path_name(at) - at, 1) - 1] = '\0';
-    if (host->stat(host, at, nearest) < 0)
-        return false;
-    return !c->workspace->system || caller_can(c, at, S_ISDIR(nearest->st_mode) ? W_OK | X_OK : R_OK | W_OK);
-}
-
 static int check_request(const call *c, const char *path, struct stat *nearest) {
     const wg_workspace *workspace = c->workspace;
     const wg_entry *old = wg_map_get(&workspace->store->overlay, path);
     mode_t type = host_type(workspace, path);
     wg_verdict verdict = classify_change(workspace, path, type, S_IFREG);
+    if (!actor_may_write(c->txn, path, nearest)) /* first, since the other answers tell what is there */
+        return wg_fail(c->error, -EACCES, "you have no permission to write %s", path);
     if (!*path || S_ISDIR(type))
         return wg_fail(c->error, -EISDIR, "%s is a folder; request one file at a time", *path ? path : ".");
     if (verdict.class == WG_PLAIN)
@@ -56,8 +41,6 @@ static int check_request(const call *c, const char *path, struct stat *nearest) 
     if (verdict.class == WG_PRIVATE || verdict.frozen || is_staged_name(path))
         return wg_fail(c->error, -EPERM, "%s never reaches the host; `wgctl explain %s` says why", path,
                        path);
-    if (!may_replace(c, path, nearest))
-        return wg_fail(c->error, -EACCES, "you have no permission to write %s", path);
     if (!type && !S_ISDIR(nearest->st_mode))
         return wg_fail(c->error, -ENOTDIR,
                        "a file or a symlink stands on the way to %s; request its real path", path);
@@ -97,6 +80,9 @@ int serve_request(const call *c) {
     wg_content content = {.st = nearest, .fd = -1, .text = &text};
     if (S_ISREG(nearest.st_mode)) { /* it keeps its owner and mode, and may become executable */
         content.st.st_mode |= wanted & S_IXUSR ? (nearest.st_mode & 0444) >> 2 : 0;
+        if (content.st.st_mode != nearest.st_mode && nearest.st_uid != actor->uid &&
+            !actor_may_replace(c->txn, path))
+            return wg_fail(c->error, -EACCES, "you have no permission to make %s executable", path);
     } else {
         content.st.st_mode = S_IFREG | (wanted ? wanted : 0644);
         content.st.st_uid = actor->uid;

@@ -24,6 +24,8 @@ static int restore(void *data, const char *path, int dir, const char *name, cons
     wg_workspace *workspace = txn->workspace;
     wg_txn_pause(txn); /* plain work gets a turn between files */
     wg_txn_resume(txn);
+    if (!actor_may_replace(txn, path) && !actor_may_write(txn, path, &(struct stat){0}))
+        return -EACCES;
     wg_autoclose int fd =
         st && !S_ISDIR(st->st_mode) && name ? openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
     if (fd < 0 && st && (S_ISREG(st->st_mode) || S_ISLNK(st->st_mode)))

@@ -68,8 +68,13 @@ void record_decision(const call *c, const char *kind, const char *key, const ite
 /* propose.c */
 int serve_edit(const call *c);
 int serve_request(const call *c);
-/* Whether the caller could get at the host's `path` with this access on the bare disk. */
-bool caller_can(const call *c, const char *path, int access);
+
+/* rights.c: these limit nobody, except on a system mount. */
+bool actor_can(const wg_txn *txn, const char *path, int access);
+/* Whether they could rename something over what is at `path`. */
+bool actor_may_replace(const wg_txn *txn, const char *path);
+/* Whether they could write `path`, or make it. `nearest` is of the path, or else of the nearest one above. */
+bool actor_may_write(const wg_txn *txn, const char *path, struct stat *nearest);
 
 /* grants.c */
 int serve_grant(const call *c);

@@ -133,8 +133,8 @@ static int open_side(const call *c, const char *path, bool is_held) {
     const wg_entry *entry = is_held ? wg_map_get(&c->workspace->store->overlay, path) : NULL;
     if (is_held)
         return entry && entry->blob ? wg_blob_open(c->workspace->store, entry->blob) : -ENOENT;
-    return c->caller->right == WG_MAY_DECIDE || caller_can(c, path, R_OK) ? host_open(c->workspace, path)
-                                                                          : -EACCES;
+    return c->caller->reviews_shown || actor_can(c->txn, path, R_OK) ? host_open(c->workspace, path)
+                                                                     : -EACCES;
 }
 
 typedef struct shown_side {
@@ -216,6 +216,8 @@ int serve_show(const call *c) {
     const item *it = chosen[0];
     forget_shown(c->caller);
     c->caller->shown_digests.free_value = free;
+    /* An approver could otherwise read any file, by naming it in a request of their own. */
+    c->caller->reviews_shown = c->caller->right == WG_MAY_DECIDE && !item_is_by(it, c->caller->actor.uid);
     json_object *files = wg_json_add_array(c->reply, "files");
     for (size_t i = 0; i < it->count; i++)
         show_file(c, files, it->entries[i]->path, false);

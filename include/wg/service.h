@@ -14,6 +14,7 @@ typedef struct wg_caller {
     wg_actor actor;
     wg_right right;
     char *shown;          /* the ID last shown */
+    bool reviews_shown;   /* as an approver of another's item, who sees even what they could not read */
     wg_map shown_digests; /* "side path" -> the state that it had */
     struct items *items;  /* as last worked out for "show", which comes once for each of them */
     uint64_t revision;    /* the store's at that time */
@@ -21,6 +22,8 @@ typedef struct wg_caller {
 
 void wg_caller_clear(wg_caller *caller);
 
+/* Whether a user can enter a system mount. */
+bool wg_is_insider(wg_workspace *workspace, const wg_actor *actor);
 int wg_serve(wg_workspace *workspace, wg_caller *caller, json_object *request, json_object *reply,
              wg_error *error);
 /* How many items wait for review. */
