@@ -144,7 +144,8 @@ int drop_entry(wg_txn *txn, const char *path, bool same_file);
 void drop_approved(wg_txn *txn, wg_entry *entry);
 void after_dropping(wg_txn *txn, const char *path, bool same_file);
 int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest);
-int check_quota(const wg_txn *txn, int64_t more_bytes);
+/* Whether the actor has room for `bytes` at `path`, in place of what is held there now. */
+int check_quota(const wg_txn *txn, const char *path, int64_t bytes);
 
 /* publish.c: the only writer of guarded paths on the host. */
 typedef struct staged {

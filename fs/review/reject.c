@@ -133,8 +133,10 @@ int serve_reject(const call *c) {
     if (keys.count > 0 && (count != 1 || !item_has_keys(chosen[0])))
         return wg_fail(c->error, -EINVAL, "keys can be rejected only for one git config at a time");
 
-    keepsake k = {0};
-    wg_autofree char *kept = open_keepsake(c->workspace, chosen[0], &k);
+    /* What users withdraw is not kept, or they could fill the store past their quota. */
+    keepsake k = {.folder = -1};
+    wg_autofree char *kept =
+        c->caller->right == WG_MAY_DECIDE ? open_keepsake(c->workspace, chosen[0], &k) : NULL;
     wg_auto(wg_map) doomed = {0};
     for (size_t i = 0; i < count && keys.count == 0; i++)
         gather(c->workspace, chosen[i], &doomed, &k);
