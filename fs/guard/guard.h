@@ -70,6 +70,8 @@ void own_locks_load(wg_workspace *workspace);
 void own_locks_save(wg_workspace *workspace);
 bool is_granted(const wg_workspace *workspace, const char *path, const wg_rule *rule, uid_t uid);
 bool has_grant(const wg_txn *txn, const char *path);
+/* The path in what follows GRANT_MARK: PATH, or PATH//UID, so that several users can have a grant for it. */
+char *granted_path(const char *key);
 #define GRANT_MARK "grant:"
 #define APPROVED_MARK "approved:"
 void remember_approval(const wg_workspace *workspace, wg_batch *batch, const char *path, int before,

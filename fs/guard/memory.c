@@ -82,12 +82,18 @@ void own_locks_load(wg_workspace *workspace) {
     wg_store_commit(workspace->store, &batch);
 }
 
+char *granted_path(const char *key) {
+    const char *user = strstr(key, "//");
+    return wg_strndup(key, user ? (size_t)(user - key) : strlen(key));
+}
+
 bool is_granted(const wg_workspace *workspace, const char *path, const wg_rule *rule, uid_t uid) {
     if (rule && rule->locked && !workspace->system) /* there, only an approver can grant */
         return false;
-    const char *granted;
+    const char *key;
     for (wg_map_node *node = wg_map_seek(&workspace->store->marks, GRANT_MARK);
-         node && (granted = wg_after(node->key, GRANT_MARK)); node = node->next[0]) {
+         node && (key = wg_after(node->key, GRANT_MARK)); node = node->next[0]) {
+        wg_autofree char *granted = granted_path(key);
         if (!wg_path_within(path, granted))
             continue;
         wg_autojson json_object *grant = wg_json_parse(node->value, strlen(node->value));

@@ -27,6 +27,12 @@ static int check_grant(const call *c, const char *path, int64_t seconds) {
     return 0;
 }
 
+static char *grant_mark(const char *path, json_object *grant) {
+    return wg_json_get(grant, "uid")
+               ? wg_format(GRANT_MARK "%s//%lld", path, (long long)wg_json_int(grant, "uid"))
+               : wg_format(GRANT_MARK "%s", path);
+}
+
 int serve_grant(const call *c) {
     const char *path;
     int64_t seconds = wg_json_int(c->request, "seconds"), now = time(NULL);
@@ -40,7 +46,7 @@ int serve_grant(const call *c) {
         wg_json_set_int(grant, "uid", wg_json_int(c->request, "uid"));
     if (c->workspace->system)
         wg_json_set_int(grant, "not_uid", c->caller->actor.uid);
-    wg_autofree char *mark = wg_format(GRANT_MARK "%s", path),
+    wg_autofree char *mark = grant_mark(path, grant),
                      *detail = wg_format("for %lld seconds", (long long)seconds);
     if ((r = wg_store_mark(c->workspace->store, mark, wg_json_wire(grant, NULL))) < 0)
         return wg_fail(c->error, r, "cannot write to the store: %s", strerror(-r));
@@ -52,14 +58,15 @@ int serve_grant(const call *c) {
 
 /* Adds the grants that still hold to `array`, and to `batch` what removes the others. */
 static void list_grants(const wg_workspace *workspace, json_object *array, wg_batch *batch) {
-    const char *path;
+    const char *key;
     for (wg_map_node *node = wg_map_seek(&workspace->store->marks, GRANT_MARK);
-         node && (path = wg_after(node->key, GRANT_MARK)); node = node->next[0]) {
+         node && (key = wg_after(node->key, GRANT_MARK)); node = node->next[0]) {
         wg_autojson json_object *stored = wg_json_parse(node->value, strlen(node->value));
         if (wg_json_int(stored, "until") <= time(NULL)) {
             wg_batch_mark(batch, node->key, NULL);
             continue;
         }
+        wg_autofree char *path = granted_path(key);
         json_object *grant = wg_json_push_object(array);
         wg_json_set_str(grant, "path", path);
         wg_json_set_int(grant, "until", wg_json_int(stored, "until"));
@@ -84,7 +91,7 @@ int serve_revoke(const call *c) {
     wg_autojson json_object *grants = json_object_new_array();
     list_grants(c->workspace, grants, &batch);
     WG_JSON_EACH(grant, grants) {
-        wg_autofree char *mark = wg_format(GRANT_MARK "%s", wg_json_str(grant, "path"));
+        wg_autofree char *mark = grant_mark(wg_json_str(grant, "path"), grant);
         if (!wg_path_within(wg_json_str(grant, "path"), path))
             continue;
         wg_batch_mark(&batch, mark, NULL);
