@@ -199,6 +199,8 @@ static int create_in_overlay(wg_txn *txn, const char *path, mode_t mode, const c
                                  : (!S_ISDIR(mode) || verdict->class == WG_PLAIN) && !is_probe(path, verdict);
     if ((r = hold_content(txn, path, &content, 0)) < 0)
         return r;
+    if (workspace->system)
+        inherit_acl(workspace, path, mode);
     after_holding(txn, path);
     return settles && settle_path(txn, path) == -EPERM ? -EPERM : 0;
 }

@@ -145,6 +145,8 @@ int rewrite_entry(wg_txn *txn, wg_entry *entry, const wg_buf *text);
 int drop_entry(wg_txn *txn, const char *path, bool same_file);
 void drop_approved(wg_txn *txn, wg_entry *entry);
 void after_dropping(wg_txn *txn, const char *path, bool same_file);
+/* Gives a new entry its folder's default ACL, which takes the umask's place in narrowing `mode`. */
+void inherit_acl(const wg_workspace *workspace, const char *path, mode_t mode);
 int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest);
 /* Whether the actor has room for `bytes` at `path`, in place of what is held there now. */
 int check_quota(const wg_txn *txn, const char *path, int64_t bytes);

@@ -117,6 +117,18 @@ int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint6
     return r;
 }
 
+void inherit_acl(const wg_workspace *workspace, const char *path, mode_t mode) {
+    struct stat st;
+    wg_autofree char *parent = wg_path_parent(path);
+    wg_autoclose int folder = wg_view_open(workspace, parent, &st, NULL),
+                     made = wg_view_open(workspace, path, &st, NULL);
+    if (S_ISLNK(mode) || !wg_copy_acl(folder, WG_DEFAULT_ACL, made, WG_ACCESS_ACL) || fstat(made, &st) < 0)
+        return;
+    chmod(wg_fd_name_of(made).text, st.st_mode & (mode | 07000) & 07777);
+    if (S_ISDIR(mode))
+        wg_copy_acl(folder, WG_DEFAULT_ACL, made, WG_DEFAULT_ACL);
+}
+
 int hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {
     wg_workspace *workspace = txn->workspace;
     wg_auto(draft) gone = {0};

@@ -18,12 +18,10 @@ int entry_content(const wg_workspace *workspace, const wg_entry *entry, wg_conte
 
 /* Who may read the file is the host's business, so its ACL outlives the inode. */
 static void keep_acl(const wg_workspace *workspace, const char *path, const char *copy, mode_t mode) {
-    static const char name[] = "system.posix_acl_access";
-    char acl[4096];
-    wg_autoclose int old = host_open(workspace, path);
-    ssize_t size = old < 0 ? -1 : getxattr(wg_fd_name_of(old).text, name, acl, sizeof acl);
-    wg_autoclose int new = size > 0 ? host_open(workspace, copy) : -1;
-    if (new >= 0 && setxattr(wg_fd_name_of(new).text, name, acl, (size_t)size, 0) == 0)
+    wg_autoclose int old = host_open(workspace, path), new = old < 0 ? -1 : host_open(workspace, copy);
+    /* If it had none, the copy must not keep one that it got from the folder. */
+    if (new >= 0 && (wg_copy_acl(old, WG_ACCESS_ACL, new, WG_ACCESS_ACL) ||
+                     removexattr(wg_fd_name_of(new).text, WG_ACCESS_ACL) == 0))
         chmod(wg_fd_name_of(new).text, mode & 01777);
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "wg/store.h"
@@ -88,12 +89,24 @@ int wg_content_make(const wg_content *content, int dir, const char *name, bool d
     return r;
 }
 
+bool wg_copy_acl(int from, const char *from_kind, int to, const char *to_kind) {
+    char acl[4096];
+    ssize_t size = from < 0 ? -1 : getxattr(wg_fd_name_of(from).text, from_kind, acl, sizeof acl);
+    return size > 0 && setxattr(wg_fd_name_of(to).text, to_kind, acl, (size_t)size, 0) == 0;
+}
+
 int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob) {
     wg_blob fresh = wg_blob_next(store);
     int r = wg_content_make(content, store->blobs, wg_blob_name_of(fresh).text, false);
-    if (r == 0)
-        *blob = fresh;
-    return r;
+    if (r < 0)
+        return r;
+    *blob = fresh;
+    /* On a shared mount, the kernel goes by the copy's ACL. */
+    wg_autoclose int copy = content->fd >= 0 ? wg_blob_open(store, fresh) : -1;
+    wg_copy_acl(content->fd, WG_ACCESS_ACL, copy, WG_ACCESS_ACL);
+    if (S_ISDIR(content->st.st_mode))
+        wg_copy_acl(content->fd, WG_DEFAULT_ACL, copy, WG_DEFAULT_ACL);
+    return 0;
 }
 
 int wg_content_digest(int fd, wg_digest *digest) {

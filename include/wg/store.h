@@ -111,6 +111,11 @@ typedef struct wg_content {
 
 /* Makes `name` in `dir`, which must not exist, and leaves nothing behind on failure. */
 int wg_content_make(const wg_content *content, int dir, const char *name, bool durable);
+/* The attributes in which Linux keeps POSIX ACLs. */
+#define WG_ACCESS_ACL "system.posix_acl_access"
+#define WG_DEFAULT_ACL "system.posix_acl_default"
+/* Gives `to` the ACL that `from` has, if it has one, and returns whether it did. */
+bool wg_copy_acl(int from, const char *from_kind, int to, const char *to_kind);
 int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob);
 /* A digest of the type, the permissions and the bytes behind `fd`; "" if `fd` is negative. */
 int wg_state_digest(int fd, wg_digest *digest);
