@@ -33,7 +33,9 @@ static int build_request(json_object *request, const char *path, const char *fil
     if (result < 0)
         return cli_fail("cannot read %s: %s", piped ? "the input" : file, strerror(-result));
     wg_json_set_bytes(request, "data", &content);
-    wg_json_set_int(request, "mode", executable || inherits_execution(path, fd) ? 0755 : 0644);
+    mode_t mask = umask(0);
+    umask(mask);
+    wg_json_set_int(request, "mode", (executable || inherits_execution(path, fd) ? 0777 : 0666) & ~mask);
     return CLI_OK;
 }
 

@@ -68,18 +68,20 @@ static int make_folder(wg_workspace *workspace, const char *path, int dir, const
     return 0;
 }
 
-/* The host may have removed a folder in which something is held. */
-static int open_parent(wg_workspace *workspace, const char *path, const char **name) {
+/* The host may have removed a folder in which something is held, and a request may need a new one. */
+static int open_parent(wg_workspace *workspace, const char *path, uid_t owner, const char **name) {
     int dir = wg_disk_open_parent(workspace->host, path, name);
     if (dir != -ENOENT || !strchr(path, '/'))
         return dir;
     const char *parent_name;
     struct stat st;
     wg_autofree char *parent = wg_path_parent(path);
-    wg_autoclose int above = open_parent(workspace, parent, &parent_name);
-    int r = above < 0               ? above
-            : fstat(above, &st) < 0 ? wg_errno()
-                                    : make_folder(workspace, parent, above, parent_name, &st);
+    wg_autoclose int above = open_parent(workspace, parent, owner, &parent_name);
+    if (above < 0 || fstat(above, &st) < 0)
+        return above < 0 ? above : wg_errno();
+    if (workspace->system)
+        st.st_uid = owner;
+    int r = make_folder(workspace, parent, above, parent_name, &st);
     if (r < 0)
         return r;
     survey_host_path(workspace, parent);
@@ -117,7 +119,7 @@ int publish_commit(wg_txn *txn, const char *path, const wg_content *content, sta
     if (!old && !content)
         return 0;
     const char *name;
-    wg_autoclose int dir = open_parent(workspace, path, &name);
+    wg_autoclose int dir = open_parent(workspace, path, content ? content->st.st_uid : 0, &name);
     if (dir < 0)
         return dir;
 
