@@ -72,9 +72,15 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fu
     (void)fi;
     wg_autoptr(backing) file = NULL;
     char *data = worker_scratch();
-    int r = size > MOST_WRITTEN ? -EINVAL : open_unlocked(req, id, FOR_READING, &file);
+    wg_auto(wg_txn) txn;
+    begin_reading(&txn, req);
+    int r = size > MOST_WRITTEN ? -EINVAL : open_to_read(mount_of(req), id, FOR_READING, &file);
+    /* A blob has a refused write until it is judged, and no other user may read that. */
+    if (r < 0 || !file->blob || !txn.workspace->system)
+        wg_txn_pause(&txn);
     if (r == 0)
         r = wg_sys((int)pread(file->fd, data, size, offset));
+    wg_txn_clear(&txn);
     if (r < 0) {
         reply_status(req, r);
         return;
