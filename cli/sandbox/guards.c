@@ -35,6 +35,10 @@ static int attach(run_plan *plan, const plan_folder *folder, run_guards *guards,
         return wg_fail(error, -ESTALE,
                        "the gitdir of %s has moved since its guard started; end its other runs first",
                        folder->root);
+    if (wg_json_bool(reply, "system"))
+        cli_warn(
+            "%s is a system mount: only the system's rules guard its files, and its secrets are not hidden",
+            folder->root);
     serve_from(plan, folder->root, mountpoint, "");
     if (folder->graft)
         serve_from(plan, folder->graft, mountpoint, WG_GRAFT);

@@ -93,6 +93,7 @@ static int attach(connection *c, json_object *request, json_object *reply, wg_er
     wg_json_set_str(reply, "run", c->caller.actor.run);
     wg_json_set_str(reply, "mountpoint", place->mountpoint);
     wg_json_set_str(reply, "graft", place->graft);
+    wg_json_set_bool(reply, "system", workspace->system);
     return 0;
 }
 
