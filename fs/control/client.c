@@ -36,9 +36,14 @@ void wg_client_free(wg_client *client) {
     free(client);
 }
 
+static const char *sandbox_relay(void) {
+    const char *path = getenv(WG_SANDBOX_SOCKET_VARIABLE);
+    return path && *path ? path : NULL;
+}
+
 int client_connect(wg_client *client) {
-    const char *relay = getenv(WG_SANDBOX_SOCKET_VARIABLE);
-    if (relay && *relay)
+    const char *relay = sandbox_relay();
+    if (relay)
         return WG_MIN(client->socket = open_socket(relay, false), 0);
 
     wg_autofree char *system = system_socket_path(client->root), *store = wg_store_path(client->root);
@@ -99,7 +104,7 @@ static int call_once(wg_client *client, json_object *request, json_object **repl
     int r = client->socket >= 0 ? 0 : client->workspace ? -ECONNREFUSED : client_connect(client);
     if (r == 0)
         return call_daemon(client, request, reply, error);
-    if (getenv(WG_SANDBOX_SOCKET_VARIABLE) && *getenv(WG_SANDBOX_SOCKET_VARIABLE))
+    if (sandbox_relay())
         return wg_fail(error, r, "cannot reach `wgctl run` outside the sandbox: %s", strerror(-r));
     wg_autofree char *over = wg_mounted_workspace(client->root);
     if (over)

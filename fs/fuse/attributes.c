@@ -118,7 +118,7 @@ int get_attributes(wg_mount *mount, fuse_ino_t id, struct stat *st, double *time
         r = wg_view_stat(mount->workspace, path, st);
     if (r == -ESTALE || r == -ENOENT || (r == 0 && !nodes_is_same(&state, st)))
         return get_nameless_attributes(mount, &state, st);
-    if (r < 0)
+    if (r != 0)
         return r;
     nodes_note(mount->nodes, id, st);
     *timeout = lifetime(mount, pace_of(mount, path), st);
@@ -131,7 +131,7 @@ static void reply_attributes(fuse_req_t req, wg_txn *txn, fuse_ino_t id, int res
     if (result == 0)
         result = get_attributes(mount_of(req), id, &st, &timeout);
     wg_txn_clear(txn);
-    if (result < 0)
+    if (result != 0)
         reply_status(req, result);
     else
         fuse_reply_attr(req, &st, timeout);

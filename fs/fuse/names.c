@@ -64,7 +64,7 @@ static void create(fuse_req_t req, const creation *c) {
     /* The kernel believed that the name was free. On ESTALE it looks again, and opens what it finds. */
     if (r == -EEXIST && c->fi && !(c->fi->flags & O_EXCL))
         r = -ESTALE;
-    if (r < 0)
+    if (r != 0)
         reply_status(req, r);
     else if ((c->fi ? fuse_reply_create(req, &entry, c->fi) : fuse_reply_entry(req, &entry)) < 0)
         nodes_forget(mount->nodes, entry.ino, 1);

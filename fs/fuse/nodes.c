@@ -253,7 +253,7 @@ int nodes_path(node_table *table, node_id id, const char *child, char **path) {
         return -ESTALE;
 
     char *text = *path = wg_alloc(size), *at = text + size;
-    for (n = start; at > text; child = NULL) {
+    for (n = start; child || n->parent; child = NULL) {
         const char *part = child ? child : n->name;
         n = child ? n : n->parent;
         size_t length = strlen(part);
