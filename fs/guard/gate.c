@@ -428,7 +428,7 @@ int wg_gate_conclude(wg_txn *txn, const wg_change *change, const struct stat *af
 
     wg_auto(ruling) r;
     rule_on_entry(workspace, view_entry(workspace, change->path), NULL, &r);
-    int code = check_quota(txn, change->path, after->st_size);
+    int code = check_quota(txn, change->path, after->st_size, false);
     if (code == 0 && r.outcome != HELD &&
         !(r.outcome == PRIVATE && workspace->system && r.verdict.git != WG_GITFILE_SAMPLE))
         return 0;

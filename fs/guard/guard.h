@@ -148,8 +148,9 @@ void after_dropping(wg_txn *txn, const char *path, bool same_file);
 /* Gives a new entry its folder's default ACL, which takes the umask's place in narrowing `mode`. */
 void inherit_acl(const wg_workspace *workspace, const char *path, mode_t mode);
 int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest);
-/* Whether the actor has room for `bytes` at `path`, in place of what is held there now. */
-int check_quota(const wg_txn *txn, const char *path, int64_t bytes);
+/* Whether the actor has room for `bytes` at `path`, in place of what is held there now. Requests are
+ * counted apart from writes that are being judged, so that git works however many of them wait. */
+int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request);
 
 /* publish.c: the only writer of guarded paths on the host. */
 typedef struct staged {

@@ -82,7 +82,7 @@ void after_holding(wg_txn *txn, const char *path) {
         settle_later(workspace, parent, WG_SETTLE_MS);
 }
 
-int check_quota(const wg_txn *txn, const char *path, int64_t bytes) {
+int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request) {
     const wg_workspace *workspace = txn->workspace;
     const wg_settings *limits = workspace->settings;
     if (!workspace->system)
@@ -91,7 +91,8 @@ int check_quota(const wg_txn *txn, const char *path, int64_t bytes) {
     WG_MAP_EACH(node, &workspace->store->overlay) {
         const wg_entry *entry = node->value;
         struct stat st;
-        if (entry->writer.uid != txn->actor.uid || entry->published || wg_streq(node->key, path))
+        if (entry->writer.uid != txn->actor.uid || entry->request != request || entry->published ||
+            wg_streq(node->key, path))
             continue;
         files++;
         if (fstatat(workspace->store->blobs, wg_blob_name_of(entry->blob).text, &st, AT_SYMLINK_NOFOLLOW) ==
@@ -107,8 +108,8 @@ int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint6
     wg_store *store = txn->workspace->store;
     wg_auto(draft) entry = {0};
     int r;
-    if ((r = check_quota(txn, path, content->st.st_size)) < 0 || (r = draft_begin(txn, path, &entry)) < 0 ||
-        (r = wg_blob_make(store, content, &entry.blob)) < 0)
+    if ((r = check_quota(txn, path, content->st.st_size, false)) < 0 ||
+        (r = draft_begin(txn, path, &entry)) < 0 || (r = wg_blob_make(store, content, &entry.blob)) < 0)
         return r;
     entry.type = content->st.st_mode & S_IFMT;
     entry.ino = ino;

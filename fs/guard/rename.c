@@ -72,7 +72,7 @@ static int carry(wg_txn *txn, const end *source, const char *to, bool may_take, 
     wg_workspace *workspace = txn->workspace;
     wg_auto(draft) entry = {0};
     int r;
-    if ((r = check_quota(txn, source->blob ? source->path : to, source->st.st_size)) < 0 ||
+    if ((r = check_quota(txn, source->blob ? source->path : to, source->st.st_size, false)) < 0 ||
         (r = draft_begin(txn, to, &entry)) < 0)
         return r;
     entry.type = source->st.st_mode & S_IFMT;

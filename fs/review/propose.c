@@ -53,7 +53,7 @@ static int check_request(const call *c, const char *path, struct stat *nearest) 
 static int hold_request(const call *c, const char *path, const wg_content *content) {
     wg_store *store = c->workspace->store;
     wg_auto(draft) entry = {0};
-    int r = check_quota(c->txn, path, (int64_t)content->text->len);
+    int r = check_quota(c->txn, path, (int64_t)content->text->len, true);
     if (r < 0 || (wg_map_has(&store->overlay, path) && (r = drop_entry(c->txn, path, true)) < 0) ||
         (r = draft_begin(c->txn, path, &entry)) < 0 || (r = wg_blob_make(store, content, &entry.blob)) < 0)
         return r;
