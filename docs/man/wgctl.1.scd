@@ -101,6 +101,8 @@ boundary against a process that can also reach the real folder.
 
 *--system*
 	As root, serve several users, each with their own permissions. _MOUNTPOINT_ may be the workspace itself.
+	The mode is deny and the coherence exact, and secrets are not hidden. Users change guarded files with
+	*request*, or under an approver's grant. An fstab line of the type *fuse.writeguard* does the same.
 
 ## unmount
 
@@ -211,7 +213,8 @@ for standard input, and at most 16 MiB.
 
 *wgctl allow* [_OPTIONS_] [_PATH_...]
 
-Let writes to a guarded path reach the host unreviewed for a time, in deny mode too.
+Let writes to a guarded path reach the host unreviewed for a time, in deny mode too. On a system mount only
+approvers can do this, and never for themselves; only there does a grant lift a locked rule.
 
 *--for* _TIME_
 	How long, such as 90s, 2h or 1d. The default is 10m.
@@ -354,6 +357,9 @@ _/etc/writeguard/policy.ini_, _$XDG_CONFIG_HOME/writeguard/policy.ini_, _.writeg
 
 _$XDG_STATE_HOME/writeguard/_
 	The held changes, the files kept for undo, and the audit log of each workspace.
+
+_/var/lib/writeguard/_, _/run/writeguard/_
+	The same for each system mount, and its control socket.
 
 # EXAMPLES
 

@@ -150,12 +150,17 @@ powers of 1024. A time is in seconds, or has one of s, m, h, d and w.
 
 *quota-size* = _size_ | *off*++
 *quota-files* = _number_ | *off*
-	How much each user may have held. The default is *off*.
+	How much each user of a system mount may have waiting in requests. Writes
+	that are being judged have the same allowance again. The default is *off*.
 
 ## Shared machines
 
+A system mount (*wgctl mount --system*) always has *mode = deny* and
+*coherence = exact*, reads no user's policy file, and hides no secrets.
+
 *approvers* = _group_
-	The group whose members may approve on a system mount.
+	The group whose members may approve, grant and undo on a system mount, as
+	root may. Nobody approves their own change or gains by their own grant.
 
 *lock* = _name_...
 	Keeps later layers from loosening these. See *LOCKS*.
@@ -230,7 +235,8 @@ rule, even one of the same name.
 A lock binds the layers after the file that sets it. *lock* takes:
 
 a rule's name
-	No later *allow* or *private* applies to the rule's paths, no grant lifts it,
+	No later *allow* or *private* applies to the rule's paths, no grant lifts it
+	except an approver's on a system mount,
 	and later layers can only add guards to it. So that nothing gets around it,
 	this also locks *afresh* and, for a built-in rule, *profile* and *packages*.
 	A rule of git's also locks *inert-key* and *[git]*, a judged rule *[judge]*,
