@@ -27,6 +27,7 @@ fs_sources = files(
   'guard/memory.c',
   'guard/move_folder.c',
   'guard/notify.c',
+  'guard/own_locks.c',
   'guard/publish.c',
   'guard/rename.c',
   'guard/ruling.c',

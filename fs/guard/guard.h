@@ -59,15 +59,18 @@ bool secret_hides(const wg_workspace *workspace, const char *path, const struct 
 void secret_disclose(wg_workspace *workspace, int fd);
 void secret_free(void *secret);
 
+/* own_locks.c */
+bool is_own_lock(wg_workspace *workspace, const char *path);
+void note_own_lock(wg_workspace *workspace, const char *path, bool exists);
+void own_locks_load(wg_workspace *workspace);
+
 /* memory.c: what the store's marks remember. */
+/* Names an inode, after the prefix `kind`, for as long as it lives and wherever it is moved. */
+char *host_identity(const wg_workspace *workspace, const char *kind, const char *path);
 bool is_own_gitdir(const wg_workspace *workspace, const char *gitdir);
 /* After the agent made `path` on the host; `was_repository` tells of the folder that holds it. */
 void note_own_gitdir(wg_workspace *workspace, const char *path, bool was_repository);
 char *own_gitdir_mark(const wg_workspace *workspace, const char *gitdir);
-bool is_own_lock(wg_workspace *workspace, const char *path);
-void note_own_lock(wg_workspace *workspace, const char *path, bool exists);
-void own_locks_load(wg_workspace *workspace);
-void own_locks_save(wg_workspace *workspace);
 bool is_granted(const wg_workspace *workspace, const char *path, const wg_rule *rule, uid_t uid);
 bool has_grant(const wg_txn *txn, const char *path);
 /* The path in what follows GRANT_MARK: PATH, or PATH//UID, so that several users can have a grant for it. */

@@ -7,11 +7,9 @@
 #include "wg/pointer.h"
 
 #define GITDIR_MARK "gitdir:"
-#define LOCK_MARK "lock:"
 #define FORMER_MARK "former:"
 
-/* Names an inode for as long as it lives, wherever it is moved. */
-static char *identity(const wg_workspace *workspace, const char *kind, const char *path) {
+char *host_identity(const wg_workspace *workspace, const char *kind, const char *path) {
     struct statx st = {0};
     wg_autoclose int fd = host_open(workspace, path);
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &st) < 0)
@@ -20,7 +18,7 @@ static char *identity(const wg_workspace *workspace, const char *kind, const cha
 }
 
 char *own_gitdir_mark(const wg_workspace *workspace, const char *gitdir) {
-    return identity(workspace, GITDIR_MARK, gitdir);
+    return host_identity(workspace, GITDIR_MARK, gitdir);
 }
 
 bool is_own_gitdir(const wg_workspace *workspace, const char *gitdir) {
@@ -41,45 +39,6 @@ void note_own_gitdir(wg_workspace *workspace, const char *path, bool was_reposit
     wg_verdict verdict = wg_view_classify(workspace, path, S_IFDIR);
     if (verdict.git && verdict.gitdir == strlen(path) && host_type(workspace, path) == S_IFDIR)
         mark_gitdir(workspace, path);
-}
-
-/* By its inode, since host and agent take turns at one name faster than inotify tells of it. */
-bool is_own_lock(wg_workspace *workspace, const char *path) {
-    wg_autofree char *inode = identity(workspace, "", path);
-    pthread_mutex_lock(&workspace->small_lock);
-    const char *made = wg_map_get(&workspace->own_locks, path);
-    bool own = made && inode && wg_streq(made, inode);
-    pthread_mutex_unlock(&workspace->small_lock);
-    return own;
-}
-
-void note_own_lock(wg_workspace *workspace, const char *path, bool exists) {
-    char *inode = exists ? identity(workspace, "", path) : NULL;
-    pthread_mutex_lock(&workspace->small_lock);
-    if (inode)
-        wg_map_put(&workspace->own_locks, path, inode);
-    else
-        wg_map_remove(&workspace->own_locks, path);
-    pthread_mutex_unlock(&workspace->small_lock);
-}
-
-/* A lock that a killed git left behind is still the agent's to remove in its next run. */
-void own_locks_save(wg_workspace *workspace) {
-    WG_MAP_EACH(node, &workspace->own_locks) {
-        wg_autofree char *mark = wg_format(LOCK_MARK "%s", node->key);
-        wg_store_mark(workspace->store, mark, node->value);
-    }
-}
-
-void own_locks_load(wg_workspace *workspace) {
-    wg_auto(wg_batch) batch = {0};
-    const char *path;
-    for (wg_map_node *node = wg_map_seek(&workspace->store->marks, LOCK_MARK);
-         node && (path = wg_after(node->key, LOCK_MARK)); node = node->next[0]) {
-        wg_map_put(&workspace->own_locks, path, wg_strdup(node->value));
-        wg_batch_mark(&batch, node->key, NULL);
-    }
-    wg_store_commit(workspace->store, &batch);
 }
 
 char *granted_path(const char *key) {

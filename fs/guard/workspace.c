@@ -132,6 +132,7 @@ static int read_tree(wg_workspace *workspace, const wg_workspace_options *option
 
 int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, wg_error *error) {
     wg_autoptr(wg_workspace) workspace = wg_alloc(sizeof(wg_workspace));
+    workspace->lock_notes = -1;
     workspace->shared = options->shared;
     workspace->system = options->system;
     workspace->secrets.free_value = secret_free;
@@ -184,7 +185,6 @@ void wg_workspace_finish(wg_workspace *workspace) {
     wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_HOLDING, true);
     settle_all(&txn);
     run_notify_command(workspace, true);
-    own_locks_save(workspace);
     wg_store_tidy(workspace->store);
     if (workspace->store->overlay.count > 0) {
         wg_txn_pause(&txn);
@@ -252,6 +252,7 @@ void wg_workspace_free(wg_workspace *workspace) {
         wg_policy_free(workspace->policy);
     if (workspace->host)
         wg_disk_free(workspace->host);
+    wg_closep(&workspace->lock_notes);
     guarded_inodes_forget(workspace);
     wg_map *maps[] = {&workspace->secrets,   &workspace->secret_inodes, &workspace->unsettled,
                       &workspace->undecided, &workspace->unread,        &workspace->own_locks,

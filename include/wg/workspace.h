@@ -89,6 +89,8 @@ struct wg_workspace {
     /* Changed under any lock, so they have one of their own. */
     pthread_mutex_t small_lock;
     wg_map own_locks; /* git's lock files that the agent made */
+    int lock_notes;   /* the store's copy of them */
+    size_t lock_note_count;
     struct wg_guarded_inodes *guarded_inodes;
     wg_map urls; /* "run/url", for each that a run gave to a remote */
     wg_map runs; /* ID -> command */
