@@ -79,8 +79,12 @@ static void replace(char **text, char *with) {
 }
 
 int wg_tree_chase(wg_tree *tree, const char *folder, const char *target, wg_chase *out) {
-    wg_autofree char *at = *target == '/' ? wg_strdup("/") : wg_place_outside(tree->place, folder);
-    wg_autofree char *todo = wg_strdup(target);
+    /* The root's own path has no symlink in it. */
+    const char *from_root = wg_path_within(target, tree->place->root);
+    wg_autofree char *at = *target == '/' && !from_root
+                               ? wg_strdup("/")
+                               : wg_place_outside(tree->place, from_root ? "" : folder);
+    wg_autofree char *todo = wg_strdup(from_root ? from_root : target);
     *out = (wg_chase){0};
 
     int links = 0;

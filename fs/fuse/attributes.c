@@ -21,7 +21,8 @@ static pace pace_of(const wg_mount *mount, const char *path) {
 }
 
 static double lifetime(const wg_mount *mount, pace how, const struct stat *st) {
-    if (mount->exact || how == VOLATILE)
+    /* Each walk to a volatile name asks for it again, which brings fresh attributes along. */
+    if (mount->exact || (how == VOLATILE && !st))
         return 0;
     if (!wg_workspace_is_watched(mount->workspace))
         return WHILE_BLIND;

@@ -166,8 +166,10 @@ static void find_twin(void *data, const wg_claim *claim) {
 
 bool is_trusted_copy(const wg_workspace *workspace, const char *path, int fd) {
     twin_search search = {.path = path};
-    if (strchr(path, '/'))
+    if (strchr(path, '/')) {
+        wg_model_each_claim(workspace->host_model, find_twin, &search);
         wg_model_each_claim(workspace->view_model, find_twin, &search);
+    }
     wg_autofree char *twin = search.twin;
     if (!twin)
         return false;

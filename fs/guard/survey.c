@@ -8,6 +8,7 @@ typedef struct survey {
     wg_workspace *workspace;
     wg_strv secrets;
     size_t files;
+    wg_model_cursor cursor;
     void (*progress)(size_t files);
 } survey;
 
@@ -27,10 +28,9 @@ static int survey_entry(void *data, const char *path, mode_t type) {
             remove_leftover(workspace, path);
         return WG_WALK_SKIP;
     }
-    if (wg_model_may_be_seed(workspace->host_model, path, type)) {
-        wg_model_update(workspace->host_model, path, type);
-        survey_view_path(workspace, path);
-    }
+    if (!wg_model_may_be_seed(workspace->host_model, &s->cursor, path, type))
+        return 0; /* nor has it a secret's name */
+    wg_model_take_in(workspace->host_model, path, type);
     if (S_ISREG(type) && has_secret_name(workspace, path))
         wg_strv_add(&s->secrets, path);
     return 0;
@@ -50,11 +50,9 @@ void survey_folder(wg_workspace *workspace, const char *path, void (*progress)(s
     wg_tree_walk(&watching.tree, path, survey_entry, &s);
     if (!*path && watching.place.graft)
         wg_tree_walk(&watching.tree, WG_GRAFT, survey_entry, &s);
-    WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path) {
-        const wg_entry *entry = node->value;
-        if (wg_model_may_be_seed(workspace->view_model, entry->path, entry->type))
-            survey_view_path(workspace, entry->path);
-    }
+    wg_buf_clear(&s.cursor.folder);
+    WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path)
+        survey_view_path(workspace, node->key);
 
     /* Last, as it matters which repository and environment each lies in. */
     secrets_survey_within(workspace, path);
@@ -67,7 +65,10 @@ void survey_folder(wg_workspace *workspace, const char *path, void (*progress)(s
 
 void survey_view_path(wg_workspace *workspace, const char *path) {
     const wg_entry *entry = view_entry(workspace, path);
-    wg_model_update(workspace->view_model, path, entry ? entry->type : host_type(workspace, path));
+    if (entry)
+        wg_model_update(workspace->view_model, path, entry->type);
+    else
+        wg_model_follow_base(workspace->view_model, path);
 }
 
 static bool has_other_names(const wg_workspace *workspace, const char *path) {
@@ -99,7 +100,5 @@ void survey_unread(wg_workspace *workspace) {
 }
 
 bool is_affecting(const wg_workspace *workspace, const char *path, mode_t type, bool is_new) {
-    return wg_model_is_affected(workspace->host_model, path, type, is_new) ||
-           (workspace->store->overlay.count > 0 &&
-            wg_model_is_affected(workspace->view_model, path, type, is_new));
+    return wg_model_is_affected(workspace->view_model, path, type, is_new);
 }

@@ -199,14 +199,7 @@ bool view_is_empty(const wg_workspace *workspace, const char *folder) {
 }
 
 wg_verdict wg_view_classify(const wg_workspace *workspace, const char *path, mode_t type) {
-    wg_verdict host = wg_model_classify(workspace->host_model, path, type);
-    if (workspace->store->overlay.count == 0 && type != S_IFLNK && host.class == WG_PLAIN)
-        return host;
-    wg_verdict view = wg_model_classify(workspace->view_model, path, type);
-    /* Beneath modules/, the host's tree learns only later where the agent's new gitdir begins. */
-    if (host.git == WG_GITFILE_NESTED && view.git)
-        return view;
-    return wg_verdict_stricter(host, view);
+    return wg_model_classify(workspace->view_model, path, type);
 }
 
 wg_verdict classify_change(const wg_workspace *workspace, const char *path, mode_t before, mode_t after) {

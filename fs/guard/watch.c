@@ -165,11 +165,10 @@ static bool is_echo(wg_workspace *workspace, const char *path, uint32_t mask) {
 
 static void take_in_outside(wg_workspace *workspace, const char *path) {
     uint64_t before = wg_model_generation(workspace->host_model);
-    wg_model *models[] = {workspace->host_model, workspace->view_model};
-    for (size_t i = 0; i < WG_COUNT(models); i++) {
-        wg_model_recheck(models[i], path);
-        wg_model_update(models[i], path, 0);
-    }
+    wg_model_recheck(workspace->host_model, path);
+    wg_model_update(workspace->host_model, path, 0);
+    wg_model_recheck(workspace->view_model, path);
+    wg_model_follow_base(workspace->view_model, path);
     if (before != wg_model_generation(workspace->host_model))
         guarded_inodes_forget(workspace);
     watch_outside(workspace);

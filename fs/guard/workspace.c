@@ -108,7 +108,7 @@ static void init_locks(wg_workspace *workspace) {
 static int read_tree(wg_workspace *workspace, const wg_workspace_options *options, wg_error *error) {
     lens_init(&workspace->view, workspace, NULL);
     workspace->host_model = wg_model_new(workspace->policy, &workspace->host->tree);
-    workspace->view_model = wg_model_new(workspace->policy, &workspace->view.tree);
+    workspace->view_model = wg_model_new_over(workspace->host_model, &workspace->view.tree);
     if (options->mountpoint)
         watch_open(workspace);
     if (!options->transient)
@@ -241,8 +241,8 @@ void wg_workspace_free(wg_workspace *workspace) {
     if (workspace->audit)
         wg_audit_free(workspace->audit);
     if (workspace->host_model) {
-        wg_model_free(workspace->host_model);
         wg_model_free(workspace->view_model);
+        wg_model_free(workspace->host_model);
     }
     if (workspace->watch)
         watch_free(workspace->watch);

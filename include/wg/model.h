@@ -49,6 +49,9 @@ typedef struct wg_verdict {
 
 /* The policy and the tree must outlive the model. It starts with what git's global config reaches. */
 wg_model *wg_model_new(const wg_policy *policy, wg_tree *tree);
+/* A model of a tree that differs from that of `base` in a few paths. It has all the claims of `base`, which
+ * must outlive it, and reads only the seeds that wg_model_update() shows to be affected. */
+wg_model *wg_model_new_over(const wg_model *base, wg_tree *tree);
 void wg_model_free(wg_model *model);
 WG_DEFINE_AUTOPTR(wg_model)
 
@@ -57,10 +60,17 @@ void wg_model_scan(wg_model *model, const char *path);
 /* Takes in a change to `path` alone. `type` is its S_IFMT bits now, or 0 if it is gone. */
 void wg_model_update(wg_model *model, const char *path, mode_t type);
 
+/* As wg_model_update(), for a path at which the tree does not differ from the base's. */
+void wg_model_follow_base(wg_model *model, const char *path);
 /* wg_model_scan() in two halves, for a caller that walks the tree itself: what was known of all within `path`
- * is read again, and then each entry that may be a seed wants wg_model_update(). */
+ * is read again, and then each entry that may be a seed wants wg_model_take_in(). */
+void wg_model_take_in(wg_model *model, const char *path, mode_t type);
 void wg_model_recheck(wg_model *model, const char *path);
-bool wg_model_may_be_seed(const wg_model *model, const char *path, mode_t type);
+typedef struct wg_model_cursor {
+    wg_buf folder; /* of the last entry; clear it after the walk */
+    bool may_be_guarded;
+} wg_model_cursor;
+bool wg_model_may_be_seed(const wg_model *model, wg_model_cursor *cursor, const char *path, mode_t type);
 /* Whether a change to `path` can change what else is trusted. `is_new` if it appears or goes. No I/O. */
 bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new);
 /* Calls `visit` with the absolute path of each file outside the tree that was read. Pass the path to

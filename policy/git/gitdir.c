@@ -141,7 +141,8 @@ const wg_rule *wg_gitdir_rule(const wg_policy *policy, wg_gitfile kind) {
 /* Git reads these under a lock, or to learn what to lock. A stale answer would lose the other side's commit.
  * Objects are named by their content, so only the folders that gain them can go stale. */
 bool wg_gitdir_is_volatile(const char *path) {
-    static const char *const steady[] = {"objects/*/", "lfs/objects/", "hooks", "hooks/", "info", "info/"};
+    static const char *const steady[] = {"objects", "objects/*/", "lfs/objects/", "hooks",
+                                         "hooks/",  "info",       "info/"};
     if (wg_ends_with(path, ".lock") || wg_after(path, "objects/info/"))
         return true;
     for (size_t i = 0; i < WG_COUNT(steady); i++)

@@ -47,7 +47,6 @@ typedef struct reading {
 } reading;
 
 /* model.c */
-wg_model *model_empty(const wg_policy *policy, wg_tree *tree);
 void model_reread(wg_model *model, const char *seed_path);
 void seed_free(void *value);
 /* Adds the paths of the seeds that depend on `path`. */

@@ -123,7 +123,8 @@ static void reread_all(wg_model *model, const wg_strv *seed_paths) {
 
 void wg_model_update(wg_model *model, const char *path, mode_t type) {
     wg_auto(wg_strv) stale = {0};
-    model_readers(model, path, &stale);
+    for (const wg_model *layer = model; layer; layer = layer->base)
+        model_readers(layer, path, &stale);
     char *own = is_outside(path) ? NULL : seed_for(model, path, type, true);
     if (own)
         wg_strv_consume(&stale, own);
@@ -132,18 +133,43 @@ void wg_model_update(wg_model *model, const char *path, mode_t type) {
     reread_all(model, &stale);
 }
 
+void wg_model_follow_base(wg_model *model, const char *path) {
+    if (model->seeds.count == 0)
+        return;
+    wg_auto(wg_strv) stale = {0};
+    model_readers(model, path, &stale);
+    wg_autofree char *shaped = is_outside(path) ? NULL : seed_for(model, path, S_IFDIR, true);
+    if (shaped && wg_map_has(&model->seeds, shaped))
+        wg_strv_add(&stale, shaped);
+    if (wg_map_has(&model->seeds, path))
+        wg_strv_add(&stale, path);
+    reread_all(model, &stale);
+}
+
 bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
     wg_auto(wg_strv) readers = {0};
-    model_readers(model, path, &readers);
+    for (const wg_model *layer = model; layer; layer = layer->base)
+        model_readers(layer, path, &readers);
     wg_autofree char *own = seed_for(model, path, type, is_new);
     return own || readers.count > 0;
 }
 
+typedef struct scan {
+    wg_model *model;
+    wg_model_cursor cursor;
+} scan;
+
 static int take_in(void *data, const char *path, mode_t type) {
-    wg_autofree char *own = wg_model_may_be_seed(data, path, type) ? seed_for(data, path, type, true) : NULL;
-    if (own)
-        model_reread(data, own);
+    scan *s = data;
+    if (wg_model_may_be_seed(s->model, &s->cursor, path, type))
+        wg_model_take_in(s->model, path, type);
     return 0;
+}
+
+void wg_model_take_in(wg_model *model, const char *path, mode_t type) {
+    wg_autofree char *own = seed_for(model, path, type, true);
+    if (own)
+        model_reread(model, own);
 }
 
 void wg_model_recheck(wg_model *model, const char *path) {
@@ -159,12 +185,14 @@ void wg_model_scan(wg_model *model, const char *path) {
     wg_model_recheck(model, path);
     if (*path)
         wg_model_update(model, path, wg_tree_type(model->tree, path));
-    wg_tree_walk(model->tree, path, take_in, model);
+    scan s = {model};
+    wg_tree_walk(model->tree, path, take_in, &s);
     if (!*path && model->tree->place->graft)
-        wg_tree_walk(model->tree, WG_GRAFT, take_in, model);
+        wg_tree_walk(model->tree, WG_GRAFT, take_in, &s);
+    wg_buf_clear(&s.cursor.folder);
 }
 
-wg_model *model_empty(const wg_policy *policy, wg_tree *tree) {
+static wg_model *model_empty(const wg_policy *policy, wg_tree *tree) {
     wg_model *model = wg_alloc(sizeof *model);
     model->policy = policy;
     model->tree = tree;
@@ -176,6 +204,12 @@ wg_model *model_empty(const wg_policy *policy, wg_tree *tree) {
 wg_model *wg_model_new(const wg_policy *policy, wg_tree *tree) {
     wg_model *model = model_empty(policy, tree);
     model_reread(model, OUTER_SEED);
+    return model;
+}
+
+wg_model *wg_model_new_over(const wg_model *base, wg_tree *tree) {
+    wg_model *model = model_empty(base->policy, tree);
+    model->base = base;
     return model;
 }
 

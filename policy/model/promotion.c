@@ -2,8 +2,7 @@
 #include "internal.h"
 
 wg_model *wg_model_propose(const wg_model *base, wg_tree *proposed, const wg_strv *changed) {
-    wg_model *proposal = model_empty(base->policy, proposed);
-    proposal->base = base;
+    wg_model *proposal = wg_model_new_over(base, proposed);
 
     wg_auto(wg_map) affected = {0};
     WG_STRV_EACH(path, changed) {

@@ -44,11 +44,26 @@ char *seed_for(const wg_model *model, const char *path, mode_t type, bool is_new
     return is_seed || (S_ISREG(type) && can_name_others(model, path)) ? wg_strdup(path) : NULL;
 }
 
-bool wg_model_may_be_seed(const wg_model *model, const char *path, mode_t type) {
-    /* A guard that matches a folder covers names that no pattern mentions. */
-    return S_ISLNK(type) || is_named(path, ".git head " ENVIRONMENT_MARKS) ||
-           (S_ISREG(type) && wg_references_possible(model->policy, path)) ||
-           (S_ISREG(type) && wg_policy_may_match(model->policy, wg_path_name(path)));
+/* Whether a guard may cover all that is in the folder of `path`. */
+static bool may_lie_in_guarded_folder(const wg_model *model, wg_model_cursor *cursor, const char *path) {
+    size_t length = (size_t)(wg_path_name(path) - path);
+    if (length != cursor->folder.len || memcmp(path, wg_buf_str(&cursor->folder), length) != 0) {
+        wg_buf_resize(&cursor->folder, 0);
+        wg_buf_add(&cursor->folder, path, length);
+        wg_autofree char *folder = wg_path_parent(path);
+        wg_match match = wg_policy_match(model->policy, folder);
+        cursor->may_be_guarded = match.class != WG_PLAIN && !wg_streq(match.rule->name, "environment");
+    }
+    return cursor->may_be_guarded;
+}
+
+bool wg_model_may_be_seed(const wg_model *model, wg_model_cursor *cursor, const char *path, mode_t type) {
+    const char *name = wg_path_name(path);
+    if (S_ISLNK(type) ||
+        ((*name & 0x80 || strchr(".hHpPcC", *name)) && is_named(name, ".git head " ENVIRONMENT_MARKS)))
+        return true;
+    return S_ISREG(type) &&
+           (wg_policy_may_match(model->policy, name) || may_lie_in_guarded_folder(model, cursor, path));
 }
 
 static running by_reference(const reading *r) {
