@@ -221,12 +221,10 @@ static int move_hosts_folder(wg_txn *txn, const char *from, const char *to, unsi
     wg_workspace *workspace = txn->workspace;
     bool exchanges = flags & RENAME_EXCHANGE, replaces = host_type(workspace, to) != 0;
     /* An empty held folder is as good as none. */
-    const wg_entry *empty = view_entry(workspace, to);
-    if (empty && !exchanges && !replaces && !view_has_entries_beneath(workspace, to) &&
-        wg_store_drop(workspace->store, to) == 0)
-        empty = NULL;
-    if (has_entries_within(workspace, to) || (exchanges && has_entries_within(workspace, from)) ||
-        wg_view_is_secret(workspace, to) ||
+    bool replaces_held =
+        !exchanges && !replaces && view_entry(workspace, to) && !view_has_entries_beneath(workspace, to);
+    if ((!replaces_held && has_entries_within(workspace, to)) ||
+        (exchanges && has_entries_within(workspace, from)) || wg_view_is_secret(workspace, to) ||
         (replaces && !exchanges && !is_inert(workspace, &(candidate){to, -1})))
         return -EXDEV;
 
@@ -244,6 +242,8 @@ static int move_hosts_folder(wg_txn *txn, const char *from, const char *to, unsi
     if ((r = rename_on_host(txn, from, to, flags, replaces)) < 0)
         return r == -ENOTEMPTY ? -EXDEV : r; /* it holds what the agent cannot see */
     wg_auto(wg_batch) batch = {0};
+    if (replaces_held)
+        wg_batch_drop(&batch, to);
     r = move_entries(txn, from, to, false, &batch);
     r = r < 0 ? r : wg_store_commit(workspace->store, &batch);
     after_move(txn, from, to);

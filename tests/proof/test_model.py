@@ -110,6 +110,7 @@ class Model(Fixture):
         self.trace: deque[tuple[Any, ...]] = deque(maxlen=setting("TRACE", 40))
         self.tally: Counter[str] = Counter()
         self.kept: list[dict[str, int]] = []  # open files, by root
+        self.kept_may_be_linked = False
         self.addCleanup(self.close_kept)
 
         self.on_host: dict[str, State] = dict.fromkeys(GUARDED)
@@ -232,7 +233,7 @@ class Model(Fixture):
     def do_link(self) -> None:
         old, new = self.pick(), self.pick(present=False)
         refusal = "EPERM" if self.is_held(old) or self.is_held(new) else ""
-        self.both(
+        self.kept_may_be_linked |= self.both(
             "link",
             lambda root: os.link(root + old, root + new, follow_symlinks=False),
             old,
@@ -284,8 +285,9 @@ class Model(Fixture):
 
     def part_from_other_names(self, path: str) -> None:
         """A guarded file has one name, so a rename to it copies a file that has more."""
-        if os.path.isfile(self.plain + path) and os.lstat(self.plain + path).st_nlink > 1:
+        if self.kept_may_be_linked:  # perhaps under a name that is gone
             self.close_kept()
+        if os.path.isfile(self.plain + path) and os.lstat(self.plain + path).st_nlink > 1:
             put(self.plain + path, state_of(self.plain + path))
 
     def do_keep_open(self) -> None:
@@ -294,6 +296,7 @@ class Model(Fixture):
         if os.path.isfile(self.plain + path):
             self.close_kept(but=3)
             self.kept.append({root: os.open(root + path, os.O_RDWR) for root in (self.view, self.plain)})
+            self.kept_may_be_linked |= os.lstat(self.plain + path).st_nlink > 1
             self.trace.append((self.step, "keep open", path, f"as {self.kept[-1][self.view]}"))
 
     def do_write_kept(self) -> None:
@@ -308,6 +311,7 @@ class Model(Fixture):
         while len(self.kept) > but:
             for fd in self.kept.pop(0).values():
                 os.close(fd)
+        self.kept_may_be_linked &= bool(self.kept)
 
     # The host's steps
 
