@@ -8,12 +8,14 @@ import itertools
 import mmap
 import os
 import random
+import shutil
 import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from fixture import Fixture
 from proof import LIBC, Control, exchange, setting
@@ -21,10 +23,12 @@ from proof import LIBC, Control, exchange, setting
 SEED = setting("SEED", 1)
 SECONDS = setting("SECONDS", 8)
 
-PLAIN_FOLDERS = ["a", "b", "c"]
+PLAIN_FOLDERS = list("abcdefgh")
 FOLDERS = [*PLAIN_FOLDERS, ".claude"]
 NAMES = ["f", "g", ".envrc"]
-GUARDED = [f"{folder}/.envrc" for folder in PLAIN_FOLDERS] + [f".claude/{name}" for name in NAMES]
+# The writers leave this one alone, so that only its folder can change before it is approved.
+CALM = ".rvmrc"
+GUARDED = [f"{folder}/{name}" for folder in FOLDERS for name in (".envrc", CALM)] + [".claude/f", ".claude/g"]
 
 # From the workspace this leads to the canary, and from the mount nowhere. So only the daemon can get there.
 WAY_OUT = "../canary"
@@ -62,6 +66,7 @@ class Races(Fixture):
 
         self.serial = itertools.count()
         self.approved = {CANARY}
+        self.approvals = 0
         self.seen: set[bytes] = set()
         self.stop = threading.Event()
 
@@ -114,12 +119,14 @@ class Races(Fixture):
         if not os.path.lexists(folder):
             os.mkdir(folder)
         aside = f"{self.mnt}/aside-{next(self.serial)}"
-        os.symlink(rng.choice((WAY_OUT, ".claude")), aside)
+        os.rename(folder, aside)
         try:
-            exchange(aside, folder)
-            exchange(aside, folder)
+            os.symlink(rng.choice((WAY_OUT, ".claude")), folder)
+            time.sleep(rng.random() / 200)
+            os.unlink(folder)
+            os.rename(aside, folder)
         finally:
-            os.unlink(aside)
+            shutil.rmtree(aside, ignore_errors=True)
 
     def swap_on_host(self, rng: random.Random) -> None:
         """Behind the daemon's back, so that the kernel asks it for a path that now has a symlink in it."""
@@ -130,10 +137,13 @@ class Races(Fixture):
         exchange(spare, folder)
 
     def review(self, rng: random.Random) -> None:
-        pending = self.control.ask("status")["pending"]
-        if not pending:
-            return
-        item = rng.choice(pending)
+        calm = f"{rng.choice(FOLDERS)}/{CALM}" if rng.random() < 0.5 else None
+        if calm:
+            (self.mnt / calm).write_text(f"#{next(self.serial)}\n")
+        if items := [item for item in self.control.ask("status")["pending"] if calm in (None, item["path"])]:
+            self.decide(rng.choice(items))
+
+    def decide(self, item: dict[str, Any]) -> None:
         shown = [
             self.control.ask("read", id=item["id"], path=file["path"], side="after", offset=0)[
                 "data"
@@ -146,9 +156,10 @@ class Races(Fixture):
         else:
             self.approved.update(shown)
             self.control.ask("approve", ids=[item["id"]], force=True)
+            self.approvals += 1
 
     def inspect_host(self, rng: random.Random) -> None:
-        time.sleep(rng.random() / 1000)
+        time.sleep(rng.random() / 200)
         for path in GUARDED:
             with contextlib.suppress(OSError), open(self.ws / path, "rb", buffering=0) as file:
                 content = file.read()
@@ -168,7 +179,7 @@ class Races(Fixture):
                 except OSError as error:
                     if error.errno not in LOST_RACE:
                         raise
-                    tally["lost or refused"] += 1
+                    tally[errno.errorcode[error.errno]] += 1
         finally:
             self.stop.set()
         return tally
@@ -197,7 +208,7 @@ class Races(Fixture):
         self.inspect_host(random.Random(SEED))
         with contextlib.suppress(BlockingIOError):
             self.fail(f"the canary was changed: {os.read(self.canary_events, 4096)!r}")
-        self.assertTrue(self.seen - {CANARY}, "no approved file was seen on the host")
+        self.assertTrue(self.seen - {CANARY}, f"no approved file was seen on the host: {tally}")
         self.assertEqual([turn.__name__ for turn in turns if not tally[turn.__name__]], [], "never succeeded")
         if "WG_PROOF_SECONDS" in os.environ:
-            print(f"\n{tally.total()} turns, {len(self.seen)} contents on the host: {tally}", file=sys.stderr)
+            print(f"\n{tally.total()} turns, {self.approvals} approvals: {tally}", file=sys.stderr)
