@@ -191,6 +191,22 @@ static int open_end(const wg_workspace *workspace, const char *path, end *e) {
     return WG_MIN(e->fd, 0);
 }
 
+/* Two names of one file: POSIX keeps both, though the kernel will believe that one is gone, or that they have
+ * changed places. */
+static int rename_onto_itself(const wg_observer *observer, const char *from, const char *to, bool exchanges) {
+    if (exchanges) {
+        observer->moved(observer->data, from, to, true);
+        return 0;
+    }
+    int r = observer->pin(observer->data, to);
+    if (r < 0)
+        return r;
+    observer->removed(observer->data, to, true);
+    observer->moved(observer->data, from, to, false);
+    observer->changed(observer->data, from, false);
+    return 0;
+}
+
 int wg_gate_rename(wg_txn *txn, const char *from_path, const char *to_path, unsigned flags) {
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
@@ -208,12 +224,7 @@ int wg_gate_rename(wg_txn *txn, const char *from_path, const char *to_path, unsi
     if (S_ISDIR(from.st.st_mode) || S_ISDIR(to.st.st_mode))
         return rename_folder(txn, from_path, to_path, flags);
     if (!missing && !from.blob && !to.blob && from.st.st_ino == to.st.st_ino &&
-        from.st.st_dev == to.st.st_dev) {
-        /* Two names of one file: POSIX keeps both, though the kernel will believe that one is gone. */
-        txn->workspace->observer.removed(txn->workspace->observer.data, to_path, true);
-        txn->workspace->observer.moved(txn->workspace->observer.data, from_path, to_path, false);
-        txn->workspace->observer.changed(txn->workspace->observer.data, from_path, false);
-        return 0;
-    }
+        from.st.st_dev == to.st.st_dev)
+        return rename_onto_itself(&txn->workspace->observer, from_path, to_path, flags & RENAME_EXCHANGE);
     return rename_file(txn, &from, &to, flags);
 }

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import errno
+import os
 
 from fixture import Fixture
+from proof import exchange
 
 
 class Found(Fixture):
@@ -17,3 +19,11 @@ class Found(Fixture):
         self.unmount()
         self.mount()
         self.agent("test -d .claude")
+
+    def test_an_open_file_outlives_a_rename_between_two_of_its_names(self) -> None:
+        self.host("for name in rename exchange; do echo x >$name; ln $name $name.2; done")
+        self.mount()
+        for name, action in (("rename", os.rename), ("exchange", exchange)):
+            with self.subTest(name), open(self.mnt / f"{name}.2", "rb", buffering=0) as file:
+                action(f"{self.mnt}/{name}", f"{self.mnt}/{name}.2")
+                self.assertEqual(file.read(), b"x\n")

@@ -344,10 +344,7 @@ class Model(Fixture):
     def decide(self, op: str, item: dict[str, Any]) -> None:
         self.trace.append((self.step, op, item["path"], item["kind"], item["change"]))
         self.tally[op] += 1
-        try:
-            self.control.ask(op, ids=[item["id"]], force=item["conflict"])
-        except OSError as error:
-            self.expect(error, None, op)
+        self.control.ask(op, ids=[item["id"]], force=item["conflict"])
 
     def approve(self, item: dict[str, Any]) -> None:
         shown = [file["path"] for file in self.control.ask("show", id=item["id"])["files"]]
@@ -414,12 +411,15 @@ class Model(Fixture):
             self.do_host_edit: 15,
             self.do_approve: 8,
             self.do_reject: 5,
-            self.do_remount: 0.4,
+            self.do_remount: 0.2,
         }
         steps = self.random.choices(list(weights), list(weights.values()), k=STEPS_BETWEEN_SWEEPS)
         for step in steps[:count]:
             self.step += 1
-            step()
+            try:
+                step()
+            except OSError as error:
+                self.expect(error, None, step.__name__)
             self.check_promise()
         self.sweep()
 
