@@ -34,7 +34,10 @@ class HostEdits(Fixture):
 
     def test_appends_of_both_sides_are_kept(self) -> None:
         self.mount()
-        with open(self.mnt / "log", "ab", buffering=0) as agent, open(self.ws / "log", "ab", buffering=0) as host:
+        with (
+            open(self.mnt / "log", "ab", buffering=0) as agent,
+            open(self.ws / "log", "ab", buffering=0) as host,
+        ):
             for _ in range(50):
                 agent.write(b"a")
                 host.write(b"h")
@@ -76,7 +79,8 @@ class HostEdits(Fixture):
             "$1" mount {self.ws} {self.mnt}; trap '"$1" unmount {self.mnt}' EXIT
             mkdir -p deep/a; echo old >deep/a/f; cat {self.mnt}/deep/a/f; echo new >deep/a/f
             git init -q deep/a/r; git -C deep/a/r config core.hooksPath checks; sleep 0.5
-            cat {self.mnt}/deep/a/f; mkdir {self.mnt}/deep/a/r/checks; echo x >{self.mnt}/deep/a/r/checks/pre-commit
+            cat {self.mnt}/deep/a/f; mkdir {self.mnt}/deep/a/r/checks
+            echo x >{self.mnt}/deep/a/r/checks/pre-commit
             "$1" status"""
         result = self.call(["unshare", "-rm", "bash", "-ec", script, "-", os.environ["WGCTL"]])
         self.assertIn("slower", result.stderr)
@@ -103,7 +107,9 @@ class Exact(Fixture):
             self.assertEqual(host.execute("select x from t").fetchall(), [(2,)])
 
     def test_flock_is_shared(self) -> None:
-        self.host(f"flock README.md sh -c '! flock -n {self.mnt}/README.md true'; flock {self.mnt}/README.md true")
+        self.host(
+            f"flock README.md sh -c '! flock -n {self.mnt}/README.md true'; flock {self.mnt}/README.md true"
+        )
 
     def test_only_a_users_own_attributes_pass(self) -> None:
         os.setxattr(self.mnt / "README.md", "user.note", b"x")

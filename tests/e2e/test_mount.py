@@ -94,5 +94,7 @@ class Ending(Fixture):
         self.agent("echo x >.envrc")
         read_only = ["bwrap", "--ro-bind", "/", "/", "--proc", "/proc", os.environ["WGCTL"]]
         self.assertIn(".envrc", self.call([*read_only, "status"], status=None).stdout)
-        self.assertIn("ask the user", self.call([*read_only, "approve", "--all", "--yes"], status=None).stderr)
+        self.assertIn(
+            "ask the user", self.call([*read_only, "approve", "--all", "--yes"], status=None).stderr
+        )
         self.assertFalse((self.ws / ".envrc").exists())
