@@ -197,6 +197,15 @@ static bool equals_host(wg_workspace *workspace, wg_entry *entry, const wg_diges
     return entry_digest(workspace, entry, &own) == 0 && wg_streq(own.hex, host->hex);
 }
 
+/* A file that replaces a plain one must not inherit its other names, even if their bytes are the same. */
+static bool replaces_hard_link(const wg_workspace *workspace, const wg_entry *entry) {
+    struct stat st;
+    wg_tree *host = &workspace->host->tree;
+    return entry->type == S_IFREG && !entry->request && host->stat(host, entry->path, &st) == 0 &&
+           st.st_nlink > 1 && wg_view_classify(workspace, entry->path, S_IFREG).class == WG_PLAIN &&
+           !wg_gate_is_guarded_inode(workspace, &st);
+}
+
 int settle_path(wg_txn *txn, const char *borrowed) {
     wg_workspace *workspace = txn->workspace;
     wg_autofree char *path = wg_strdup(borrowed);
@@ -211,12 +220,13 @@ int settle_path(wg_txn *txn, const char *borrowed) {
     survey_unread(workspace);
     wg_digest host = entry->base; /* if it cannot be read, the ruling will say so */
     host_digest(workspace, path, &host);
-    if (equals_host(workspace, entry, &host))
+    bool host_moved = !wg_streq(host.hex, entry->base.hex);
+    if (equals_host(workspace, entry, &host) && (host_moved || !replaces_hard_link(workspace, entry)))
         return drop_entry(txn, path, true);
     if (!entry->blob && wg_tree_walk(&workspace->host->tree, path, is_uncovered, workspace) == -EEXIST)
         return revive_folder(txn, path);
 
-    if (!wg_streq(host.hex, entry->base.hex)) {
+    if (host_moved) {
         int r = follow_host(txn, entry);
         if (r <= 0)
             return r;

@@ -27,3 +27,9 @@ class Found(Fixture):
             with self.subTest(name), open(self.mnt / f"{name}.2", "rb", buffering=0) as file:
                 action(f"{self.mnt}/{name}", f"{self.mnt}/{name}.2")
                 self.assertEqual(file.read(), b"x\n")
+
+    def test_a_held_file_does_not_join_the_hard_link_that_it_replaces(self) -> None:
+        self.host("echo same >one; ln one two")
+        self.mount()
+        self.agent("echo same >.envrc; mv .envrc two; echo other >two")
+        self.assertEqual((self.ws / "one").read_text(), "same\n")
