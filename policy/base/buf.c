@@ -33,7 +33,8 @@ void wg_buf_putc(wg_buf *buf, char c) {
     wg_buf_add(buf, &c, 1);
 }
 
-void wg_buf_printf(wg_buf *buf, const char *format, ...) {
+/* Without the attribute, gcc warns of the path for a null format that its own UBSan adds. */
+__attribute__((nonnull)) void wg_buf_printf(wg_buf *buf, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     int length = vsnprintf(NULL, 0, format, arguments);
