@@ -7,9 +7,11 @@ each point as a share of it; what the daemon has done by then is up to the sched
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import errno
 import os
 import random
+import select
 import shutil
 import subprocess
 import sys
@@ -32,6 +34,7 @@ STAGED = ".writeguard-staged-"
 FAULTS = (errno.ENOTCONN, errno.ECONNABORTED, errno.ENOSPC)
 CONFIG = ".git/config"
 PAGE = 4096
+INOTIFY_CHANGES = 0x3C6  # modify, attrib, moved from and to, create, delete
 
 Files = dict[str, bytes]
 
@@ -69,6 +72,27 @@ def config_text(version: int, held: bool) -> bytes:
     return (text + (f"[alias]\n\tx = !run {version}\n" if held else "")).encode()
 
 
+class Killer(threading.Thread):
+    """Kills the daemon some time after the first change beneath `top`."""
+
+    def __init__(self, daemon: subprocess.Popen[Any], top: Path, delay: float) -> None:
+        super().__init__()
+        self.victim, self.delay, self.began = daemon, delay, time.monotonic()
+        libc = ctypes.CDLL(None)
+        self.changes = libc.inotify_init1(os.O_CLOEXEC)
+        for folder, _, _ in os.walk(top):
+            if libc.inotify_add_watch(self.changes, os.fsencode(folder), INOTIFY_CHANGES) < 0:
+                raise OSError(f"cannot watch {folder}")
+        self.start()
+
+    def run(self) -> None:
+        select.select([self.changes], [], [], 20)
+        self.began = time.monotonic()
+        time.sleep(self.delay)
+        self.victim.kill()
+        os.close(self.changes)
+
+
 class Work:
     """Something to be cut off, in a workspace of its own, and what must be true afterwards."""
 
@@ -88,7 +112,7 @@ class Work:
 
     def content(self) -> bytes:
         line = f"run {self.dice.getrandbits(64):x}\n".encode()
-        return line * self.dice.choice((1, 10, 300, 3000))
+        return line * self.dice.choice((1, 1, 10, 10, 300, 3000))
 
     def put(self, path: str, content: bytes | None) -> None:
         if content is None:
@@ -186,8 +210,9 @@ class Approve(Work):
         for path in self.GUARDED:
             self.put(path, self.dice.choice((self.content(), self.content(), None)))
         self.put(self.PROMOTER, b"home = /usr/bin\n")
-        for number in range(self.dice.choice((2, 8, 24))):
-            self.put(f"{self.SKILL}/{number % 3}/{number}.md", self.content())
+        for number in range(3):
+            self.put(f"{self.SKILL}/{number % 2}/{number}.md", self.content())
+        for number in range(self.dice.choice((2, 2, 3, 5, 8, 36))):  # a large group is synced in another way
             self.put(f".venv/lib/{number % 3}/{number}.py", self.content())
         self.put(CONFIG, config_text(0, True))
         self.items = self.test.pending_paths()
@@ -319,17 +344,15 @@ class Crashes(Fixture):
         self.detach()
 
     def kill_during(self, kind: type[Work], kills: int) -> None:
-        """Only a kill that cuts the work off counts. After a very early one, wgctl does the work itself."""
-        tally, number, span = Counter[str](), 0, 0.0
+        """Only a kill that cuts the work off counts."""
+        tally, number, span = Counter[str](), 0, 0.02
         while tally.total() - tally["done"] < kills and number < 10 * kills + 30:
             number += 1
             with self.round_of(kind, number) as work:
-                killer = threading.Timer(work.dice.random() * span, self.daemon.kill)
-                began = time.monotonic()
-                killer.start()
+                killer = Killer(self.daemon, self.ws, work.dice.random() * span)
                 self.act(work)
                 # The span follows the machine's pace.
-                span = time.monotonic() - began if work.acknowledged else max(span * 1.1, 0.02)
+                span = time.monotonic() - killer.began if work.acknowledged else span * 1.1
                 killer.join()
                 self.assertEqual(self.daemon.wait(), -9)
                 self.detach()
