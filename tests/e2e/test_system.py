@@ -17,7 +17,8 @@ class Mounting(SharedMachine):
         self.refused("alice", 'wgctl mount --system "$S/real" "$MNT"', "needs root")
         for user in ("alice", "carol"):
             self.refused(user, 'wgctl unmount "$WS"', "only whoever mounted it", cwd="/")
-        self.refused("alice", "ls /var/lib/writeguard/*/", "")
+        store = self.sh("root", "echo /var/lib/writeguard/*").stdout.strip()
+        self.refused("alice", f"ls {store}", DENIED)
         self.request("alice", ".envrc")
 
         self.sh("root", 'wgctl unmount "$WS"', cwd="/")
@@ -57,6 +58,8 @@ class Mounting(SharedMachine):
 
     def test_run_joins_the_mount(self) -> None:
         self.guard()
+        self.request("bob", "Makefile")
+        self.refused("carol", "wgctl run -- wgctl approve --yes Makefile", "inside the sandbox")
         result = self.sh("alice", "wgctl run -- sh -c 'echo new >new; echo bad >>.envrc; wgctl status'")
         self.assertIn(NOT_PERMITTED, result.stderr)
         self.assertIn("secrets", result.stderr)
@@ -205,11 +208,18 @@ class Working(SharedMachine):
         self.write(
             self.scratch / "race.py",
             f"""import contextlib, os
+from concurrent.futures import ThreadPoolExecutor
 if writer := os.fork():
     os.setuid({UIDS["bob"]})
     config = os.open(".git/config", os.O_RDONLY)
-    while not os.waitpid(writer, os.WNOHANG)[0]:
-        assert b"fsmonitor" not in os.pread(config, 1 << 16, 0)
+    def read():
+        while not done:
+            assert b"fsmonitor" not in os.pread(config, 1 << 16, 0)
+    done = False
+    readers = ThreadPoolExecutor(8)
+    results = [readers.submit(read) for _ in range(8)]
+    done = os.waitpid(writer, 0)
+    assert done[1] == 0 and not any(each.result() for each in results)
 else:
     os.setuid({UIDS["alice"]})
     config = os.open(".git/config", os.O_WRONLY | os.O_APPEND)
@@ -273,6 +283,19 @@ class Reviewing(SharedMachine):
         self.sh("carol", "wgctl allow --revoke .envrc")
         for user in ("alice", "bob"):
             self.refused(user, "echo bad >>.envrc", NOT_PERMITTED)
+
+    def test_a_grant_lets_git_and_package_managers_change_guarded_files(self) -> None:
+        self.sh("root", "git switch -qc other; git rm -q .envrc; git commit -qm gone; git switch -q main")
+        self.guard()
+        self.sh("carol", "wgctl allow --user alice .envrc node_modules")
+        self.sh(
+            "alice",
+            """git switch -q other; test ! -e .envrc; git switch -q main
+            mkdir -p node_modules/.new node_modules/.bin; echo a >node_modules/.new/a.js
+            mv node_modules/.new node_modules/a; ln -s ../a/a.js node_modules/.bin/a""",
+        )
+        self.assertEqual(self.items("root"), [])
+        self.sh("root", "test -e .envrc; test -e node_modules/.bin/a", cwd=self.scratch / "real")
 
     def test_a_request_needs_the_rights_that_the_write_would(self) -> None:
         self.sh(
