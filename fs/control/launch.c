@@ -151,7 +151,7 @@ static int run_in_background(const wg_mount_options *options, wg_error *error) {
         int parent = dup2(ends[1], STDERR_FILENO + 1);
         close_range(STDERR_FILENO + 2, ~0U, 0);
         fcntl(parent, F_SETFD, FD_CLOEXEC);
-        _exit(daemon_run(options, report_to_parent, &parent) < 0);
+        exit(daemon_run(options, report_to_parent, &parent) < 0); /* _exit() would skip a leak check */
     }
     close(ends[1]);
     wg_autoclose int from_daemon = ends[0];

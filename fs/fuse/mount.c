@@ -177,6 +177,12 @@ void wg_mount_disown(wg_mount *mount) {
     mount->is_mounted = false;
 }
 
+/* Only fuse_session_unmount() frees libfuse's copy of the mountpoint, and wg_mount_free() cannot call it. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:fuse_session_mount";
+}
+
 void wg_mount_free(wg_mount *mount) {
     /* libfuse would unmount whatever is at the mountpoint by now, even another daemon's mount. */
     struct pollfd device = {mount->session ? fuse_session_fd(mount->session) : -1};

@@ -26,7 +26,7 @@ MARKER = "WG_TEST_SCRATCH"
 
 SANITIZER_OPTIONS = {
     # gcc's UBSan ignores log_path beside ASan. It aborts, and ASan logs the abort.
-    "ASAN_OPTIONS": "handle_abort=1",
+    "ASAN_OPTIONS": "handle_abort=1:print_suppressions=0",
     "UBSAN_OPTIONS": "halt_on_error=1:abort_on_error=1:print_stacktrace=1",
     "TSAN_OPTIONS": "second_deadlock_stack=1",
 }
@@ -77,6 +77,14 @@ def wait(pid: int, timeout: float) -> None:
     """Returns the moment that a process ends. Popen.wait() with a timeout polls, up to 50 ms late."""
     with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid), "rb", buffering=0) as handle:
         select.select([handle], [], [], timeout)
+
+
+def let_daemons_leave(folder: Path) -> None:
+    """A daemon whose mount has gone looks for leaks last of all, after its caller has returned."""
+    for pid in () if mounts_under(folder) else processes_of(folder):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text() == "wgctl\n":
+                wait(pid, 5)
 
 
 def detach(mountpoint: Path) -> None:
@@ -164,6 +172,7 @@ class Scratch:
 
     def close(self) -> list[str]:
         """Removes everything, and returns what went wrong out of sight: a hang, a sanitizer's reports."""
+        let_daemons_leave(self.path)
         end_processes(self.path)
         logs = (self.path / "sanitizer").iterdir()
         troubles = self._reports + [log.read_text(errors="replace") for log in logs]
