@@ -187,6 +187,7 @@ int settle_path(wg_txn *txn, const char *path);
 /* Settles the entries that are due by `now`, and what that releases. */
 void settle_due(wg_txn *txn, int64_t now);
 void settle_all(wg_txn *txn);
+bool settle_has_work(const wg_workspace *workspace);
 /* Settles the pointers that git has just written, without waiting for them to rest. */
 void settle_pointers(wg_txn *txn);
 

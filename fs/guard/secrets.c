@@ -70,14 +70,23 @@ static int keep_version(const wg_buf *version) {
     return fd < 0 || wg_write_all(fd, version->data, version->len) < 0 ? -1 : wg_take_fd(&fd);
 }
 
+/* A branch may be called kubeconfig. The content must agree, as the agent can build a gitdir around a secret.
+ */
+static bool is_ref_or_reflog(const wg_workspace *workspace, const char *path, const wg_buf *content) {
+    const char *inner = wg_view_in_gitdir(workspace, path), *text = wg_buf_str(content);
+    return inner && (wg_after(inner, "refs/") || wg_after(inner, "logs/refs/")) &&
+           (wg_after(text, "ref: refs/") || strspn(text, "0123456789abcdef") >= 40);
+}
+
 static void decide(wg_workspace *workspace, const char *path, int fd, secret *s) {
     wg_verdict verdict = wg_model_classify(workspace->host_model, path, S_IFREG);
-    if (is_environment(&verdict) || (verdict.git && verdict.class == WG_PLAIN) ||
-        verdict.git == WG_GITFILE_REF)
-        return; /* an environment needs its certificates, and a branch may be called id_rsa */
+    if (is_environment(&verdict)) /* it needs its certificates */
+        return;
 
     wg_auto(wg_buf) content = {0}, version = {0};
     bool is_read = wg_read_content(fd, 16 * WG_MIB, &content) == 0;
+    if (is_ref_or_reflog(workspace, path, &content))
+        return;
     if (wg_policy_secrecy(workspace->policy, path) == WG_SECRET_BY_CONTENT &&
         (content.len == 0 || !wg_judge_is_secret(path, &content)))
         return;

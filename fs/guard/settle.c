@@ -240,6 +240,11 @@ static uint64_t generation(const wg_workspace *workspace) {
     return wg_model_generation(workspace->host_model) + wg_model_generation(workspace->view_model);
 }
 
+bool settle_has_work(const wg_workspace *workspace) {
+    return workspace->unsettled.count > 0 || workspace->undecided.count > 0 || workspace->unread.count > 0 ||
+           workspace->settled_generation != generation(workspace);
+}
+
 /* Returns whether the host or the overlay changed. */
 static bool settle_each(wg_txn *txn, const wg_strv *paths) {
     wg_workspace *workspace = txn->workspace;

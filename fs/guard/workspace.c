@@ -159,22 +159,30 @@ int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, w
     return 0;
 }
 
-bool wg_workspace_tend(wg_workspace *workspace) {
-    wg_workspace_catch_up(workspace);
-    if (pthread_mutex_trylock(&workspace->holding) != 0)
-        return true; /* a review is at work, and the host's changes must still be heard meanwhile */
+/* Asks under a shared lock, so that plain work is not held up for nothing. */
+static bool has_chores(wg_workspace *workspace) {
+    wg_auto(wg_txn) txn;
+    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_SHARED, false);
+    return settle_has_work(workspace) || workspace->news.count > 0 || workspace->news.child > 0;
+}
+
+static bool do_chores(wg_workspace *workspace) {
+    int64_t now = wg_now_ms();
+    if (now < workspace->next_settling || pthread_mutex_trylock(&workspace->holding) != 0)
+        return true; /* a review may be at work, and the host's changes must still be heard meanwhile */
     wg_auto(wg_txn) txn = {.workspace = workspace, .actor = self(), .level = WG_HOLDING, .mutates = true};
     wg_txn_resume(&txn);
-    int64_t now = wg_now_ms();
-    if (now >= workspace->next_settling) {
-        settle_due(&txn, now);
-        run_notify_command(workspace, false);
-        wg_store_tidy(workspace->store);
-        /* However much is held, settling takes a small share of the time. */
-        workspace->next_settling = wg_now_ms() + WG_MAX(WG_SETTLE_MS / 4, 4 * (wg_now_ms() - now));
-    }
-    bool more = workspace->unsettled.count > 0 || workspace->news.count > 0;
-    wg_txn_clear(&txn);
+    settle_due(&txn, now);
+    run_notify_command(workspace, false);
+    wg_store_tidy(workspace->store);
+    /* However much is held, settling takes a small share of the time. */
+    workspace->next_settling = wg_now_ms() + WG_MAX(WG_SETTLE_MS / 4, WG_MIN(4 * (wg_now_ms() - now), 1000));
+    return workspace->unsettled.count > 0 || workspace->news.count > 0;
+}
+
+bool wg_workspace_tend(wg_workspace *workspace) {
+    wg_workspace_catch_up(workspace);
+    bool more = has_chores(workspace) && do_chores(workspace);
     wg_recorder_flush(workspace->recorder, false);
     wg_audit_flush(workspace->audit);
     return more;

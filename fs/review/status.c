@@ -111,6 +111,9 @@ int serve_status(const call *c) {
         wg_model_problems(workspace->host_model, &notices);
     if (!wg_workspace_is_watched(workspace))
         wg_strv_add(&notices, WG_BLIND_NOTICE);
+    json_object *approved = wg_json_add_array(c->reply, "approved");
+    if (c->caller->right == WG_MAY_DECIDE)
+        list_approved(workspace, approved);
     wg_txn_pause(c->txn);
 
     wg_json_set_str(c->reply, "workspace", workspace->host->place.root);
@@ -122,9 +125,6 @@ int serve_status(const call *c) {
             if (WG_MAX(item_danger(node->value), 1) == danger && item_is_visible(c->caller, node->value))
                 describe(workspace, node->value, wg_json_push_object(pending));
     wg_json_set_strv(c->reply, "notices", &notices);
-    json_object *approved = wg_json_add_array(c->reply, "approved");
-    if (c->caller->right == WG_MAY_DECIDE)
-        list_approved(workspace, approved);
     return 0;
 }
 

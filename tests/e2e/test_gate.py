@@ -147,6 +147,12 @@ class Secrets(Fixture):
         self.write(self.ws / "id_rsa", "s3cret")
         self.wait_for(lambda: not (self.mnt / "id_rsa").exists())
 
+    def test_a_gitdir_around_a_secret_does_not_show_it(self) -> None:
+        self.host("mkdir deploy; echo s3cret >deploy/id_rsa; git branch kubeconfig")
+        self.mount()
+        self.agent("git init -q x; mv deploy x/.git/objects/; git rev-parse kubeconfig")
+        self.assertEqual(self.agent("grep -r s3cret .", status=None).stdout, "")
+
     def test_allow_reveals_one(self) -> None:
         self.write(self.ws / ".env", "shown")
         self.policy("allow = .env\n")
@@ -183,3 +189,21 @@ class Denying(Fixture):
                       git worktree add -q trees/b HEAD~; git clone -q . copy""")
         self.assertEqual(self.pending(), [])
         self.host("git -C trees/b status; git -C copy log; grep -qx 20 .nvmrc")
+
+
+class Pointers(Fixture):
+    def test_paths_beneath_the_mountpoint_reach_the_host_as_its_own(self) -> None:
+        self.mount()
+        self.agent("git worktree add -q trees/a; git clone -q --shared . copy; git -C trees/a status")
+        self.assertEqual(self.pending(), [])
+        self.agent("git -C trees/a commit -q --allow-empty -m x; git -C copy fetch -q")
+        self.unmount()
+        self.host(f"! grep -r {self.mnt} trees/a/.git .git/worktrees/a/gitdir copy/.git/config copy/.git/objects/info")
+        self.host("git -C trees/a log; git -C copy fetch -q; git -C copy fsck")
+
+    def test_a_worktree_outside_is_not_pruned(self) -> None:
+        self.host(f"git worktree add -q {self.scratch}/outside")
+        self.mount()
+        self.agent("rm -rf .git/worktrees 2>/dev/null; git gc -q", status=None)
+        self.assertEqual(self.pending(), [])
+        self.host(f"git -C {self.scratch}/outside commit -q --allow-empty -m x")
