@@ -166,7 +166,7 @@ class LikeTheBareDisk(SharedMachine):
 
 class Working(SharedMachine):
     def test_two_users_work_with_git_and_nothing_waits(self) -> None:
-        self.host('git init -q --bare --shared=all "$S/remote"; chmod -R a+rwX "$S/remote"')
+        self.host('install -d -m 2770 -g dev "$S/remote"; git init -q --bare --shared=group "$S/remote"')
         self.host('git remote add origin "$S/remote"')
         self.guard()
         for user in ("alice", "bob"):
