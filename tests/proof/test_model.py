@@ -7,7 +7,6 @@ import errno
 import mmap
 import os
 import random
-import shutil
 import stat
 import sys
 import time
@@ -58,10 +57,17 @@ def parents(path: str) -> Iterator[str]:
         yield path
 
 
+def remove_tree(folder: str) -> None:
+    """Unlike shutil.rmtree(), it does not mind that a held folder gets a new inode number on the host."""
+    for entry in list(os.scandir(folder)):
+        (remove_tree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+    os.rmdir(folder)
+
+
 def put(path: str, state: State) -> None:
     """Replaces what is at `path` by something new, which has no other name."""
     if is_folder(state_of(path)):
-        shutil.rmtree(path)
+        remove_tree(path)
     elif os.path.lexists(path):
         os.unlink(path)
     if state is None:
@@ -228,7 +234,7 @@ class Model(Fixture):
     def do_rmtree(self) -> None:
         path = self.random.choice(FOLDERS)
         if os.path.isdir(self.plain + path):
-            self.change("rmtree", shutil.rmtree, path)
+            self.change("rmtree", remove_tree, path)
 
     def do_link(self) -> None:
         old, new = self.pick(), self.pick(present=False)

@@ -135,6 +135,7 @@ class Races(Fixture):
         exchange(spare, folder)
         time.sleep(rng.random() / 1000)
         exchange(spare, folder)
+        os.utime(self.mnt)  # waits for the daemon to catch up, or on a slow machine it would do nothing else
 
     def review(self, rng: random.Random) -> None:
         calm = f"{rng.choice(FOLDERS)}/{CALM}" if rng.random() < 0.5 else None
