@@ -25,7 +25,7 @@ static bool is_guarded_in_place(const wg_verdict *verdict) {
 
 static bool can_name_others(const wg_model *model, const char *path) {
     wg_match match = wg_policy_match(model->policy, path);
-    if (match.class != WG_GUARDED && match.class != WG_JUDGED)
+    if ((match.class != WG_GUARDED && match.class != WG_JUDGED) || wg_streq(match.rule->name, "environment"))
         return false;
     return wg_references_possible(model->policy, path) || (!match.group && wg_ends_with(path, ".py"));
 }
