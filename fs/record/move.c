@@ -63,7 +63,7 @@ static void mark_target(const move *step, uint32_t source, bool opaque) {
     if (is_old && (bits & WG_PATH_NEW) && (bits & WG_PATH_LISTED)) {
         wg_autofree char *both = wg_format("%s%s", step->from.path, step->to);
         wg_run_note(run, &(wg_note){WG_NOTE_RENAMED, both, .numbers = {(int64_t)strlen(step->from.path)}},
-                    false);
+                    true);
         bits |= WG_PATH_MOVED_IN;
     }
     if (opaque)
