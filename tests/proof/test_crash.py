@@ -18,7 +18,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -73,11 +73,11 @@ def config_text(version: int, held: bool) -> bytes:
 
 
 class Killer(threading.Thread):
-    """Kills the daemon some time after the first change beneath `top`."""
+    """Calls `kill` some time after the first change beneath `top`."""
 
-    def __init__(self, daemon: subprocess.Popen[Any], top: Path, delay: float) -> None:
+    def __init__(self, kill: Callable[[], None], top: Path, delay: float) -> None:
         super().__init__()
-        self.victim, self.delay, self.began = daemon, delay, time.monotonic()
+        self.kill, self.delay, self.began = kill, delay, time.monotonic()
         libc = ctypes.CDLL(None)
         self.changes = libc.inotify_init1(os.O_CLOEXEC)
         for folder, _, _ in os.walk(top):
@@ -89,7 +89,7 @@ class Killer(threading.Thread):
         select.select([self.changes], [], [], 20)
         self.began = time.monotonic()
         time.sleep(self.delay)
-        self.victim.kill()
+        self.kill()
         os.close(self.changes)
 
 
@@ -220,7 +220,7 @@ class Approve(Work):
         self.expect(self.test.ws, self.old, "reached the host without approval")
 
     def act(self) -> None:
-        self.acknowledged = self.test.wgctl("approve", "--all", "--yes", status=None).returncode == 0
+        self.acknowledged = self.test.run_client("approve")
 
     def check_host(self, host: Files) -> None:
         super().check_host(host)
@@ -275,7 +275,7 @@ class Undo(Damage):
             self.test.start()
 
     def act(self) -> None:
-        self.acknowledged = self.test.wgctl("undo", "--all", "--yes", status=None).returncode == 0
+        self.acknowledged = self.test.run_client("undo")
 
     def check_host(self, host: Files) -> None:
         Work.check_host(self, host)
@@ -289,6 +289,20 @@ class Undo(Damage):
 class Crashes(Fixture):
     test_timeout = 240 + 5 * (KILLS + FILLS)
     daemon: subprocess.Popen[Any]
+    client: subprocess.Popen[Any] | None = None
+
+    def run_client(self, command: str) -> bool:
+        argv = [WGCTL, command, "--all", "--yes"]
+        self.client = self.spawn(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        status = self.client.wait(self.command_timeout)
+        self.assertIn(status, (0, 1, -9))
+        return status == 0
+
+    def kill_all(self) -> None:
+        """A wgctl that outlived the daemon would open the store and finish the work unseen."""
+        if self.client:
+            self.client.kill()
+        self.daemon.kill()
 
     def start(self) -> None:
         self.daemon = self.mount_foreground()
@@ -349,7 +363,7 @@ class Crashes(Fixture):
         while tally.total() - tally["done"] < kills and number < 10 * kills + 30:
             number += 1
             with self.round_of(kind, number) as work:
-                killer = Killer(self.daemon, self.ws, work.dice.random() * span)
+                killer = Killer(self.kill_all, self.ws, work.dice.random() * span)
                 self.act(work)
                 # The span follows the machine's pace.
                 span = time.monotonic() - killer.began if work.acknowledged else span * 1.1
@@ -415,6 +429,16 @@ class Crashes(Fixture):
             self.start()
         self.agent("rm .git/index.lock .git/HEAD.lock")
         self.agent("rm -f .git/config.lock", status=1)
+
+    def test_a_rename_just_before_a_kill_is_undone_at_both_ends(self) -> None:
+        before = files_in(self.ws)
+        for _ in range(5):  # the kill must come before the daemon's next idle moment
+            self.start()
+            (self.mnt / "src").rename(self.mnt / "moved")
+            self.kill()
+            self.detach()
+            self.wgctl("undo", "--all", "--yes", "--force")
+            self.assertEqual(differing(files_in(self.ws), before), [])
 
     @needs_root
     def test_a_full_disk_under_the_store(self) -> None:
