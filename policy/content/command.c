@@ -96,7 +96,7 @@ static void take_word_as_options(call *self) {
 static void take_options(call *self) {
     while (!self->finished) {
         const char *word = wg_arg(self->rest, 0);
-        if (!(*word == '-' || (*word == '+' && self->tool->clusters)) || !word[1])
+        if (strlen(word) < 2 || !(*word == '-' || (*word == '+' && self->tool->clusters)))
             return;
         if (wg_streq(word, "--")) {
             shift(self);
