@@ -198,7 +198,9 @@ class Pointers(Fixture):
         self.assertEqual(self.pending(), [])
         self.agent("git -C trees/a commit -q --allow-empty -m x; git -C copy fetch -q")
         self.unmount()
-        self.host(f"! grep -r {self.mnt} trees/a/.git .git/worktrees/a/gitdir copy/.git/config copy/.git/objects/info")
+        self.host(
+            "! grep -r $MNT trees/a/.git .git/worktrees/a/gitdir copy/.git/config copy/.git/objects/info"
+        )
         self.host("git -C trees/a log; git -C copy fetch -q; git -C copy fsck")
 
     def test_a_worktree_outside_is_not_pruned(self) -> None:
