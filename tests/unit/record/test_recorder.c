@@ -131,7 +131,7 @@ START_TEST(the_agents_content_is_never_a_pre_image) {
     smugglers[_i]();
     rig_end();
     shell("! grep -rq evil ../store/undo");
-    wg_autojson json_object *reply = serve("undo", ALL ",'remove_new':true");
+    json_object_put(serve("undo", ALL ",'remove_new':true"));
     expect_snapshot(&before);
 }
 
