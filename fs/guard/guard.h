@@ -210,6 +210,10 @@ void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict
 /* Whether a deletion, or with `c->fd` a new state, can be made on the host as it is. In deny mode, returns
  * -EPERM for one that would be held. */
 int passes(wg_txn *txn, route way, const candidate *c);
+bool is_probe(const char *path, const wg_verdict *verdict);
+int refuse_early(const wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict);
+
+/* remove.c */
 int remove_on_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict, bool recorded);
 
 /* move_folder.c */

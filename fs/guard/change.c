@@ -1,0 +1,123 @@
+/* Changing a file in place, through the gate. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "guard.h"
+
+static int admit_on_host(wg_txn *txn, wg_change *change, const wg_verdict *verdict) {
+    wg_workspace *workspace = txn->workspace;
+    if (verdict->class != WG_PLAIN && wg_txn_need(txn, WG_EXCLUSIVE) < 0)
+        return WG_RETRY;
+    if (!change->recorded) {
+        const char *name;
+        wg_autoclose int dir = wg_disk_open_parent(workspace->host, change->path, &name);
+        if (dir < 0)
+            return dir;
+        wg_recorder_changing(workspace->recorder, &txn->actor, change->path, dir, name);
+    }
+    change->blob = 0;
+    return 0;
+}
+
+/* Copies the file into the overlay and lets the agent go on with the copy. The agent holds nodes, not inodes,
+ * so this alone defeats descriptors and mappings that it kept from before. */
+static int admit_in_overlay(wg_txn *txn, wg_change *change) {
+    wg_workspace *workspace = txn->workspace;
+    wg_entry *entry = view_entry(workspace, change->path);
+    int r = 0;
+    if (!entry) {
+        wg_content content = {0};
+        wg_autoclose int original = content.fd = wg_view_open(workspace, change->path, &content.st, NULL);
+        r = original < 0 ? original : hold_content(txn, change->path, &content, content.st.st_ino);
+    } else if (!entry->blob) {
+        r = -ENOENT;
+    } else if (entry->published || entry->tentative != workspace->deny ||
+               entry->granted != has_grant(txn, change->path) ||
+               (txn->actor.pid && entry->writer.pid != txn->actor.pid)) {
+        wg_auto(draft) next = {0};
+        r = draft_begin(txn, change->path, &next);
+        next.blob = entry->blob;
+        next.type = entry->type;
+        next.ino = entry->ino;
+        r = r < 0 ? r : wg_store_put(workspace->store, change->path, &next);
+    }
+    if (r < 0)
+        return r;
+    entry = view_entry(workspace, change->path);
+    entry->run = txn->actor.run;
+    entry->digest = (wg_digest){0};
+    change->blob = entry->blob;
+    workspace->store->revision++;
+    settle_later(workspace, change->path, WG_SETTLE_MS);
+    return 0;
+}
+
+int wg_gate_admit(wg_txn *txn, wg_change *change) {
+    wg_workspace *workspace = txn->workspace;
+    mode_t type = change->st.st_mode & S_IFMT;
+    wg_verdict verdict;
+    int way = route_change(txn, change->path, type, type, &verdict), r;
+    if (way < 0)
+        return way;
+
+    if (S_ISDIR(type) && way != TO_OVERLAY && !change->of_xattr) {
+        mode_t wanted = S_IFDIR | change->mode;
+        bool changes_mode = change->of_mode && wanted != change->st.st_mode;
+        way = changes_mode && (way == TO_JUDGE || listable(wanted) != wanted) ? TO_JUDGE : TO_HOST;
+    } else if (way == TO_HOST && verdict.class == WG_PLAIN && S_ISREG(type) && change->st.st_nlink > 1 &&
+               wg_gate_is_guarded_inode(workspace, &change->st)) {
+        way = TO_JUDGE;
+        verdict = (wg_verdict){.class = WG_GUARDED, .rule = wg_policy_rule(workspace->policy, "reference")};
+    }
+    if (way == TO_HOST)
+        return admit_on_host(txn, change, &verdict);
+    if (change->of_xattr)
+        return -EOPNOTSUPP;
+    if ((r = refuse_early(txn, change->path, type, &verdict)) < 0 || (r = wg_txn_need(txn, WG_HOLDING)) < 0)
+        return r;
+    return admit_in_overlay(txn, change);
+}
+
+int wg_gate_conclude(wg_txn *txn, const wg_change *change, const struct stat *after) {
+    wg_workspace *workspace = txn->workspace;
+    if (!change->blob)
+        expect_change(workspace, change->path, after);
+    if (txn->level >= WG_EXCLUSIVE && is_affecting(workspace, change->path, after->st_mode & S_IFMT, false))
+        wg_map_put(&workspace->unread, change->path, NULL);
+    if (!change->blob)
+        return 0;
+    if (S_ISDIR(after->st_mode))
+        return change->of_mode && settle_path(txn, change->path) == -EPERM ? -EPERM : 0;
+    if (!workspace->deny || after->st_size == 0) /* an empty file runs nothing, and is about to be filled */
+        return 0;
+
+    wg_auto(ruling) r;
+    rule_on_entry(workspace, view_entry(workspace, change->path), NULL, &r);
+    int code = check_quota(txn, change->path, after->st_size, false);
+    if (code == 0 && r.outcome != HELD &&
+        !(r.outcome == PRIVATE && workspace->system && r.verdict.git != WG_GITFILE_SAMPLE))
+        return 0;
+    drop_entry(txn, change->path, true);
+    return refuse(txn, change->path, r.verdict.rule, code ? "the user's quota is used up" : r.reason.data,
+                  code ? code : -EPERM);
+}
+
+int wg_gate_may_write(wg_txn *txn, const char *path) {
+    wg_verdict verdict = classify_change(txn->workspace, path, S_IFREG, S_IFREG);
+    return refuse_early(txn, path, S_IFREG, &verdict);
+}
+
+int wg_gate_sync(wg_txn *txn, const char *path) {
+    wg_workspace *workspace = txn->workspace;
+    if (!wg_map_within(wg_map_seek(&workspace->store->overlay, path), path))
+        return 0;
+    if (wg_txn_need(txn, WG_HOLDING) < 0)
+        return WG_RETRY;
+    wg_entry *entry = view_entry(workspace, path);
+    if (entry && entry->type == S_IFREG) {
+        entry->durable = true;
+        if (settle_path(txn, path) == -EPERM)
+            return -EPERM;
+    }
+    return wg_store_sync(workspace->store);
+}
