@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "guard.h"
@@ -263,15 +264,18 @@ static bool read_events(wg_workspace *workspace) {
     _Alignas(struct inotify_event) char block[16 * WG_KIB];
     const size_t largest = sizeof(struct inotify_event) + NAME_MAX + 1;
     bool overflowed = false;
-    for (ssize_t got; (got = read(workspace->watch->fd, block, sizeof block)) > 0;) {
+    int left = -1; /* of what was queued: a host that never rests must not keep the agent waiting */
+    for (ssize_t got; left != 0 && (got = read(workspace->watch->fd, block, sizeof block)) > 0;) {
+        if ((size_t)got + largest <= sizeof block) /* that was all there was */
+            left = 0;
+        else if (left >= 0 || ioctl(workspace->watch->fd, FIONREAD, &left) < 0)
+            left = (int)WG_MAX(left - got, 0);
         for (ssize_t at = 0; at < got;) {
             const struct inotify_event *event = (const void *)(block + at);
             at += (ssize_t)(sizeof *event + event->len);
             overflowed = overflowed || (event->mask & IN_Q_OVERFLOW);
             handle(workspace, event, at < got ? (const void *)(block + at) : NULL);
         }
-        if ((size_t)got + largest <= sizeof block) /* that was all there was */
-            break;
     }
     return overflowed;
 }
