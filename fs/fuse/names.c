@@ -39,6 +39,17 @@ static void prepare_open(const wg_txn *txn, wg_mount *mount, const creation *c, 
     nodes_keep(mount->nodes, id, file);
 }
 
+/* The host may have put something else there already. The kernel takes another type for a broken daemon, and
+ * on ESTALE looks again. */
+static int look_up_made(wg_mount *mount, const creation *c, const char *path,
+                        struct fuse_entry_param *entry) {
+    int r = look_up(mount, c->parent, -1, path, entry);
+    if (r < 0 || c->original || ((entry->attr.st_mode ^ c->mode) & S_IFMT) == 0)
+        return r;
+    nodes_forget(mount->nodes, entry->ino, 1);
+    return -ESTALE;
+}
+
 static void create(fuse_req_t req, const creation *c) {
     wg_mount *mount = mount_of(req);
     wg_autofree char *path = NULL;
@@ -53,7 +64,7 @@ static void create(fuse_req_t req, const creation *c) {
             r = pass_to_gate(&txn, mount, c, path, &fd);
     while (wg_txn_retries(&txn, r));
 
-    if (r == 0 && (r = look_up(mount, c->parent, -1, path, &entry)) == 0) {
+    if (r == 0 && (r = look_up_made(mount, c, path, &entry)) == 0) {
         if (c->fi)
             prepare_open(&txn, mount, c, path, entry.ino, wg_take_fd(&fd));
         if (c->original)
