@@ -124,7 +124,7 @@ void op_removexattr(fuse_req_t req, fuse_ino_t id, const char *name);
 struct notifier *notifier_start(struct fuse_session *session);
 /* A name that is not what the kernel believes; NULL only waits for the folder's lookups to end. */
 void forget_name(struct notifier *notifier, fuse_ino_t parent, const char *name);
-/* The same for a file that is gone, so that the kernel lets go of its node and we of its descriptor. */
+/* The same for a name that is gone, so that the kernel lets go of its nodes, and we of their memory. */
 void drop_name(struct notifier *notifier, fuse_ino_t parent, const char *name);
 /* A node's attributes at once, and its content soon. */
 void forget_content(struct notifier *notifier, fuse_ino_t id);

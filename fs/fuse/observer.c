@@ -36,7 +36,7 @@ static void changed(void *data, const char *path, bool same_file) {
                                                           state.mtime % 1000000000 == st.st_mtim.tv_nsec));
     if (*path && (!exists || !nodes_is_same(&state, &st))) {
         nodes_detach(mount->nodes, state.id, false);
-        if (state.has_backing && !S_ISDIR(state.mode))
+        if (!exists || (state.has_backing && !S_ISDIR(state.mode)))
             drop_name(mount->notifier, state.parent, wg_path_name(path));
         forget_entry(mount, state.parent, wg_path_name(path));
         return;
