@@ -10,13 +10,9 @@ typedef struct config_case {
     char *gitdir; /* NULL for a file that only the global config includes */
 } config_case;
 
-static bool owns(void *workspace, const char *gitdir) {
-    return is_own_gitdir(workspace, gitdir);
-}
-
 static bool path_is_inert(void *data, const wg_gitconfig_entry *entry, const char *path, char **respelled) {
     const config_case *c = data;
-    wg_pointer_context context = {&c->workspace->host->tree, owns, (void *)c->workspace};
+    wg_pointer_context context = pointer_context(c->workspace);
     return c->gitdir && wg_pointer_value_is_inert(&context, c->gitdir, entry, path, respelled);
 }
 

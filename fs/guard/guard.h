@@ -4,6 +4,7 @@
 
 #include "wg/gate.h"
 #include "wg/path.h"
+#include "wg/pointer.h"
 
 /* Up to so many files are synced one by one, and more by syncing their disk. */
 #define FEW_FILES 32
@@ -68,6 +69,7 @@ void own_locks_load(wg_workspace *workspace);
 /* Names an inode, after the prefix `kind`, for as long as it lives and wherever it is moved. */
 char *host_identity(const wg_workspace *workspace, const char *kind, const char *path);
 bool is_own_gitdir(const wg_workspace *workspace, const char *gitdir);
+wg_pointer_context pointer_context(const wg_workspace *workspace);
 /* After the agent made `path` on the host; `was_repository` tells of the folder that holds it. */
 void note_own_gitdir(wg_workspace *workspace, const char *path, bool was_repository);
 char *own_gitdir_mark(const wg_workspace *workspace, const char *gitdir);

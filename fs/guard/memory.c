@@ -26,6 +26,14 @@ bool is_own_gitdir(const wg_workspace *workspace, const char *gitdir) {
     return mark && wg_map_has(&workspace->store->marks, mark);
 }
 
+static bool owns(void *workspace, const char *gitdir) {
+    return is_own_gitdir(workspace, gitdir);
+}
+
+wg_pointer_context pointer_context(const wg_workspace *workspace) {
+    return (wg_pointer_context){&workspace->host->tree, owns, (void *)workspace};
+}
+
 static void mark_gitdir(wg_workspace *workspace, const char *path) {
     wg_autofree char *mark = own_gitdir_mark(workspace, path);
     if (mark)
@@ -75,7 +83,7 @@ wg_tracked how_tracked(const wg_workspace *workspace, const char *path, const wg
     wg_tree *host = &workspace->host->tree;
     wg_autofree char *folder = wg_strdup(path);
     while (*folder) {
-        folder[WG_MAX(wg_path_name(folder) - folder, 1) - 1] = '\0';
+        wg_path_go_up(folder);
         wg_autofree char *dot_git = wg_path_join(folder, ".git");
         wg_autofree char *gitdir = wg_tree_type(host, dot_git) ? wg_pointer_follow(host, dot_git) : NULL;
         if (gitdir)

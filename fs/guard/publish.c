@@ -34,7 +34,7 @@ int publish_stage(const wg_workspace *workspace, const char *path, const wg_cont
                   staged *out) {
     wg_autofree char *folder = wg_path_parent(path);
     while (*folder && host_type(workspace, folder) != S_IFDIR) /* its own folder may come later */
-        folder[WG_MAX(wg_path_name(folder) - folder, 1) - 1] = '\0';
+        wg_path_go_up(folder);
     wg_autofree char *name = fresh_staged_name();
     wg_autoclose int dir = wg_disk_open_path(workspace->host, folder, O_PATH | O_DIRECTORY);
     int r = dir < 0 ? dir : wg_content_make(content, dir, name, durable);

@@ -51,16 +51,12 @@ static bool read_side(hearing *h, int fd, size_t limit, wg_buf *text) {
     return r == 0;
 }
 
-static bool owns(void *workspace, const char *gitdir) {
-    return is_own_gitdir(workspace, gitdir);
-}
-
 static outcome judge_pointer(hearing *h) {
     wg_auto(wg_buf) before = {0}, after = {0};
     if (!read_side(h, h->before, WG_POINTER_LIMIT, &before) ||
         !read_side(h, h->c->fd, WG_POINTER_LIMIT, &after))
         return HELD;
-    wg_pointer_context context = {&h->workspace->host->tree, owns, (void *)h->workspace};
+    wg_pointer_context context = pointer_context(h->workspace);
     wg_pointer_verdict verdict =
         wg_pointer_judge(&context, h->c->path, h->before >= 0 ? &before : NULL, h->c->fd >= 0 ? &after : NULL,
                          &h->out->text, &h->out->reason);

@@ -78,12 +78,6 @@ static bool save(work *job, const char *path, const wg_state *now, wg_fate fate)
     return !touch.lost && (bits & (WG_PATH_LISTED | WG_PATH_TEMPORARY));
 }
 
-static int add_name(void *data, const char *name, mode_t type) {
-    (void)type;
-    wg_strv_add(data, name);
-    return 0;
-}
-
 static bool keeps_owner_out(const wg_state *folder) {
     return (folder->mode & S_IRWXU) != S_IRWXU;
 }
@@ -106,7 +100,7 @@ static int clear_away(work *job, const char *path) {
     if (S_ISDIR(now.mode) && keeps_owner_out(&now))
         r = put_open_folder(job, path, now);
     if (S_ISDIR(now.mode) && r == 0)
-        r = tree->list(tree, path, add_name, &names);
+        r = tree->list(tree, path, wg_collect_name, &names);
     for (size_t i = 0; i < names.count && r == 0; i++) {
         wg_autofree char *child = wg_path_join(path, names.items[i]);
         r = clear_away(job, child);

@@ -114,7 +114,7 @@ static int drop_all(wg_txn *txn, const wg_map *doomed) {
                                     !view_has_entries_beneath(workspace, folder);) {
             if (drop_entry(txn, folder, false) < 0)
                 break;
-            folder[WG_MAX(wg_path_name(folder) - folder, 1) - 1] = '\0';
+            wg_path_go_up(folder);
         }
     }
     return wg_store_sync(workspace->store);

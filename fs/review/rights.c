@@ -28,7 +28,7 @@ bool actor_may_write(const wg_txn *txn, const char *path, struct stat *nearest) 
     wg_tree *host = &txn->workspace->host->tree;
     wg_autofree char *at = wg_strdup(path);
     while (*at && host->stat(host, at, nearest) < 0)
-        at[WG_MAX(wg_path_name(at) - at, 1) - 1] = '\0';
+        wg_path_go_up(at);
     if (host->stat(host, at, nearest) < 0)
         return false;
     if (!wg_streq(at, path))

@@ -210,12 +210,6 @@ void wg_store_tidy(wg_store *store) {
     wg_journal_replace(store->journal, &lines, live);
 }
 
-static int add_name(void *names, const char *name, mode_t type) {
-    (void)type;
-    wg_strv_add(names, name);
-    return 0;
-}
-
 /* A file is renamed into the store by a link and an unlink. Between them, it is still the host's too. */
 static int unshare_blob(wg_store *store, const char *name) {
     wg_content copy = {0};
@@ -242,7 +236,7 @@ static int recover(wg_store *store) {
     }
 
     wg_auto(wg_strv) names = {0}, kept = {0};
-    int r = wg_list_folder(store->blobs, "", add_name, &names);
+    int r = wg_list_folder(store->blobs, "", wg_collect_name, &names);
     WG_STRV_EACH(name, &names) {
         if (wg_map_remove(&missing, name))
             wg_strv_add(&kept, name);

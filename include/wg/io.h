@@ -35,6 +35,8 @@ wg_fd_name wg_fd_name_of(int fd);
 typedef int (*wg_entry_fn)(void *data, const char *name, mode_t type);
 int wg_list_folder(int dir, const char *name, wg_entry_fn visit, void *data);
 int wg_list_open_folder(int folder, wg_entry_fn visit, void *data);
+/* A wg_entry_fn that adds each name to a wg_strv. */
+int wg_collect_name(void *names, const char *name, mode_t type);
 
 /* "$VARIABLE/writeguard", or "$HOME/fallback/writeguard" where the variable is not an absolute path. */
 char *wg_xdg_folder(const char *variable, const char *fallback);

@@ -11,6 +11,8 @@
 char *wg_path_join(const char *folder, const char *name);
 /* All but the last part: "" for "a", "/" for "/a". */
 char *wg_path_parent(const char *path);
+/* Cuts a tree path down to its parent, in place. */
+void wg_path_go_up(char *path);
 const char *wg_path_name(const char *path);
 /* The rest of `path` beneath `folder` ("" if they are equal), or NULL if it lies elsewhere. */
 const char *wg_path_within(const char *path, const char *folder);

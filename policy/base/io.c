@@ -193,6 +193,12 @@ int wg_list_open_folder(int folder, wg_entry_fn visit, void *data) {
     }
 }
 
+int wg_collect_name(void *names, const char *name, mode_t type) {
+    (void)type;
+    wg_strv_add(names, name);
+    return 0;
+}
+
 const char *wg_home(void) {
     const char *home = getenv("HOME");
     if (home && *home == '/')

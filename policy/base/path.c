@@ -17,6 +17,11 @@ char *wg_path_parent(const char *path) {
     return wg_strndup(path, !slash ? 0 : slash == path ? 1 : (size_t)(slash - path));
 }
 
+void wg_path_go_up(char *path) {
+    char *slash = strrchr(path, '/');
+    *(slash ? slash : path) = '\0';
+}
+
 const char *wg_path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

@@ -62,21 +62,15 @@ int look_read(reading *r, const char *location, size_t limit, wg_buf *out) {
     return fd < 0 ? wg_errno() : wg_read_content(fd, limit, out);
 }
 
-static int add_name(void *names, const char *name, mode_t type) {
-    (void)type;
-    wg_strv_add(names, name);
-    return 0;
-}
-
 void look_list(reading *r, const char *location, wg_strv *names) {
     if (!is_outside(location)) {
-        noting_list(&r->tree, location, add_name, names);
+        noting_list(&r->tree, location, wg_collect_name, names);
         return;
     }
     note_listing(r, location);
     wg_autoclose int folder = open(location, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0)
-        wg_list_folder(folder, "", add_name, names);
+        wg_list_folder(folder, "", wg_collect_name, names);
 }
 
 void problem(reading *r, const char *format, ...) {
