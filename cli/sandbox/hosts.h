@@ -51,6 +51,9 @@ const host_rule *host_rules_match(const host_rules *rules, const host_target *ta
 bool host_rules_vouch(const host_rules *rules, const struct in6_addr *address, int port);
 void host_rules_clear(host_rules *rules);
 
+/* Adds what `wgctl allow --host` has stored for a workspace, even if the policy has locked it out since. */
+int hosts_remembered(const char *root, wg_strv *hosts, wg_error *error);
+
 /* "loopback", "link-local", "private" or "reserved"; NULL for an address on the internet. */
 const char *host_address_class(const struct in6_addr *address);
 /* Returns false for a family other than IPv4 and IPv6. */

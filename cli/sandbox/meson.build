@@ -13,6 +13,7 @@ cli_sources += files(
   'identity.c',
   'init.c',
   'launch.c',
+  'locks.c',
   'logins.c',
   'masks.c',
   'plan.c',

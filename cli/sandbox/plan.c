@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "bwrap.h"
-#include "cli.h"
+#include "locks.h"
 #include "wg/path.h"
 #include "wg/text.h"
 #include "wg/tree.h"
@@ -185,6 +185,8 @@ int plan_allow(run_plan *plan, const char *host, wg_error *error) {
 }
 
 static int add_hosts(run_plan *plan, wg_error *error) {
+    wg_error lock;
+    plan->hosts_locked = locks_check_hosts(plan->root, &plan->options->policy_flags, &lock) < 0;
     wg_auto(wg_strv) hosts = {0};
     plan_words(plan, "hosts", &hosts);
     const wg_strv *lists[] = {&hosts, &wg_policy_settings(plan->policy)->allow_hosts, &plan->options->hosts};
@@ -199,7 +201,7 @@ static int add_hosts(run_plan *plan, wg_error *error) {
                     "--net host: the agent can reach every host, this machine's loopback "
                     "services and its abstract sockets (X11 among them), and none of it is logged");
     }
-    return cli_hosts_list(plan->root, &plan->remembered, error);
+    return plan->hosts_locked ? 0 : hosts_remembered(plan->root, &plan->remembered, error);
 }
 
 int plan_make(const run_options *options, const wg_policy *policy, const char *root, run_plan *plan,
@@ -213,7 +215,8 @@ int plan_make(const run_options *options, const wg_policy *policy, const char *r
     view_init(&plan->view, store);
 
     int r;
-    if ((r = choose_presets(plan, error)) < 0 || (r = add_folders(plan, error)) < 0)
+    if ((r = locks_check_options(root, options, error)) < 0 || (r = choose_presets(plan, error)) < 0 ||
+        (r = add_folders(plan, error)) < 0)
         return r;
     plan->bwrap = bwrap_find(&plan->view);
     add_system(plan);

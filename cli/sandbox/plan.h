@@ -45,6 +45,7 @@ typedef struct run_plan {
     wg_strv inherited;  /* the names whose values are the user's, and may be secret */
     wg_strv hosts;      /* this run's rules */
     wg_strv remembered; /* the workspace's rules, as they were at the start */
+    bool hosts_locked;  /* so neither remembered hosts nor the user's own registries count */
     wg_strv warnings;
     uid_t uid; /* inside */
     gid_t gid;

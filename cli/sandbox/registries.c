@@ -72,17 +72,17 @@ static const char *first_of(const char *a, const char *b) {
     return a && *a ? a : b;
 }
 
-/* Allows the URL's host and appends the URL, less any user and password. Passes over a local path. */
-static bool allow_url(run_plan *plan, const char *url, wg_buf *out) {
-    const char *path, *scheme_end = strstr(url, "://");
-    wg_autofree char *authority = http_url_authority(url, &path);
-    if (!authority || !memmem(url, (size_t)(scheme_end - url), "http", strlen("http")))
-        return false;
-    if (plan_allow(plan, authority, NULL) < 0) {
-        wg_strv_consume(&plan->warnings, wg_format("the registry '%s' is not a valid host", authority));
-        return false;
-    }
-    wg_buf_printf(out, "%.*s://%s%s", (int)(scheme_end - url), url, authority, path);
+static bool is_usual(const run_plan *plan, const char *url) {
+    wg_auto(wg_strv) words = {0};
+    plan_words(plan, "registry", &words);
+    return wg_strv_contains(&words, url);
+}
+
+/* Under a lock the user's settings open no host. The tool is still led there, as the policy may allow it. */
+static int allow_registry(run_plan *plan, const char *url, const char *authority) {
+    if (plan->hosts_locked && !is_usual(plan, url))
+        return 0;
+    int r = plan_allow(plan, authority, NULL);
 
     /* An index may keep its files on a second host. */
     wg_auto(wg_strv) lines = {0};
@@ -93,6 +93,20 @@ static bool allow_url(run_plan *plan, const char *url, wg_buf *out) {
         for (size_t i = 1; i < hosts.count && wg_streq(hosts.items[0], authority); i++)
             plan_allow(plan, hosts.items[i], NULL);
     }
+    return r;
+}
+
+/* Allows the URL's host and appends the URL, less any user and password. Passes over a local path. */
+static bool allow_url(run_plan *plan, const char *url, wg_buf *out) {
+    const char *path, *scheme_end = strstr(url, "://");
+    wg_autofree char *authority = http_url_authority(url, &path);
+    if (!authority || !memmem(url, (size_t)(scheme_end - url), "http", strlen("http")))
+        return false;
+    if (allow_registry(plan, url, authority) < 0) {
+        wg_strv_consume(&plan->warnings, wg_format("the registry '%s' is not a valid host", authority));
+        return false;
+    }
+    wg_buf_printf(out, "%.*s://%s%s", (int)(scheme_end - url), url, authority, path);
     return true;
 }
 

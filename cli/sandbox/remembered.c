@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "hosts.h"
+#include "locks.h"
 #include "wg/io.h"
 #include "wg/path.h"
 
@@ -13,7 +13,7 @@
 #define HEADING "writeguard hosts 1"
 #define FILE_LIMIT WG_MIB
 
-int cli_hosts_list(const char *root, wg_strv *hosts, wg_error *error) {
+int hosts_remembered(const char *root, wg_strv *hosts, wg_error *error) {
     wg_autofree char *store = wg_store_path(root), *path = wg_path_join(store, FILE_NAME);
     wg_auto(wg_buf) text = {0};
     int r = wg_read_file(AT_FDCWD, path, FILE_LIMIT, &text);
@@ -53,7 +53,7 @@ static int change(const char *root, const char *typed, bool allow, wg_error *err
         return wg_fail(error, lock, "cannot write in %s: %s", store, strerror(-lock));
 
     wg_auto(wg_strv) hosts = {0};
-    if ((r = cli_hosts_list(root, &hosts, error)) < 0)
+    if ((r = hosts_remembered(root, &hosts, error)) < 0)
         return r;
     if (wg_strv_contains(&hosts, host) == allow)
         return allow ? 0
@@ -72,9 +72,15 @@ static int change(const char *root, const char *typed, bool allow, wg_error *err
 }
 
 int cli_hosts_allow(const char *root, const char *host, wg_error *error) {
-    return change(root, host, true, error);
+    int r = locks_check_hosts(root, &(wg_strv){0}, error);
+    return r < 0 ? r : change(root, host, true, error);
 }
 
 int cli_hosts_revoke(const char *root, const char *host, wg_error *error) {
     return change(root, host, false, error);
+}
+
+int cli_hosts_list(const char *root, wg_strv *hosts, wg_error *error) {
+    wg_error lock;
+    return locks_check_hosts(root, &(wg_strv){0}, &lock) == -EPERM ? 0 : hosts_remembered(root, hosts, error);
 }

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "channel.h"
-#include "cli.h"
 #include "stream.h"
 
 #define MAX_CONNECTIONS 400 /* of two descriptors each, which fits the usual limit of 1024 */
@@ -24,6 +23,7 @@ typedef struct endpoint {
 static struct {
     char *root;
     wg_strv hosts;
+    bool hosts_locked;
     endpoint listeners[SERVICES_MAX_LISTENERS];
     size_t listener_count;
     int cancel; /* an eventfd that ends every relay */
@@ -72,6 +72,7 @@ static int publish(const plan_port *port, wg_error *error) {
 int services_start(const run_plan *plan, wg_client *client, wg_error *error) {
     state.root = wg_strdup(plan->root);
     state.client = client;
+    state.hosts_locked = plan->hosts_locked;
     WG_STRV_EACH(host, &plan->hosts)
         wg_strv_add(&state.hosts, host);
     state.cancel = eventfd(0, EFD_CLOEXEC);
@@ -84,7 +85,8 @@ int services_start(const run_plan *plan, wg_client *client, wg_error *error) {
 void services_rules(host_rules *rules) {
     /* What cannot be read allows nothing. The plan has reported it. */
     wg_auto(wg_strv) remembered = {0};
-    cli_hosts_list(state.root, &remembered, NULL);
+    if (!state.hosts_locked)
+        hosts_remembered(state.root, &remembered, NULL);
     WG_STRV_EACH(host, &state.hosts)
         host_rules_add(rules, host, NULL);
     WG_STRV_EACH(host, &remembered)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 
 from system_fixture import UIDS, SharedMachine
 
@@ -64,6 +65,44 @@ class Mounting(SharedMachine):
         self.assertIn(NOT_PERMITTED, result.stderr)
         self.assertIn("secrets", result.stderr)
         self.sh("bob", 'test "$(stat -c %U:%G new)" = alice:dev; test "$(cat .envrc)" = "export A=1"')
+
+
+class LockedSandbox(SharedMachine):
+    def hosts(self, flags: str = "") -> list[str]:
+        plan = json.loads(self.sh("alice", f"wgctl run --dry-run --json {flags} true").stdout)
+        return sorted(plan["hosts"] + plan["remembered_hosts"])
+
+    def test_no_option_loosens_a_locked_key_and_each_lock_binds_only_its_own(self) -> None:
+        options = {
+            "allow-host": ["--allow-host localhost", "--net host"],
+            "env": ["--env HOME", "--env A=1"],
+            "ro": ["--ro $MNT", "--share $MNT"],
+        }
+        for locked, forbidden in options.items():
+            self.sh("root", f"umask 022; echo lock = {locked} >/etc/writeguard/policy.ini")
+            for option in chain(*options.values()):
+                with self.subTest(locked=locked, option=option):
+                    command = f"wgctl run --dry-run {option} true"
+                    if option in forbidden:
+                        self.refused(
+                            "alice", command, f"'{locked}' is locked by /etc/writeguard/policy.ini:1"
+                        )
+                    else:
+                        self.sh("alice", command)
+
+    def test_with_hosts_locked_neither_remembered_ones_nor_a_users_registry_count(self) -> None:
+        self.sh("alice", "wgctl allow --host localhost:9")
+        self.env["npm_config_registry"] = "http://localhost:8/"
+        self.assertLessEqual({"localhost:8", "localhost:9"}, set(self.hosts("--preset packages")))
+
+        self.guard("allow-host = localhost:7\nlock = allow-host\n")
+        self.assertEqual(self.hosts(), ["localhost:7"])
+        self.assertNotIn("localhost:8", self.hosts("--preset packages"))
+        self.assertIn("api.anthropic.com", self.hosts("--preset claude"))
+        self.refused("alice", "wgctl allow --host localhost:6", "'allow-host' is locked")
+        self.assertEqual(self.ask("alice", "allow --list")["hosts"], [])
+        said = self.sh("alice", "wgctl run -- curl -sS --noproxy '' http://localhost:9/").stdout
+        self.assertIn("localhost:9 is not an allowed host", said)
 
 
 class LikeTheBareDisk(SharedMachine):
