@@ -12,6 +12,7 @@ import termios
 from sandbox_fixture import SandboxFixture
 
 PROMPT = "PROMPT> "
+ASK = 'echo ready; read -r word; echo "got $word"'
 
 
 class Terminal(SandboxFixture):
@@ -84,8 +85,8 @@ class Terminal(SandboxFixture):
         self.type("\x03")
         self.expect_status(130)
 
-    def suspend_and_resume(self, line: str) -> None:
-        self.launch('echo ready; read -r word; echo "got $word"', line)
+    def suspend_and_resume(self, line: str, script: str = ASK, interpreter: str = "bash") -> None:
+        self.launch(script, line, interpreter)
         self.expect("ready")
         self.type("\x1a")
         self.expect("Stopped")
@@ -105,6 +106,13 @@ class Terminal(SandboxFixture):
 
     def test_ctrl_z_and_fg_in_a_pipeline(self) -> None:
         self.suspend_and_resume("{} | cat")
+
+    def test_ctrl_z_in_a_pipeline_whose_command_stops_for_the_terminal_instead(self) -> None:
+        # As when the key overtakes a first read: the command stops for SIGTTIN, and never for SIGTSTP.
+        program = """import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP]); print("ready", flush=True)
+signal.sigwait([signal.SIGTSTP]); print("got", input())"""
+        self.suspend_and_resume("{} | cat", program, "python3")
 
     def test_in_the_background_it_stops_to_read(self) -> None:
         self.launch('read -r word; echo "got $word"', "set -b; {} &")
