@@ -43,11 +43,13 @@ int cli_usage(const char *command, const char *format, ...) {
 int cli_option(int argc, char **argv, const char *letters, const struct option *options) {
     bool in_order = *letters == '+';
     wg_autofree char *quiet = wg_format("%s:%s", in_order ? "+" : "", letters + in_order);
+    int before = optind;
     int option = getopt_long(argc, argv, quiet, options, NULL);
     if (option != '?' && option != ':')
         return option;
 
-    const char *typed = argv[optind - 1], *word = wg_after(typed, "--");
+    /* Within a word such as "-xq", optind has not moved on, and the word before it is not to blame. */
+    const char *typed = argv[optind - 1], *word = optind > before ? wg_after(typed, "--") : NULL;
     if (option == ':') {
         cli_usage(argv[0], "'%s' needs a value", typed);
     } else if (!word) {
@@ -73,12 +75,10 @@ int cli_add_setting(const char *command, const char *name, const char *value, wg
                           : wg_streq(name, "profile") ? "default strict locked"
                                                       : "cached exact";
     wg_autofree char *folded = wg_path_folded(value);
-    if (!wg_is_one_of(folded, choices)) {
-        cli_usage(command, "--%s cannot be '%s'; choose one of: %s", name, value, choices);
-        return -EINVAL;
-    }
+    if (!wg_is_one_of(folded, choices))
+        return cli_usage(command, "--%s cannot be '%s'; choose one of: %s", name, value, choices);
     wg_strv_consume(flags, wg_format("%s=%s", name, folded));
-    return 0;
+    return CLI_OK;
 }
 
 static int report(int result, const wg_error *error) {

@@ -42,7 +42,8 @@ int cli_usage(const char *command, const char *format, ...) WG_PRINTF(2, 3);
 struct option;
 int cli_option(int argc, char **argv, const char *letters, const struct option *options);
 
-/* Adds --mode, --profile or --coherence to the policy's flags, or prints a usage error. */
+/* Adds --mode, --profile or --coherence to the policy's flags. Returns CLI_OK, or CLI_USAGE with a message.
+ */
 int cli_add_setting(const char *command, const char *name, const char *value, wg_strv *flags);
 
 /* These print what went wrong and return a negative errno. */

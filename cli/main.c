@@ -80,7 +80,10 @@ static int run(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     int status = run(argc, argv);
-    if (fflush(stdout) != 0 && status == CLI_OK)
+    if (status != CLI_OK)
+        return status;
+    if (fflush(stdout) != 0)
         return cli_fail("cannot write the output: %s", strerror(errno));
-    return status;
+    /* What an earlier flush could not write is dropped, and its errno is long gone. */
+    return ferror(stdout) ? cli_fail("cannot write all of the output") : CLI_OK;
 }

@@ -22,32 +22,43 @@ static int start(wg_mount_options *options) {
     return r < 0 ? cli_fail("%s", error.message) : CLI_OK;
 }
 
+static int take_option(wg_mount_options *options, int letter, const char *value) {
+    switch (letter) {
+    case 'm':
+        return cli_add_setting("mount", "mode", value, &options->flags);
+    case 'p':
+        return cli_add_setting("mount", "profile", value, &options->flags);
+    case 'c':
+        return cli_add_setting("mount", "coherence", value, &options->flags);
+    case 'o':
+        options->allow_other = true;
+        return CLI_OK;
+    case 's':
+        options->system = true;
+        return CLI_OK;
+    case 'f':
+        options->foreground = true;
+        return CLI_OK;
+    default:
+        return CLI_USAGE;
+    }
+}
+
 static int parse_and_start(int argc, char **argv, wg_mount_options *options) {
-    enum {
-        SETTING = 256,
-        ALLOW_OTHER = SETTING + 3,
-        SYSTEM
-    };
     static const struct option table[] = {
-        {"mode", required_argument, NULL, SETTING},
-        {"profile", required_argument, NULL, SETTING + 1},
-        {"coherence", required_argument, NULL, SETTING + 2},
-        {"allow-other", no_argument, NULL, ALLOW_OTHER},
-        {"system", no_argument, NULL, SYSTEM},
+        {"mode", required_argument, NULL, 'm'},
+        {"profile", required_argument, NULL, 'p'},
+        {"coherence", required_argument, NULL, 'c'},
+        {"allow-other", no_argument, NULL, 'o'},
+        {"system", no_argument, NULL, 's'},
         {"foreground", no_argument, NULL, 'f'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    for (int option; (option = cli_option(argc, argv, "fh", table)) != -1;) {
-        if (option == '?')
-            return CLI_USAGE;
-        if (option == 'h')
+    for (int letter; (letter = cli_option(argc, argv, "fh", table)) != -1;) {
+        if (letter == 'h')
             return fputs(help, stdout) < 0;
-        options->foreground |= option == 'f';
-        options->allow_other |= option == ALLOW_OTHER;
-        options->system |= option == SYSTEM;
-        if (option >= SETTING && option < ALLOW_OTHER &&
-            cli_add_setting(argv[0], table[option - SETTING].name, optarg, &options->flags) < 0)
+        if (take_option(options, letter, optarg) != CLI_OK)
             return CLI_USAGE;
     }
     if (argc - optind != 2)

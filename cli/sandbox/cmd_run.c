@@ -25,7 +25,7 @@ static const char help[] =
     "                      `none` keeps the command's name from choosing one\n"
     "  --mode MODE         quarantine or deny\n"
     "  --profile NAME      default, strict or locked\n"
-    "  --coherence MODE    `exact` shares file locks with the host, and is slower\n"
+    "  --coherence KIND    cached, or exact: slower, and shares file locks with the host\n"
     "  --dry-run           print all that the sandbox would get, and run nothing; takes --json\n"
     "  -q, --quiet         leave out the summary unless something needs you\n\n"
     "Exits as COMMAND did: 128+N after signal N, 127 if it was not found.\n";
@@ -84,14 +84,11 @@ static int take_option(run_options *options, int letter, const char *value) {
             wg_strv_split(&options->presets, value, ",");
         break;
     case 'm':
+        return cli_add_setting("run", "mode", value, &options->policy_flags);
     case 'f':
+        return cli_add_setting("run", "profile", value, &options->policy_flags);
     case 'c':
-        wg_strv_consume(&options->policy_flags, wg_format("%s=%s",
-                                                          letter == 'm'   ? "mode"
-                                                          : letter == 'f' ? "profile"
-                                                                          : "coherence",
-                                                          value));
-        break;
+        return cli_add_setting("run", "coherence", value, &options->policy_flags);
     case 'd':
         options->dry_run = true;
         break;

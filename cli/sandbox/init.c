@@ -20,12 +20,6 @@
 
 #define ORDERS_LIMIT (64 * WG_MIB)
 
-enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNALLED = 128,
-};
-
 typedef struct init {
     json_object *orders;
     int control, sockets;

@@ -6,6 +6,13 @@
 
 #define INIT_OPTION "--init"
 
+/* Exit statuses, as a shell gives them. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128, /* plus the signal's number */
+};
+
 /* What stands in for each of the three standard streams. */
 typedef enum init_stream {
     INIT_INHERIT,

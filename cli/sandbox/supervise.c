@@ -13,7 +13,6 @@
 #define COMPLAINT_LIMIT (4 * WG_KIB)
 #define LOGIN_SYNC_MS 1000
 #define FOREGROUND_CHECK_MS 200
-#define EXIT_SIGNALLED 128
 
 typedef struct supervisor {
     run_sandbox sandbox;

@@ -51,7 +51,8 @@ class Statuses(SandboxFixture):
             (["--net", "host", "--allow-host", "a.test"], 2, "filters nothing"),
             (["--alow-host", "a.test"], 2, "--allow-host"),
             (["--preset", "claud"], 1, "did you mean 'claude'"),
-            (["--mode", "denny"], 1, "denny"),
+            (["--mode", "denny"], 2, "denny"),
+            (["--quiet", "-xq"], 2, "unknown option '-x'"),
             (["--ro", "/no/such"], 1, "/no/such"),
             (["--share", "README.md"], 1, "Not a directory"),
             (["--env", "=x"], 1, "NAME=VALUE"),
@@ -60,6 +61,11 @@ class Statuses(SandboxFixture):
                 self.assertIn(said, self.inside("touch ran", *flags, status=status).stderr)
         self.assertFalse((self.ws / "ran").exists())
         self.wgctl("run", status=2)
+
+    def test_output_that_cannot_be_written_is_a_failure(self) -> None:
+        for command in ("run --dry-run true", "status", "scan"):
+            with self.subTest(command):
+                self.assertIn("cannot write", self.host(f'"$WGCTL" {command} >/dev/full', status=1).stderr)
 
     def test_it_refuses_when_bubblewrap_fails(self) -> None:
         self.write(self.scratch / "bin/bwrap", "#!/bin/sh\necho 'bwrap: no namespaces' >&2; exit 1\n", 0o755)
