@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import chain
 
+from fixture import CHECKOUT
 from system_fixture import UIDS, SharedMachine
 
 NOT_PERMITTED, DENIED = "Operation not permitted", "Permission denied"
@@ -44,6 +46,25 @@ class Mounting(SharedMachine):
             kill -9 $!; wait $! || true""",
             cwd="/",
         )
+        self.refused("alice", 'echo bad >>"$WS/.envrc"', "not connected", cwd="/")
+        self.sh("root", 'wgctl mount --system "$WS" "$WS"', cwd="/")
+        self.sh("alice", "echo more >>README.md")
+
+    def test_the_unit_closes_a_folder_that_was_guarded_when_a_start_fails(self) -> None:
+        unit = (CHECKOUT / "packaging/writeguard@.service.in").read_text().replace("\\\n", " ")
+        [command] = re.findall(r"^ExecStopPost=-(.*)", unit, re.M)
+
+        def mounts_after(result: str) -> int:
+            typed = command.replace("$$", "$").replace("%f", '"$WS"')
+            self.sh("root", f"SERVICE_RESULT={result} {typed}", cwd="/", status=None)
+            return self.sh("root", "cat /proc/mounts", cwd="/").stdout.count(f" {self.ws} fuse.writeguard ")
+
+        self.assertEqual(mounts_after("exit-code"), 0, "it has never been guarded")
+        self.guard()
+        self.assertEqual(mounts_after("exit-code"), 1, "another daemon serves it")
+        self.sh("root", 'wgctl unmount "$WS"', cwd="/")
+        self.assertEqual(mounts_after("success"), 0)
+        self.assertEqual(mounts_after("exit-code"), 1)
         self.refused("alice", 'echo bad >>"$WS/.envrc"', "not connected", cwd="/")
         self.sh("root", 'wgctl mount --system "$WS" "$WS"', cwd="/")
         self.sh("alice", "echo more >>README.md")
