@@ -62,6 +62,8 @@ static const example examples[] = {
     {VSCODE, NULL,
      "{\"[python][c]\":{\"editor.tabSize\":4},\"files.exclude\":{\"a\":true},\"editor\":{\"fontSize\":9}}"},
     {VSCODE, "{\"editor.fontSize\":9}", NULL},
+    {VSCODE, NULL, "{\"js/ts.preferences.quoteStyle\":\"single\"}"},
+    {VSCODE, NULL, "{\"js/ts.tsdk.path\":\"a\"}", "js/ts.tsdk.path"},
     {VSCODE, NULL, ""},
     {VSCODE, "{\"editor.fontSize\":9}", "", "empty"},
     {VSCODE, "{}", "{\"git.path\":\"a\"}", "git.path"},
