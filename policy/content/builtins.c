@@ -47,18 +47,33 @@ static const char *first_operand(wg_args args) {
     return wg_arg(args, i);
 }
 
+/* "../" for each folder between `top` and the current one. */
+static char *way_up(const wg_reader *reader, const char *top) {
+    wg_buf way = {0};
+    for (const char *at = wg_after(reader->cwd, top) ?: ""; (at = strchr(at, '/')); at++)
+        wg_buf_puts(&way, "../");
+    return wg_buf_take(&way);
+}
+
 static char *git_output(wg_reader *reader, wg_args args) {
     WG_KEEP_CWD(reader);
     if (wg_streq(wg_arg(args, 1), "-C")) {
         wg_reader_chdir(reader, wg_arg(args, 2));
         args = wg_args_from(args, 2);
     }
-    const char *question = wg_arg(args, args.count - 1);
-    bool gitdir = wg_is_one_of(question, "--git-dir --git-common-dir --absolute-git-dir");
-    if (!wg_streq(wg_arg(args, 1), "rev-parse") || !(gitdir || wg_streq(question, "--show-toplevel")))
+    size_t at = 2;
+    while (wg_content_matches(wg_arg(args, at), "-q --quiet --path-format=*"))
+        at++;
+    const char *question = wg_arg(args, at);
+    bool gitdir = wg_is_one_of(question, "--git-dir --git-common-dir --absolute-git-dir --git-path");
+    if (!wg_streq(wg_arg(args, 1), "rev-parse") ||
+        !(gitdir || wg_is_one_of(question, "--show-toplevel --show-cdup")))
         return NULL;
     wg_autofree char *top = wg_reader_find_up(reader, ".git");
-    return wg_path_join(top, gitdir ? ".git" : "");
+    if (wg_streq(question, "--show-cdup"))
+        return way_up(reader, top);
+    wg_autofree char *folder = wg_path_join(top, gitdir ? ".git" : "");
+    return wg_path_join(folder, wg_streq(question, "--git-path") ? wg_arg(args, at + 1) : "");
 }
 
 /* What a command prints, if that follows from its words. */

@@ -42,11 +42,14 @@ static const wg_file_format formats[] = {
 
     /* Agents */
     {"lsp", ".github/lsp.json", "json", KEYS({SERVERS, WG_KEY_PROCESS})},
-    {"codex", ".codex/*.toml", "toml",
-     KEYS({SERVERS, WG_KEY_PROCESS}, {HOOK_COMMANDS, WG_KEY_SHELL}, {"notify", WG_KEY_COMMAND},
+    {"codex", ".codex/*.toml .vibe/config.toml", "toml",
+     KEYS({SERVERS " mcp_servers", WG_KEY_PROCESS}, {HOOK_COMMANDS, WG_KEY_SHELL}, {"notify", WG_KEY_COMMAND},
           {"*model_instructions_file experimental_instructions_file agents.*.config_file", WG_KEY_DATA, true},
           {"project_doc_fallback_filenames", WG_KEY_DATA})},
-    {"opencode", "opencode.json opencode.jsonc .opencode/opencode.json* crush.json .crush.json", "json",
+    {"opencode",
+     "opencode.json opencode.jsonc .opencode/opencode.json* kilo.json kilo.jsonc .kilo/kilo.json* "
+     "crush.json .crush.json",
+     "json",
      KEYS({"mcp.* lsp.* formatter.*", WG_KEY_PROCESS}, {"plugin", WG_KEY_MODULE, true},
           {"instructions options.context_paths", WG_KEY_DATA})},
     {"aider", ".aider.conf.yml", "yaml",
@@ -61,15 +64,16 @@ static const wg_file_format formats[] = {
      ".continue/mcpservers/* .continuerc.json",
      "json",
      KEYS({SERVERS " mcpservers", WG_KEY_PROCESS}, {"hooks.*", WG_KEY_PROCESS},
-          {"apikeyhelper otelheadershelper awsauthrefresh awscredentialexport statusline.command "
-           "filesuggestion.command tools.discoverycommand tools.callcommand tooldiscoverycommand "
+          {"apikeyhelper otelheadershelper proxyauthhelper *authrefresh awscredentialexport "
+           "statusline.command filesuggestion.command tools.discoverycommand tools.callcommand "
+           "tooldiscoverycommand "
            "toolcallcommand mcp.servercommand mcpservercommand then.command",
            WG_KEY_SHELL},
           {"context.filename contextfilename", WG_KEY_DATA}, {"env", WG_KEY_VARIABLES})},
     {"instructions", "agents.md agent.md claude.md claude.local.md gemini.md qwen.md"},
 
     /* Shells and hook managers */
-    {"shell", ".envrc .envrc.* .rvmrc"},
+    {"shell", ".envrc .envrc.* .rvmrc .crushrc crushrc"},
     {"mise",
      "mise.toml mise.*.toml .mise.toml .mise.*.toml .rtx*.toml .config/mise.toml .config/mise/config*.toml "
      ".config/mise/conf.d/*.toml .mise/config*.toml .mise/conf.d/*.toml mise/config*.toml mise/conf.d/*.toml",
@@ -81,14 +85,15 @@ static const wg_file_format formats[] = {
           {"env._.path env._.path.path env._.python.venv env._.python.venv.path env_path", WG_KEY_FOLDER},
           {"env", WG_KEY_VARIABLES})},
     {"lefthook", "lefthook*.y*ml lefthook*.toml lefthook*.json* .lefthook*.* .config/lefthook*.*", "yaml",
-     KEYS({"*.commands.* *jobs", WG_KEY_PROCESS}, {"lefthook *.files *.skip.run *.only.run", WG_KEY_SHELL},
-          {"extends", WG_KEY_INCLUDE}, {"rc", WG_KEY_SOURCED},
-          {"source_dir source_dir_local", WG_KEY_FOLDER})},
+     KEYS({"*.commands.* *jobs *.setup", WG_KEY_PROCESS},
+          {"lefthook *.files *.skip.run *.only.run", WG_KEY_SHELL}, {"extends", WG_KEY_INCLUDE},
+          {"rc", WG_KEY_SOURCED}, {"source_dir source_dir_local", WG_KEY_FOLDER})},
     {"pre-commit", ".pre-commit-config.y*ml prek.toml", "yaml", KEYS({"repos.hooks", WG_KEY_PROCESS})},
     {"overcommit", ".overcommit.yml", "yaml", KEYS({"*.command *.required_executable", WG_KEY_COMMAND})},
     {"javascript",
      "lint-staged.config.* commitlint.config.* .lintstagedrc.*js .commitlintrc.*js .commitlintrc.*ts "
-     ".huskyrc.*js simple-git-hooks.*js .simple-git-hooks.*js .pnpmfile.* .opencode/plugin*/*s"},
+     ".huskyrc.*js simple-git-hooks.*js .simple-git-hooks.*js .pnpmfile.* .opencode/plugin*/*s "
+     ".pi/extensions/*s"},
     {"commands", ".lintstagedrc* .huskyrc* simple-git-hooks.json .simple-git-hooks.json", "yaml",
      KEYS({"*", WG_KEY_SHELL})},
     {"commitlint", ".commitlintrc*", "yaml", KEYS({"extends plugins parserpreset formatter", WG_KEY_MODULE})},
@@ -117,7 +122,7 @@ static const wg_file_format formats[] = {
     {"hgrc", ".hg/hgrc* .sl/config", "ini",
      KEYS({"%include", WG_KEY_INCLUDE, true}, {"hooks.*", WG_KEY_SHELL}, {"extensions.*", WG_KEY_CODE})},
     {"startup", ".exrc .vimrc .gvimrc .nvimrc .lvimrc .nvim.lua .lazy.lua .gdbinit .lldbinit .pdbrc "
-                ".rprofile .irbrc .pryrc .ghci .iex.exs .dir-locals*.el .bazelrc"},
+                ".rprofile .irbrc .pryrc .ghci .iex.exs .octaverc .dir-locals*.el .bazelrc"},
     {"pth", "*.pth"},
     {"make", "makefile gnumakefile *.mk"},
     {"hook", GIT_HOOKS, .at_top = true},

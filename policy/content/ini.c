@@ -2,13 +2,29 @@
  * lines, and knows neither `key value` nor `%include`. */
 #include "document.h"
 
+/* The quote that closes the one at the start of `value`, or NULL. */
+static const char *closing_quote(const char *value) {
+    return *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+}
+
+static void add_value(json_object *section, const char *key, const char *value) {
+    const char *close = closing_quote(value);
+    bool quoted = close && !close[1];
+    wg_document_add(section, key,
+                    json_object_new_string_len(value + quoted, (int)strlen(value) - 2 * quoted));
+}
+
+/* npm ends a value at `;` or `#`, dotenv at `#` and Mercurial at neither, so both readings are kept. */
 static void add_pair(json_object *section, const char *line) {
     const char *gap = line + strcspn(line, "= \t"), *rest = gap + strspn(gap, " \t");
     wg_autofree char *key = wg_content_trim(line, gap);
     wg_autofree char *value = wg_content_trim(rest + (*rest == '='), rest + strlen(rest));
-    size_t length = strlen(value);
-    bool quoted = length >= 2 && strchr("\"'", value[0]) && strchr(value + 1, value[0]) == value + length - 1;
-    wg_document_add(section, key, json_object_new_string_len(value + quoted, (int)length - 2 * quoted));
+    const char *comment = strpbrk(closing_quote(value) ?: value, ";#");
+    if (comment) {
+        wg_autofree char *uncommented = wg_content_trim(value, comment);
+        add_value(section, key, uncommented);
+    }
+    add_value(section, key, value);
 }
 
 void wg_document_ini(wg_document *document, const char *text) {

@@ -53,12 +53,13 @@ static void follow_mise_task(walk *self, const char *name) {
     json_object *task = wg_json_get(wg_json_get(self->root, "tasks"), name);
     each_string(self, wg_json_get(task, "run") ?: task, follow_line);
     each_string(self, wg_json_get(task, "depends"), follow_mise_task);
-    /* A task that the file does not define is a script, with a folder for each colon. */
-    wg_autofree char *file = task ? wg_strdup(wg_json_str(task, "file")) : wg_path_join("mise-tasks", name);
-    for (char *colon = file; !task && (colon = strchr(colon, ':'));)
-        *colon = '/';
-    wg_autofree char *word = wg_value_word(reader, file);
-    wg_reader_file(reader, word, "program");
+    wg_autofree char *file = wg_value_word(reader, wg_json_str(task, "file"));
+    wg_reader_file(reader, file, "program");
+    /* A task that the file does not define is a script with any extension, or in any TOML file, of these. */
+    static const char *const folders[] = {"mise-tasks", ".mise-tasks", ".mise/tasks", ".config/mise/tasks",
+                                          "mise/tasks"};
+    for (size_t i = 0; !task && i < WG_COUNT(folders); i++)
+        wg_reader_folder(reader, folders[i]);
     reader->nesting--;
 }
 

@@ -11,7 +11,7 @@ static const char *const placeholders[][2] = {
 };
 
 /* Keys of an object that describes a process. */
-#define COMMAND_KEYS "command bash linux run entry path program"
+#define COMMAND_KEYS "command bash linux run entry path program headersHelper"
 #define ARGUMENT_KEYS "args arguments"
 #define FOLDER_KEYS "cwd root workingDir working_directory"
 #define VARIABLE_KEYS "env environment"

@@ -36,6 +36,10 @@ static const example examples[] = {
     {HOOK, "./src; sh src; \"$PWD\"/*; ./*.sh; run-parts .; PATH=.:..:$PATH", "", "mkdir src"},
 
     /* Folders and variables */
+    {"d/.envrc", "./$(git rev-parse --show-cdup)a; cd \"$(git rev-parse --show-cdup)\"; ./b", "a b"},
+    {HOOK, "\"$(git rev-parse --git-path hooks)/a\"; $(git rev-parse --show-toplevel --quiet)/b",
+     ".git/hooks/a b"},
+    {HOOK, "$(git rev-parse --path-format=absolute --git-dir)/../a; ./$(git rev-parse --show-cdup)b", "a b"},
     {HOOK, "DIR=$(dirname \"$0\"); \"$DIR/../../a\"; . \"${0%/*}/b\"", "a .git/hooks/b"},
     {HOOK, "D=\"$(cd -- \"$(dirname \"${BASH_SOURCE[0]}\")/../..\" &>/dev/null && pwd -P)\"\n$D/a; ./b",
      "a b"},
@@ -121,6 +125,7 @@ static const example examples[] = {
      "", "mkdir src; touch README.md"},
     {SETTINGS, "{\"r.check.overrideCommand\":[\"sh\",\"a\"],\"p.args\":[\"--rcfile=b.rc\"]}", "a b.rc"},
     {SETTINGS, "{\"git.path\":\"./a\",\"git.path\\u0000\":\"./b\"}", "a"},
+    {SETTINGS, "{\"js/ts.tsdk.path\":\"a\"}", "a/"},
     {".zed/settings.json", "{\"lsp\":{\"x\":{\"binary\":{\"path\":\"node\",\"arguments\":[\"a.js\"]}}}}",
      "a.js"},
     {".vscode/tasks.json",
@@ -158,6 +163,12 @@ static const example examples[] = {
      "a\"}]}]},\"apiKeyHelper\":\"./b\","
      "\"statusLine\":{\"command\":\"sh c\"},\"permissions\":{\"allow\":[\"Bash(./d)\"]}}",
      "a b c"},
+    {".mcp.json", "{\"mcpServers\":{\"a\":{\"url\":\"x\",\"headersHelper\":\"./a x\"}}}", "a"},
+    {".claude/settings.json", "{\"gcpAuthRefresh\":\"./a\",\"proxyAuthHelper\":\"./b\"}", "a b"},
+    {"kilo.jsonc", "{\"mcp\":{\"a\":{\"command\":[\"./a\"]}}}", "a"},
+    {".crushrc", "source t/a.sh", "t/a.sh"},
+    {".vibe/config.toml", "[[mcp_servers]]\ncommand = './a'", "a"},
+    {".pi/extensions/a.ts", "import '../../b.js'", "b.js"},
     {".github/hooks/x.json", "{\"hooks\":{\"start\":[{\"bash\":\"./a\",\"cwd\":\"s\"}]}}", "s/a"},
     {".gemini/settings.json",
      "{\"tools\":{\"discoveryCommand\":\"./a\"},\"context\":{\"fileName\":[\"B.md\"]}}", "a B.md"},
@@ -180,6 +191,9 @@ static const example examples[] = {
      "[env]\n_.source = 'a'\n_.path = ['{{config_root}}/bin']\n[hooks]\nenter = '''\n./b\nmise run t'''\n"
      "[tasks.t]\nrun = './c'\n[tasks.u]\nrun = './d'",
      "a bin/ b c"},
+    {"mise.toml", "[hooks]\nenter = {task = 'a:b'}",
+     "mise-tasks/ .mise-tasks/ .mise/tasks/ .config/mise/tasks/ mise/tasks/"},
+    {"lefthook.yml", "pre-push:\n  setup:\n  - run: ./a", "a"},
     {"lefthook.yml",
      "extends:\n  - a.yml\npre-commit:\n  commands:\n    x: &x\n      glob: src/*\n      root: w/\n      "
      "run: ./b {staged_files}\n"
@@ -193,6 +207,8 @@ static const example examples[] = {
     {"lefthook.yml", "x: &x\n  run: ./a\npre-push:\n  commands:\n    y:\n      <<: *x", "a"},
     {".lintstagedrc", "{\n  \"*.js\": [\"./a\", \"eslint src\"]\n}", "a"},
     {".npmrc", "script-shell = \"./a\"\nnode-options=--require ./b.js\ncache=./c\n;git=./d", "a b.js"},
+    {".npmrc", "script-shell=./a ;x\ngit = './b;c' #x", "a a ;x b;c './b;c' #x"},
+    {".env", "BASH_ENV=./a #x", "a a #x"},
     {".yarnrc.yml", "yarnPath: a.cjs\nplugins:\n  - path: b.cjs\n    spec: x/y", "a.cjs b.cjs"},
     {"bunfig.toml", "preload = ['./a.ts']", "a.ts"},
     {"d/.cargo/config.toml",
