@@ -4,6 +4,7 @@
 
 #include "config.h"
 #include "install.h"
+#include "wg/path.h"
 
 #define NAME_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -58,10 +59,22 @@ static bool is_users_key(const wg_policy *policy, const wg_gitconfig_entry *entr
     return false;
 }
 
-/* Git passes the names of remotes and submodules on as arguments, and takes an unknown one for a path. */
-static bool is_plain_name(const char *name) {
-    return name && strspn(name, NAME_START) > 0 && !name[strspn(name, NAME_START "./-")] &&
-           !strstr(name, "..");
+static bool has_control_character(const char *text) {
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == '\x7f')
+            return true;
+    return false;
+}
+
+/* Git passes a remote's name on as an argument, and takes an unknown one for a path or a URL. */
+static bool is_remote_name(const char *name) {
+    return strspn(name, NAME_START) > 0 && !name[strspn(name, NAME_START "./-")] && !strstr(name, "..");
+}
+
+/* A submodule is named after its folder, and git keeps its gitdir at that path beneath modules/. */
+static bool is_submodule_name(const char *name) {
+    return *name && *name != '-' && wg_path_is_tree_path(name) && !strchr(name, '\\') &&
+           !has_control_character(name);
 }
 
 const char *wg_config_url_path(const char *url) {
@@ -82,11 +95,8 @@ static bool hides_option(const char *authority) {
 }
 
 static bool is_plain_url(const char *url) {
-    if (!url || !*url || *url == '-' || strstr(url, "::"))
+    if (!url || !*url || *url == '-' || strstr(url, "::") || has_control_character(url))
         return false;
-    for (const char *c = url; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == '\x7f')
-            return false;
 
     /* Git expands `~` in a path, and decodes `%` in a file URL. */
     const char *path = wg_config_url_path(url);
@@ -109,11 +119,13 @@ static bool of_a_branch(const wg_gitconfig_entry *entry) {
 }
 
 static bool of_a_plain_name(const wg_gitconfig_entry *entry) {
-    return is_plain_name(entry->subsection);
+    const char *name = entry->subsection;
+    return name && (wg_streq(entry->section, "submodule") ? is_submodule_name(name) : is_remote_name(name));
 }
 
 static bool names_a_remote(const wg_gitconfig_entry *entry) {
-    return of_a_branch(entry) && entry->value && (wg_streq(entry->value, ".") || is_plain_name(entry->value));
+    return of_a_branch(entry) && entry->value &&
+           (wg_streq(entry->value, ".") || is_remote_name(entry->value));
 }
 
 static bool names_no_command(const wg_gitconfig_entry *entry) {

@@ -45,6 +45,8 @@ static const row passes[] = {
     {"refs/", WG_GITFILE_REF},
     {"*_HEAD", WG_GITFILE_REF},
     {"AUTO_MERGE", WG_GITFILE_REF},
+    {"opencode", WG_GITFILE_REF},
+    {"CLAUDE_BASE", WG_GITFILE_REF},
     {"logs/", WG_GITFILE_DATA},
     {"reftable/", WG_GITFILE_DATA},
     {"shallow", WG_GITFILE_DATA},

@@ -42,7 +42,14 @@ int wg_git_judge_ref(const wg_gitdir_case *change, wg_error *why) {
     if (is_replacement(change->path))
         return check_ref_name(change->path, why);
 
+    /* Agents note a commit in these. OpenCode makes a path of whatever it finds there. */
     const char *text = wg_buf_str(change->after);
+    if (wg_is_one_of(change->path, "opencode CLAUDE_BASE")) {
+        size_t length = wg_git_id_length(text);
+        bool whole = length + strspn(text + length, SPACES) == change->after->len;
+        return whole ? 0 : wg_fail(why, -EBADMSG, "it holds something other than a commit's ID");
+    }
+
     if (wg_after(text, "ref:")) {
         wg_auto(wg_strv) words = {0};
         if (split_text(change->after, SPACES, &words, why) < 0)

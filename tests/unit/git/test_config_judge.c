@@ -75,6 +75,12 @@ static const struct {
     {"", "[branch \"-a\"]merge=b", "branch.-a.merge", NULL},
     {"", "[remote \"--a\"]url=https://example.invalid", "remote.--a.url", NULL},
     {"", "[remote \"a/../../b\"]fetch=x", "remote.a/../../b.fetch", NULL},
+    {"", "[submodule \".a/c++ @\u00e9\"]active", "", "[submodule \".a/c++ @\u00e9\"]\n\tactive\n"},
+    {"", "[submodule \"a/../b\"]active\n[submodule \"-a\"]active",
+     "submodule.-a.active|submodule.a/../b.active", NULL},
+    {"", "[submodule \"a\\\\b\"]active\n[submodule \"a\r\"]active",
+     "submodule.a\r.active|submodule.a\\b.active", NULL},
+    {"", "[remote \"a b\"]fetch=x", "remote.a b.fetch", NULL},
     {"", "[remote \"a\"]url=file:///mnt/a", "", "[remote \"a\"]\n\turl = file:///ws/a\n"},
     {"[remote \"a\"]url=/ws/a\n", "[remote \"a\"]url=/mnt/a\n", "", NULL},
 
@@ -85,6 +91,10 @@ static const struct {
     {"", "[extensions]refStorage=files:///a", "extensions.refstorage", NULL},
     {"", "[filter \"lfs\"]clean=\"git-lfs clean -- %f; x\"", "filter.lfs.clean", NULL},
     {"", "[filter \"lfs\"]required=true", "", "[filter \"lfs\"]\n\trequired = true\n"},
+    {"", "[lfs \"https://a.b/c\"]access=basic", "", "[lfs \"https://a.b/c\"]\n\taccess = basic\n"},
+    {"", "[remote \"a\"]gh-resolved=base", "", "[remote \"a\"]\n\tgh-resolved = base\n"},
+    {"", "[remote \"a\"]gh-resolved=other/repository", "remote.a.gh-resolved", NULL},
+    {"", "[core]quotePath=false", "", "[core]\n\tquotePath = false\n"},
     {"", "[user \"a\"]name=b", "user.a.name", NULL},
 };
 
