@@ -240,7 +240,8 @@ int cmd_log(int argc, char **argv) {
         return cli_usage("log", "'--verify' checks the whole log, and takes no option but '--json'");
 
     wg_auto(review) r = {0};
-    if (review_open(&r) < 0 || record_set_paths(asked.request, r.root, &asked.typed_paths) < 0)
+    if (review_open(&r, REVIEW_TO_LOOK_BACK) < 0 ||
+        record_set_paths(asked.request, r.root, &asked.typed_paths) < 0)
         return CLI_FAILED;
     if (wg_streq(wg_json_str(asked.request, "run"), "last") && name_last_run(r.client, asked.request) < 0)
         return CLI_FAILED;

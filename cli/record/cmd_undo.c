@@ -252,7 +252,7 @@ int cmd_undo(int argc, char **argv) {
 
     wg_auto(review) r = {0};
     wg_autojson json_object *request = wg_request_new("undo-list");
-    if (review_open(&r) < 0 || record_set_paths(request, r.root, &how.typed_paths) < 0)
+    if (review_open(&r, REVIEW_TO_LOOK_BACK) < 0 || record_set_paths(request, r.root, &how.typed_paths) < 0)
         return CLI_FAILED;
     if (how.all)
         wg_json_push_str(wg_json_get(request, "paths"), "");

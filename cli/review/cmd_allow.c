@@ -151,7 +151,7 @@ static int check(wish *w, bool paths) {
 static int carry_out(const wish *w, char *const *paths) {
     wg_auto(review) r = {0};
     wg_auto(term_page) page = term_page_new();
-    if (review_open(&r) < 0)
+    if (review_open(&r, REVIEW_TO_PREPARE) < 0)
         return CLI_FAILED;
     int status = w->list ? list(&r, w->json, &page) : w->all ? revoke_path(&r, "", &page) : CLI_OK;
     for (; *paths; paths++)

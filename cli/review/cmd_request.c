@@ -74,7 +74,7 @@ int cmd_request(int argc, char **argv) {
     wg_autofree char *path = NULL;
     wg_autojson json_object *request = wg_request_new("request");
     wg_autojson json_object *reply = NULL;
-    if (review_open(&r) < 0 || cli_tree_path(r.root, argv[optind], &path) < 0 ||
+    if (review_open(&r, REVIEW_TO_PREPARE) < 0 || cli_tree_path(r.root, argv[optind], &path) < 0 ||
         build_request(request, argv[optind], argv[optind + 1], executable) != CLI_OK)
         return CLI_FAILED;
     wg_json_set_str(request, "path", path);

@@ -123,7 +123,7 @@ int cmd_status(int argc, char **argv) {
         return cli_fail("the sandbox sees only its own workspace; leave out --all");
 
     wg_autofree char *root = NULL;
-    if (!out.all && cli_workspace(&root) < 0)
+    if (!out.all && review_workspace(REVIEW_TO_LOOK_BACK, &root) < 0)
         return CLI_FAILED;
     int result = out.all ? report_on_all(&out) : report_on(root, &out);
     term_print(&out.page);

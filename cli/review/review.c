@@ -8,19 +8,27 @@ bool review_in_sandbox(void) {
     return socket && *socket;
 }
 
-int review_open(review *r) {
+int review_workspace(review_purpose purpose, char **root) {
+    wg_error error;
+    int result = wg_find_guarded_workspace(".", purpose == REVIEW_TO_PREPARE, root, &error);
+    if (result < 0)
+        cli_warn("%s", error.message);
+    return result;
+}
+
+int review_open(review *r, review_purpose purpose) {
     if (review_in_sandbox()) {
         cli_warn("only `wgctl status` works inside the sandbox; ask the user to run this command outside it");
         return -EPERM;
     }
-    int result = cli_workspace(&r->root);
+    int result = review_workspace(purpose, &r->root);
     if (result == 0)
         r->client = wg_client_new(r->root);
     return result;
 }
 
 int review_begin(review *r) {
-    int result = review_open(r);
+    int result = review_open(r, REVIEW_TO_LOOK_BACK);
     return result < 0 ? result : review_refresh(r);
 }
 

@@ -16,8 +16,15 @@ typedef struct review {
     json_object *status; /* the latest reply to "status" */
 } review;
 
-/* Opens the workspace of the current folder, and asks it nothing yet. Refuses within the sandbox. */
-int review_open(review *r);
+typedef enum review_purpose {
+    REVIEW_TO_LOOK_BACK, /* at what agents did, which only a workspace with a store knows */
+    REVIEW_TO_PREPARE,   /* a grant or a request, which may come before a workspace's first run */
+} review_purpose;
+
+/* The workspace of the current folder. */
+int review_workspace(review_purpose purpose, char **root);
+/* Opens that workspace, and asks it nothing yet. Refuses within the sandbox. */
+int review_open(review *r, review_purpose purpose);
 /* As review_open(), and fetches the status. */
 int review_begin(review *r);
 int review_refresh(review *r);

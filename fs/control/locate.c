@@ -74,6 +74,15 @@ static bool has_store(const char *root) {
     return exists(own, "format") || exists(system, "");
 }
 
+static bool is_served(const char *root) {
+    wg_autofree char *own = wg_store_path(root), *system = system_socket_path(root);
+    return exists(own, WG_SOCKET_NAME) || exists(system, "");
+}
+
+static bool is_guarded_or_repository(const char *folder) {
+    return has_store(folder) || exists(folder, ".git");
+}
+
 static bool go_up(char *folder) {
     char *slash = strrchr(folder, '/');
     bool has_parent = slash && slash != folder;
@@ -82,7 +91,18 @@ static bool go_up(char *folder) {
     return has_parent;
 }
 
-int wg_find_workspace(const char *folder, char **root, wg_error *error) {
+/* The nearest folder from `start` upwards that `fits`, or NULL. */
+static char *find_up(const char *start, bool (*fits)(const char *folder)) {
+    wg_autofree char *at = wg_strdup(start);
+    do {
+        if (fits(at))
+            return wg_take(at);
+    } while (go_up(at));
+    return NULL;
+}
+
+static int find_workspace(const char *folder, bool (*encloses)(const char *root), char **root,
+                          wg_error *error) {
     wg_autofree char *start = wg_streq(folder, ".") ? getcwd(NULL, 0) : realpath(folder, NULL);
     if (!start)
         return wg_fail(error, wg_errno(), "cannot find the folder '%s': %m", folder);
@@ -98,12 +118,18 @@ int wg_find_workspace(const char *folder, char **root, wg_error *error) {
         }
     } while (go_up(at));
 
-    memcpy(at, start, strlen(start) + 1);
-    bool found;
-    while (!(found = has_store(at) || exists(at, ".git")) && go_up(at))
-        ;
-    *root = found ? wg_take(at) : wg_take(start);
+    wg_autofree char *nearest = find_up(start, is_guarded_or_repository);
+    char *outer = nearest && encloses && !has_store(nearest) ? find_up(nearest, encloses) : NULL;
+    *root = outer ?: wg_take(nearest) ?: wg_take(start);
     return 0;
+}
+
+int wg_find_workspace(const char *folder, char **root, wg_error *error) {
+    return find_workspace(folder, NULL, root, error);
+}
+
+int wg_find_guarded_workspace(const char *folder, bool only_served, char **root, wg_error *error) {
+    return find_workspace(folder, only_served ? is_served : has_store, root, error);
 }
 
 typedef struct listing {

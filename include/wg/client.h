@@ -15,6 +15,9 @@ typedef struct wg_client wg_client;
 /* The workspace that `folder` belongs to: the one mounted there, or else the nearest folder upwards that has
  * a store or a `.git`, or else `folder` itself. */
 int wg_find_workspace(const char *folder, char **root, wg_error *error);
+/* The same, except that a repository without a store counts as part of the workspace around it, where its
+ * held changes are. With `only_served`, it does so only while that workspace has a daemon. */
+int wg_find_guarded_workspace(const char *folder, bool only_served, char **root, wg_error *error);
 /* The workspace that is mounted exactly at this real path, or NULL. */
 char *wg_mounted_workspace(const char *mountpoint);
 /* Adds the root of each workspace that has a store of this user's. */

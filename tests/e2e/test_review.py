@@ -30,6 +30,18 @@ class Mounted(Fixture):
         self.assertIn("Nothing waits", self.wgctl("status", "--exit-code").stdout)
         self.assertEqual(self.wgctl("diff").stdout, "")
 
+    def test_a_nested_repository_belongs_to_the_workspace(self) -> None:
+        self.plant("git init -q src; echo a >src/.envrc")
+        nested = self.ws / "src"
+        self.assertEqual(self.pending_paths(cwd=nested), ["src/.envrc"])
+        self.assertIn("src/.envrc", self.wgctl("log", ".envrc", cwd=nested).stdout)
+        self.wgctl("approve", ".envrc", cwd=nested)
+        self.host("test -e src/.envrc")
+        # A repository that has not been guarded yet can be given its own grants, unless a mount covers it.
+        self.wgctl("allow", "AGENTS.md", cwd=nested)
+        granted = [grant["path"] for grant in self.wgctl_json("allow", "--list")["grants"]]
+        self.assertEqual(granted, ["src/AGENTS.md"] if self.is_mounted() else [])
+
     def test_ids_and_paths_select(self) -> None:
         self.plant("echo a >.envrc; echo b >AGENTS.md; echo c >src/.envrc; echo d >src/AGENTS.md")
         self.wgctl("approve", self.id_of("AGENTS.md")[:6])
