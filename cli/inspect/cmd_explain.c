@@ -16,13 +16,6 @@ static const char help[] =
 static const char *const class_names[] = {
     [WG_PLAIN] = "plain", [WG_JUDGED] = "judged", [WG_GUARDED] = "guarded", [WG_PRIVATE] = "private"};
 
-static const char *const git_judges[WG_GITFILE_RERERE + 1] = {
-    [WG_GITFILE_HOOK] = "git-hook",       [WG_GITFILE_SAMPLE] = "git-sample",
-    [WG_GITFILE_CONFIG] = "git-config",   [WG_GITFILE_POINTER] = "git-pointer",
-    [WG_GITFILE_INDEX] = "git-index",     [WG_GITFILE_REF] = "git-ref",
-    [WG_GITFILE_REF_LIST] = "git-ref",    [WG_GITFILE_TODO] = "git-todo",
-    [WG_GITFILE_OPTIONS] = "git-options", [WG_GITFILE_RERERE] = "git-rerere"};
-
 typedef struct explainer {
     inspection workspace;
     wg_model *model;
@@ -75,20 +68,18 @@ static void explain(const explainer *e, const char *path, bool as_folder, json_o
     wg_verdict verdict = wg_exposure_verdict(&(wg_exposure){e->workspace.policy, e->model, tree, path, type});
     if (S_ISDIR(type) && verdict.git && verdict.class == WG_PLAIN)
         verdict.rule = wg_policy_rule(e->workspace.policy, "git-folder");
-    const char *judge = verdict.git ? git_judges[verdict.git] : verdict.judge;
+    const char *judge = verdict.git ? wg_gitdir_rule(e->workspace.policy, verdict.git)->name : verdict.judge;
+    /* All but four hooks are held whatever they say. */
+    if (verdict.git == WG_GITFILE_HOOK && verdict.class == WG_JUDGED)
+        verdict.class = WG_GUARDED;
 
     wg_json_set_str(out, "path", *path ? path : ".");
     wg_json_set_bool(out, "exists", found != 0);
-    /* All but four hooks are held whatever they say. */
-    wg_json_set_str(
-        out, "class",
-        class_names[verdict.git == WG_GITFILE_HOOK && verdict.class == WG_JUDGED ? WG_GUARDED
-                                                                                 : verdict.class]);
+    wg_json_set_str(out, "class", class_names[verdict.class]);
     inspect_describe(out, &verdict);
     wg_json_set_str(out, "origin", verdict.rule ? verdict.rule->origin : NULL);
     wg_json_set_bool(out, "locked", verdict.rule && verdict.rule->locked);
-    wg_json_set_str(out, "judge",
-                    verdict.class == WG_JUDGED && verdict.git != WG_GITFILE_HOOK ? judge : NULL);
+    wg_json_set_str(out, "judge", verdict.class == WG_JUDGED ? judge : NULL);
     wg_json_set_bool(out, "secret", is_secret(e, path, type));
     wg_json_set_bool(out, "promotes", !found && verdict.class == WG_PLAIN && can_promote(e, path, type));
     add_pending(e, path, out);

@@ -5,9 +5,6 @@
 #include "control.h"
 #include "wg/path.h"
 
-/* How long another wgctl may keep the store, or a daemon take to start or to leave. */
-#define PATIENCE_MS 60000
-
 struct wg_client {
     char *root;
     int socket;

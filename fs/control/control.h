@@ -7,6 +7,8 @@
 
 #define WG_SYSTEM_SOCKETS "/run/writeguard"
 #define WG_SOCKET_NAME "control"
+/* How long another wgctl may keep the store, or a daemon take to start or to leave. */
+#define PATIENCE_MS 60000
 
 /* locate.c */
 char *system_socket_path(const char *root);
@@ -29,8 +31,8 @@ runs *runs_new(void);
 void runs_free(runs *all);
 /* With `root` 0, the run has every process that no other run has. */
 void runs_add(runs *all, pid_t root, const char *id);
-/* Returns how many runs with a root are left. */
-size_t runs_remove(runs *all, const char *id);
+void runs_remove(runs *all, const char *id);
+/* How many runs have a root. */
 size_t runs_attached(runs *all);
 const char *runs_find(runs *all, pid_t pid);
 

@@ -11,7 +11,7 @@
 #include "control.h"
 #include "wg/path.h"
 
-#define PATIENCE_MS 60000
+#define START_MS 10000 /* for a review to let go of the store */
 
 /* The real path, without looking at the last part if that is a mount, which may be dead. */
 static char *real_mountpoint(const char *typed) {
@@ -195,7 +195,7 @@ static int start_once(const wg_mount_options *options, wg_error *error) {
 
 int wg_daemon_start(const wg_mount_options *options, wg_error *error) {
     int r;
-    for (int64_t deadline = wg_now_ms() + PATIENCE_MS / 6;
+    for (int64_t deadline = wg_now_ms() + START_MS;
          (r = start_once(options, error)) == -EAGAIN && wg_now_ms() < deadline;)
         usleep(20000);
     return r == -EAGAIN ? -EBUSY : r;
@@ -206,7 +206,9 @@ int wg_daemon_stop(const char *typed, bool lazy, wg_error *error) {
                      *root = mountpoint ? wg_mounted_workspace(mountpoint) : NULL;
     if (!root)
         return wg_fail(error, -EINVAL,
-                       "no workspace is mounted on '%s'; `wgctl status --all` lists the mountpoints", typed);
+                       "no workspace is mounted on '%s'; `findmnt -t fuse." WG_FILE_SYSTEM
+                       "` lists the mountpoints",
+                       typed);
     if (is_dead(mountpoint))
         return wg_unmount(mountpoint, true, error);
 

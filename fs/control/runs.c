@@ -36,21 +36,23 @@ void runs_add(runs *all, pid_t root, const char *id) {
     pthread_mutex_unlock(&all->lock);
 }
 
-size_t runs_remove(runs *all, const char *id) {
-    size_t kept = 0, attached = 0;
+void runs_remove(runs *all, const char *id) {
+    size_t kept = 0;
     pthread_mutex_lock(&all->lock);
     for (size_t i = 0; i < all->count; i++)
-        if (all->each[i].id != id) {
-            attached += all->each[i].root != 0;
+        if (all->each[i].id != id)
             all->each[kept++] = all->each[i];
-        }
     all->count = kept;
     pthread_mutex_unlock(&all->lock);
-    return attached;
 }
 
 size_t runs_attached(runs *all) {
-    return runs_remove(all, NULL);
+    size_t attached = 0;
+    pthread_mutex_lock(&all->lock);
+    for (size_t i = 0; i < all->count; i++)
+        attached += all->each[i].root != 0;
+    pthread_mutex_unlock(&all->lock);
+    return attached;
 }
 
 static const char *rooted_at(const runs *all, pid_t root) {

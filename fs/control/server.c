@@ -9,7 +9,7 @@
 #include "wg/path.h"
 
 #define MOST_CONNECTIONS 256
-#define MOST_PER_USER 32 /* of those who may not decide, so that an approver always gets through */
+#define MOST_PER_USER 32 /* of those who may not decide, so that one user cannot keep the others out */
 #define REQUEST_LIMIT (128 * WG_MIB)
 
 typedef struct connection {
@@ -104,7 +104,8 @@ static void detach(connection *c, json_object *reply) {
     wg_json_set_int(reply, "pending", (int64_t)wg_count_pending(daemon->workspace, &c->caller));
     wg_workspace_end_run(daemon->workspace, c->caller.actor.run, reply);
     pthread_mutex_lock(&daemon->attaching);
-    if (runs_remove(daemon->runs, wg_take(c->caller.actor.run)) == 0 && daemon->temporary) {
+    runs_remove(daemon->runs, wg_take(c->caller.actor.run));
+    if (runs_attached(daemon->runs) == 0 && daemon->temporary) {
         c->waits = true;
         daemon_stop(daemon);
     }

@@ -6,6 +6,11 @@
 
 #define CONFIG_NOWHERE SIZE_MAX
 
+/* Git's spaces lack the form feed and the vertical tab. */
+static inline bool is_blank(int c) {
+    return c == ' ' || c == '\t' || c == '\r';
+}
+
 /* A section header or an entry, in the order of the file. */
 typedef struct config_item {
     wg_gitconfig_entry *entry; /* NULL for a header */

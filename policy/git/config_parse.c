@@ -17,11 +17,7 @@ typedef struct scanner {
     config_file *file;
 } scanner;
 
-/* Git's character classes ignore the locale, and its spaces lack the form feed and the vertical tab. */
-static bool is_blank(int c) {
-    return c == ' ' || c == '\t' || c == '\r';
-}
-
+/* Git's character classes ignore the locale. */
 static bool is_letter(int c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }

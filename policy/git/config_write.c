@@ -12,10 +12,6 @@ typedef struct writer {
     bool open;          /* the output ends in a continuation */
 } writer;
 
-static bool is_blank(char c) {
-    return c == ' ' || c == '\t' || c == '\r';
-}
-
 /* An item's bytes, widened to whole lines where it has them to itself. */
 static size_t line_begin(const config_file *file, const config_item *item) {
     size_t at = item->begin;
