@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "../review/review.h"
 #include "inspect.h"
 #include "wg/judge.h"
 #include "wg/path.h"
@@ -19,7 +20,7 @@ static const char *const class_names[] = {
 typedef struct explainer {
     inspection workspace;
     wg_model *model;
-    json_object *status; /* NULL if the workspace has no store */
+    json_object *status; /* NULL if it could not be had */
 } explainer;
 
 static void explainer_clear(explainer *e) {
@@ -110,10 +111,14 @@ static void render_answer(term_page *page, const wg_policy *policy, json_object 
     render_effect(page, answer, deny);
     if (secret)
         term_line(page, 2, TERM_PLAIN, "%s", wg_policy_rule(policy, "secret")->why);
-    if (*wg_json_str(answer, "why"))
+    /* A plain path has a rule in two cases: it is git's own data, or the rule was lifted for it. */
+    const char *rule = wg_json_str(answer, "rule");
+    bool lifted = wg_streq(wg_json_str(answer, "class"), "plain") &&
+                  !wg_is_one_of(rule, "git-data git-lock git-folder");
+    if (*wg_json_str(answer, "why") && !lifted)
         term_line(page, 2, TERM_PLAIN, "%s", wg_json_str(answer, "why"));
-    if (*wg_json_str(answer, "rule"))
-        term_line(page, 2, TERM_FAINT, "rule %s, from %s%s", wg_json_str(answer, "rule"),
+    if (*rule)
+        term_line(page, 2, TERM_FAINT, "%srule %s, from %s%s", lifted ? "an exception to " : "", rule,
                   wg_json_str(answer, "origin"), wg_json_bool(answer, "locked") ? ", locked" : "");
     inspect_render_chain(page, 2, answer);
     WG_JSON_EACH(id, wg_json_get(answer, "pending"))
@@ -121,12 +126,25 @@ static void render_answer(term_page *page, const wg_policy *policy, json_object 
                   json_object_get_string(id));
 }
 
-/* The explanation stands without the store, so a failure here is only a warning. */
-static json_object *ask_status(const char *root) {
-    wg_autoptr(wg_client) client = wg_client_new(root);
-    json_object *status = NULL;
-    cli_call(client, wg_request_new("status"), &status);
-    return status;
+/* The explanation stands without the status, so a failure to get that is only a warning. */
+static int explainer_open(explainer *e) {
+    int result = review_workspace(REVIEW_TO_PREPARE, &e->workspace.root);
+    if (result < 0)
+        return result;
+    wg_autoptr(wg_client) client = wg_client_new(e->workspace.root);
+    wg_autojson json_object *request = wg_request_new("status");
+    wg_auto(wg_strv) flags = {0};
+    wg_error error;
+    int asked = wg_client_call(client, request, &e->status, &error);
+    wg_client_rest(client);
+    wg_json_strv(e->status, "flags", &flags);
+    if ((result = inspection_open(&e->workspace, &flags)) < 0)
+        return result;
+    if (asked < 0)
+        cli_warn("%s", error.message);
+    e->model = wg_model_new(e->workspace.policy, &e->workspace.disk->tree);
+    wg_model_scan(e->model, "");
+    return 0;
 }
 
 static int explain_typed(const explainer *e, const char *typed, json_object *answers) {
@@ -142,11 +160,8 @@ static int explain_typed(const explainer *e, const char *typed, json_object *ans
 
 static int explain_all(char **typed, bool json) {
     wg_auto(explainer) e = {0};
-    if (inspection_open(&e.workspace) < 0)
+    if (explainer_open(&e) < 0)
         return CLI_FAILED;
-    e.model = wg_model_new(e.workspace.policy, &e.workspace.disk->tree);
-    wg_model_scan(e.model, "");
-    e.status = ask_status(e.workspace.root);
 
     int status = CLI_OK;
     wg_autojson json_object *report = json_object_new_object();

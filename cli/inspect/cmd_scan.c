@@ -65,7 +65,7 @@ static void render_report(json_object *report) {
 
 static int scan(const char *revision, bool json, bool exit_code) {
     wg_auto(inspection) workspace = {0};
-    if (inspection_open(&workspace) < 0)
+    if (cli_workspace(&workspace.root) < 0 || inspection_open(&workspace, NULL) < 0)
         return CLI_FAILED;
     wg_autojson json_object *report = json_object_new_object();
     wg_json_set_str(report, "workspace", workspace.root);

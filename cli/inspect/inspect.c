@@ -1,10 +1,8 @@
 #include "inspect.h"
 
-int inspection_open(inspection *workspace) {
+int inspection_open(inspection *workspace, const wg_strv *flags) {
     wg_error error;
-    int result = cli_workspace(&workspace->root);
-    if (result >= 0)
-        result = cli_policy(workspace->root, NULL, &workspace->policy);
+    int result = cli_policy(workspace->root, flags, &workspace->policy);
     if (result >= 0 && (result = wg_disk_open(workspace->root, &workspace->disk, &error)) < 0)
         cli_warn("%s", error.message);
     return result;

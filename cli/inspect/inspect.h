@@ -12,8 +12,8 @@ typedef struct inspection {
     wg_disk *disk;
 } inspection;
 
-/* Prints what went wrong and returns a negative errno. */
-int inspection_open(inspection *workspace);
+/* Opens `workspace->root`; `flags` may be NULL. Prints what went wrong and returns a negative errno. */
+int inspection_open(inspection *workspace, const wg_strv *flags);
 void inspection_clear(inspection *workspace);
 
 /* Adds "rule", "why", "danger" and "chain" to `object`. */

@@ -129,11 +129,14 @@ static void render_record(term_page *page, json_object *record) {
     term_hang(page, NULL);
     add_member(page, record, "path", "", "");
     add_member(page, record, "target", " -> ", "");
-    add_member(page, record, "detail", "  ", "");
+    /* A hold is logged once it has settled, when its writer may be gone, so `detail` has the command. */
+    bool held = wg_is_one_of(wg_json_str(record, "kind"), "hold request");
+    if (!held)
+        add_member(page, record, "detail", "  ", "");
     add_member(page, record, "count", ": ", "");
     add_member(page, record, "rule", "  [", "]");
     add_member(page, record, wg_json_get(record, "user") ? "user" : "uid", "  by ", "");
-    add_process(page, wg_json_str(record, "process"));
+    add_process(page, wg_json_str(record, held ? "detail" : "process"));
     term_end(page);
 }
 

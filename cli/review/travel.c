@@ -12,7 +12,9 @@ static int check(const review *r, int store, json_object *findings, wg_error *er
     wg_autoptr(wg_policy) policy = NULL;
     wg_autoptr(wg_disk) host = NULL;
     wg_policy_sources_default(&sources, r->root);
+    wg_json_strv(r->status, "flags", &sources.flags);
     int result = wg_policy_load(&sources, &policy, error);
+    wg_strv_clear(&sources.flags);
     if (result >= 0)
         result = wg_disk_open(r->root, &host, error);
     if (result >= 0)

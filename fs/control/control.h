@@ -41,6 +41,7 @@ typedef struct daemon_state {
     wg_workspace *workspace;
     wg_mount *mount;
     runs *runs;
+    const wg_strv *flags; /* the last layer of its policy */
     bool temporary;
     int wake; /* an eventfd for the main thread */
     atomic_bool busy, sleeping, stopping, has_garbage;

@@ -114,6 +114,7 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
 int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const wg_error *), void *data) {
     wg_autoclose int signals = open_signals(), wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     daemon_state daemon = {.runs = runs_new(),
+                           .flags = &options->flags,
                            .temporary = options->temporary,
                            .wake = wake,
                            .attaching = PTHREAD_MUTEX_INITIALIZER};

@@ -151,6 +151,8 @@ static int answer(connection *c, json_object *request, json_object *reply, wg_er
         return 0;
     }
     int r = wg_serve(daemon->workspace, &c->caller, request, reply, error);
+    if (wg_streq(op, "status"))
+        wg_json_set_strv(reply, "flags", daemon->flags);
     wg_mount_flush(daemon->mount); /* when the command returns, the agent sees what it did */
     return r;
 }

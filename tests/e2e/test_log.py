@@ -41,6 +41,13 @@ class Log(Fixture):
             self.assertEqual([record["kind"] for record in records], ["hold", decision])
             self.assertTrue(all(record["rule"] for record in records))
 
+    def test_a_hold_names_its_command_once_and_briefly(self) -> None:
+        self.mount()
+        self.call(["sh", "-c", f"echo a >.envrc; : {'long ' * 20} end"], cwd=self.mnt)
+        self.pending()
+        line = self.wgctl("log", "--kind", "hold").stdout
+        self.assertEqual((line.count("sh -c echo"), line.count(" end")), (1, 0))
+
     def test_run_and_time_filters(self) -> None:
         for name in "ab":
             self.mount()

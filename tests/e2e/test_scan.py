@@ -181,3 +181,16 @@ class Explain(Inspecting):
         self.agent("echo true >.envrc")
         self.assertEqual(self.explain(".envrc")["pending"], [self.pending()[0]["id"]])
         self.assertEqual(self.explain("README.md")["pending"], [])
+
+    def test_it_goes_by_the_flags_of_the_mount(self) -> None:
+        self.mount("--profile", "strict")
+        self.assertEqual(self.explain("Makefile")["class"], "guarded")
+        self.agent("echo a >Makefile; git add Makefile")
+        status = self.wgctl_json("status")
+        self.assertEqual([finding["paths"] for finding in status["history"]], [["Makefile"]])
+        self.assertNotIn("flags", status)
+
+    def test_an_exception_is_named_as_one(self) -> None:
+        text = self.wgctl("explain", ".claude/plans/a.md").stdout
+        self.assertIn("exception to rule claude", text)
+        self.assertNotIn("runs these hooks", text)
