@@ -21,8 +21,10 @@ policy once, when it starts.
 # SYNTAX
 
 A file is UTF-8, or UTF-16 with a byte order mark, with any kind of line end. It
-holds *[headings]* and *key = value* lines. Headings, keys and keywords may be
-in any letter case. Lines before the first heading belong to *[policy]*.
+holds *[headings]* and *key = value* lines, where a colon does as well as *=*.
+Headings, keys and keywords may be in any letter case. Lines before the first
+heading belong to *[policy]*. Except on a line of comment, a no-break space or an invisible
+character is an error.
 
 A word that starts with *#* or *;* starts a comment. The values of *why* and
 *notify* are text: there a *#* stays, and a *;* after a space is an error, since

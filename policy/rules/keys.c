@@ -249,6 +249,13 @@ static const key_spec keys[] = {
     {"private-untracked", IN_RULE, add_patterns, WG_DO_PRIVATE_UNTRACKED},
 };
 
+bool wg_keys_has(const char *name) {
+    for (size_t i = 0; i < WG_COUNT(keys); i++)
+        if (wg_streq(keys[i].name, name))
+            return true;
+    return false;
+}
+
 void wg_keys_lockable(wg_strv *names) {
     for (size_t i = 0; i < WG_COUNT(keys); i++)
         if ((keys[i].traits & (IN_POLICY | TIGHTENS)) == IN_POLICY && keys[i].apply != add_locks)

@@ -110,7 +110,7 @@ static int read_layer(const char *file, bool follow, wg_ini *ini, wg_error *erro
                        WG_INI_LIMIT / WG_KIB);
     if (r < 0)
         return wg_fail(error, r, "%s: cannot read the policy: %s", file, strerror(-r));
-    return wg_ini_parse(file, wg_buf_str(&text), text.len, ini, error);
+    return wg_ini_parse(file, wg_buf_str(&text), text.len, wg_keys_has, ini, error);
 }
 
 static void read_flags(const wg_strv *flags, wg_ini *ini) {
@@ -134,7 +134,7 @@ static int apply_file(wg_loader *loader, const char *file, const wg_ini *ini) {
 
 static int apply_builtin(wg_loader *loader, const wg_builtin *builtin) {
     wg_auto(wg_ini) ini = {0};
-    return wg_ini_parse(builtin->name, builtin->text, strlen(builtin->text), &ini, loader->error)
+    return wg_ini_parse(builtin->name, builtin->text, strlen(builtin->text), wg_keys_has, &ini, loader->error)
                ?: apply_file(loader, builtin->name, &ini);
 }
 

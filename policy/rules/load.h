@@ -38,6 +38,7 @@ int wg_sections_apply(wg_loader *loader, const wg_ini *ini);
 extern const char *const wg_profile_names[];
 /* Applies a line of [policy], or of [rule] if the loader has one. */
 int wg_keys_apply(wg_loader *loader, const wg_ini_entry *entry);
+bool wg_keys_has(const char *name);
 /* Adds the keys of [policy] that `lock` can name. */
 void wg_keys_lockable(wg_strv *names);
 

@@ -13,6 +13,7 @@
 
 typedef struct reader {
     wg_ini *ini;
+    bool (*is_key)(const char *word);
     wg_error *error;
     char *rest; /* NULL past the last line */
     unsigned line;
@@ -60,19 +61,30 @@ static int check_characters(const char *line, wg_error *error) {
     return 0;
 }
 
+/* A comment may hold any bytes, but for those after which an editor would show a new line. */
+static int check_comment(const char *line, wg_error *error) {
+    if (strpbrk(line, "\v\f") || strstr(line, "\u2028") || strstr(line, "\u2029"))
+        return wg_fail(error, -EINVAL, "the comment has a line break that only some editors show; retype it");
+    return 0;
+}
+
 static wg_ini_entry *last_entry(const wg_ini *ini) {
     wg_ini_section *section = &ini->sections[ini->count - 1];
     return section->count ? &section->entries[section->count - 1] : NULL;
 }
 
-/* Indented beyond the key above, and not a key itself: "host:443" continues a value, "mode: deny" does not.
- */
+/* Indented beyond the key above, and not a key itself: "host:443" continues a value, but neither
+ * "mode: deny" nor "danger:3" does. */
 static bool is_continuation(const reader *in, const char *text, size_t indent) {
     if (!last_entry(in->ini) || indent <= in->indent || *text == '[')
         return false;
-    const char *after = text + strcspn(text, WG_BLANKS "=:");
-    after += strspn(after, WG_BLANKS);
-    return *after != '=' && (*after != ':' || (after[1] >= '0' && after[1] <= '9'));
+    size_t length = strcspn(text, WG_BLANKS "=:");
+    const char *after = text + length + strspn(text + length, WG_BLANKS);
+    if (*after != ':')
+        return *after != '=';
+    wg_autofree char *word = wg_strndup(text, length);
+    wg_ini_lower(word);
+    return text[length] == ':' && after[1] >= '0' && after[1] <= '9' && !in->is_key(word);
 }
 
 /* These two return how much of the line inih gets. */
@@ -112,11 +124,10 @@ static char *read_line(char *out, int room, void *data) {
         const char *line = next_line(in);
         size_t indent = strspn(line, WG_BLANKS);
         const char *text = line + indent;
-        if (!*text || strchr(";#", *text))
+        bool says_nothing = !*text || strchr(";#", *text);
+        in->result = (says_nothing ? check_comment : check_characters)(text, in->error);
+        if (says_nothing || in->result < 0)
             continue;
-        in->result = check_characters(text, in->error);
-        if (in->result < 0)
-            break;
         if (is_continuation(in, text, indent)) {
             wg_strv_add(&last_entry(in->ini)->lines, text);
             continue;
@@ -180,7 +191,8 @@ static int decode(const char *data, size_t len, wg_buf *text) {
     return converted == (size_t)-1 ? -EILSEQ : 0;
 }
 
-int wg_ini_parse(const char *file, const char *data, size_t len, wg_ini *ini, wg_error *error) {
+int wg_ini_parse(const char *file, const char *data, size_t len, bool (*is_key)(const char *word),
+                 wg_ini *ini, wg_error *error) {
     wg_auto(wg_buf) text = {0};
     if (decode(data, len, &text) < 0 || strlen(text.data) != text.len) {
         unsigned line = 1;
@@ -191,7 +203,7 @@ int wg_ini_parse(const char *file, const char *data, size_t len, wg_ini *ini, wg
     }
 
     wg_error cause = {"the INI parser failed"};
-    reader in = {.ini = ini, .error = &cause, .rest = text.data};
+    reader in = {.ini = ini, .is_key = is_key, .error = &cause, .rest = text.data};
     add_section(ini, "policy", 1);
     if (ini_parse_stream(read_line, &in, handle, &in) != 0 || in.result < 0)
         return wg_fail(error, -EINVAL, "%s:%u: %s", file, in.line, cause.message);

@@ -25,8 +25,10 @@ typedef struct wg_ini {
     size_t count;
 } wg_ini;
 
-/* Reads UTF-8, or UTF-16 with a byte order mark. An error starts with "file:line: ". */
-int wg_ini_parse(const char *file, const char *data, size_t len, wg_ini *ini, wg_error *error);
+/* Reads UTF-8, or UTF-16 with a byte order mark. An error starts with "file:line: ". `is_key` is asked about
+ * the start of an indented "word:1", which could as well be a host and its port. */
+int wg_ini_parse(const char *file, const char *data, size_t len, bool (*is_key)(const char *word),
+                 wg_ini *ini, wg_error *error);
 void wg_ini_clear(wg_ini *ini);
 
 /* Three readings of a value. A `;` or `#` that begins a word, outside quotes, starts a comment. */

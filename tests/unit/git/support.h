@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "../dice.h"
 #include "../harness.h"
 #include "wg/path.h"
 #include "wg/policy.h"
@@ -44,11 +45,3 @@ static inline void find_gits(wg_strv *gits) {
     }
     ck_assert_msg(gits->count > 0, "these tests need git");
 }
-
-/* Seeded, so that a failure repeats. */
-static inline size_t roll(uint64_t *state, size_t sides) {
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (size_t)(*state >> 33) % sides;
-}
-
-#define PICK(state, array) ((array)[roll((state), WG_COUNT(array))])

@@ -1,1 +1,1 @@
-unit_tests += ['rules/glob', 'rules/layers', 'rules/match', 'rules/syntax']
+unit_tests += ['rules/glob', 'rules/layers', 'rules/match', 'rules/saved', 'rules/syntax']
