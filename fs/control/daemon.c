@@ -49,8 +49,9 @@ static void give_up_unless_attached(daemon_state *daemon) {
 static void tend_until_stopped(daemon_state *daemon, server *control, int signals) {
     int64_t deadline = daemon->temporary ? wg_now_ms() + FIRST_RUN_MS : 0;
     for (bool more = true; !daemon->stopping;) {
-        daemon->sleeping = !more;
+        daemon->sleeping = true; /* first, or a request in between would go unnoticed */
         more = atomic_exchange(&daemon->busy, false) || more;
+        daemon->sleeping = !more;
         struct pollfd fds[] = {{server_socket(control), POLLIN},
                                {signals, POLLIN},
                                {daemon->wake, POLLIN},
