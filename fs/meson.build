@@ -26,6 +26,7 @@ fs_sources = files(
   'guard/guise.c',
   'guard/hardlinks.c',
   'guard/hold.c',
+  'guard/keep_ahead.c',
   'guard/link.c',
   'guard/memory.c',
   'guard/move_folder.c',

@@ -29,56 +29,63 @@ static double lifetime(const wg_mount *mount, pace how, const struct stat *st) {
     return st && S_ISREG(st->st_mode) && st->st_nlink > 1 && how == STEADY ? WHILE_ALIASED : UNTIL_TOLD;
 }
 
-/* Git replaces such a file while others read it. A descriptor keeps the old one readable, and keeps the disk
- * from giving its inode number to the next. */
-static int look_up_volatile(wg_mount *mount, fuse_ino_t parent, const char *path,
-                            struct fuse_entry_param *entry) {
-    wg_blob blob;
-    wg_autoclose int fd = wg_view_open(mount->workspace, path, &entry->attr, &blob);
-    if (fd < 0)
-        return fd;
-    node_state state;
-    entry->ino = nodes_found(mount->nodes, parent, wg_path_name(path), &entry->attr);
-    if (S_ISREG(entry->attr.st_mode) && nodes_state(mount->nodes, entry->ino, &state) && !state.has_backing) {
-        wg_autoptr(backing) file = backing_new(wg_take_fd(&fd), FOR_ATTRIBUTES, blob);
-        nodes_keep(mount->nodes, entry->ino, file);
-    }
-    return 0;
-}
-
-int look_up(wg_mount *mount, fuse_ino_t parent, int folder, const char *path,
-            struct fuse_entry_param *entry) {
-    pace how = pace_of(mount, path);
-    *entry = (struct fuse_entry_param){0};
-    int r = how == VOLATILE ? look_up_volatile(mount, parent, path, entry)
-                            : wg_view_stat_in(mount->workspace, folder, path, &entry->attr);
-    if (r < 0) {
-        entry->entry_timeout = how == STEADY ? lifetime(mount, how, NULL) : 0;
-        return r;
-    }
-    if (how != VOLATILE)
-        entry->ino = nodes_found(mount->nodes, parent, wg_path_name(path), &entry->attr);
+static int enter(wg_mount *mount, const search *s, pace how, struct fuse_entry_param *entry) {
+    entry->ino = nodes_found(mount->nodes, s->parent, wg_path_name(s->path), &entry->attr, s->is_sure);
     entry->entry_timeout = lifetime(mount, how, NULL);
     entry->attr_timeout = lifetime(mount, how, &entry->attr);
-    return 0;
+    return entry->ino ? 0 : -ESTALE;
+}
+
+/* Git replaces such a file while others read it. A descriptor keeps the old one readable, and keeps the disk
+ * from giving its inode number to the next. */
+static int look_up_volatile(wg_mount *mount, const search *s, struct fuse_entry_param *entry) {
+    wg_auto(wg_found) found;
+    int r = wg_view_find(mount->workspace, s->path, &found);
+    entry->attr = found.st;
+    if (r == 0 && (r = enter(mount, s, VOLATILE, entry)) == 0 && S_ISREG(found.st.st_mode))
+        keep_open(mount, entry->ino, s->path, &found);
+    return r;
+}
+
+int look_up(wg_mount *mount, const search *s, struct fuse_entry_param *entry) {
+    pace how = pace_of(mount, s->path);
+    *entry = (struct fuse_entry_param){0};
+    if (how == VOLATILE)
+        return look_up_volatile(mount, s, entry);
+    int r = s->file >= 0 ? wg_sys(fstat(s->file, &entry->attr))
+                         : wg_view_stat_in(mount->workspace, s->folder, s->path, &entry->attr);
+    if (r < 0 && how == STEADY)
+        entry->entry_timeout = lifetime(mount, how, NULL);
+    return r < 0 ? r : enter(mount, s, how, entry);
+}
+
+static int look_up_name(wg_txn *txn, wg_mount *mount, fuse_ino_t parent, const char *name,
+                        struct fuse_entry_param *entry) {
+    wg_autofree char *path = NULL;
+    if (nodes_path(mount->nodes, parent, name, &path) < 0)
+        return -ENOENT;
+    int r = look_up(mount, &(search){parent, path, -1, -1, .is_sure = txn->level > WG_SHARED}, entry);
+    if (r == -ENOENT && wg_view_is_secret(mount->workspace, path)) {
+        txn->actor.run = mount->hooks.run_of(mount->hooks.data, txn->actor.pid);
+        wg_view_refuse_secret(txn, path);
+    }
+    return r == -ESTALE ? ask_alone(txn) : r;
 }
 
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name) {
     wg_mount *mount = mount_of(req);
-    struct fuse_entry_param entry = {0};
-    wg_autofree char *path = NULL;
+    struct fuse_entry_param entry;
     wg_auto(wg_txn) txn;
     begin_reading(&txn, req);
-    int r = nodes_path(mount->nodes, parent, name, &path);
-    if (r == 0 && (r = look_up(mount, parent, -1, path, &entry)) == -ENOENT &&
-        wg_view_is_secret(mount->workspace, path)) {
-        txn.actor.run = mount->hooks.run_of(mount->hooks.data, txn.actor.pid);
-        wg_view_refuse_secret(&txn, path);
-    }
+    int r;
+    do {
+        entry = (struct fuse_entry_param){0};
+        r = look_up_name(&txn, mount, parent, name, &entry);
+    } while (wg_txn_retries(&txn, r));
     wg_txn_clear(&txn);
 
     if (r < 0 && (r != -ENOENT || entry.entry_timeout == 0))
-        reply_status(req, path ? r : -ENOENT);
+        reply_status(req, r);
     else if (fuse_reply_entry(req, &entry) < 0 && entry.ino)
         nodes_forget(mount->nodes, entry.ino, 1);
 }
@@ -108,17 +115,22 @@ static int get_nameless_attributes(wg_mount *mount, const node_state *state, str
     return 0;
 }
 
-int get_attributes(wg_mount *mount, fuse_ino_t id, struct stat *st, double *timeout) {
-    node_state state;
+static int get_attributes(wg_txn *txn, wg_mount *mount, fuse_ino_t id, struct stat *st, double *timeout) {
+    node_state state, named;
     wg_autofree char *path = NULL;
     *timeout = 0;
     if (!nodes_state(mount->nodes, id, &state))
         return -ESTALE;
-    int r = nodes_path(mount->nodes, id, NULL, &path);
-    if (r == 0)
-        r = wg_view_stat(mount->workspace, path, st);
-    if (r == -ESTALE || r == -ENOENT || (r == 0 && !nodes_is_same(&state, st)))
+    if (!mount->exact && state.parent && state.has_backing && stat_if_plain(mount, id, st)) {
+        nodes_note(mount->nodes, id, st);
+        *timeout = UNTIL_TOLD;
+        return 0;
+    }
+    if (nodes_path(mount->nodes, id, NULL, &path) < 0)
         return get_nameless_attributes(mount, &state, st);
+    int r = wg_view_stat(mount->workspace, path, st);
+    if (r == -ENOENT || (r == 0 && !is_file_of(mount, id, path, st, &named)))
+        return ask_alone(txn) == WG_RETRY ? WG_RETRY : get_nameless_attributes(mount, &state, st);
     if (r != 0)
         return r;
     nodes_note(mount->nodes, id, st);
@@ -130,7 +142,9 @@ static void reply_attributes(fuse_req_t req, wg_txn *txn, fuse_ino_t id, int res
     struct stat st;
     double timeout;
     if (result == 0)
-        result = get_attributes(mount_of(req), id, &st, &timeout);
+        do
+            result = get_attributes(txn, mount_of(req), id, &st, &timeout);
+        while (wg_txn_retries(txn, result));
     wg_txn_clear(txn);
     if (result != 0)
         reply_status(req, result);

@@ -33,28 +33,71 @@ static int widen(wg_mount *mount, fuse_ino_t id, access_level access, backing **
     return 0;
 }
 
-/* Opens what the view has at the node's name, if that is still the node's file. */
-static int locate(wg_mount *mount, fuse_ino_t id, const char *path, struct stat *st, backing **out) {
-    node_state state;
-    wg_blob blob;
-    wg_autoclose int fd = wg_view_open(mount->workspace, path, st, &blob);
-    if (fd < 0 || !nodes_state(mount->nodes, id, &state) || !nodes_is_same(&state, st))
-        return fd < 0 && fd != -ENOENT ? fd : -ESTALE;
-    if (state.ino != st->st_ino && !state.adopts)
-        forget_content(mount->notifier, id);
-    nodes_note(mount->nodes, id, st);
-    return open_as(mount, wg_take_fd(&fd), FOR_ATTRIBUTES, blob, out);
+int ask_alone(wg_txn *txn) {
+    return wg_txn_need(txn, WG_EXCLUSIVE) < 0 ? WG_RETRY : -ESTALE;
 }
 
-int open_to_read(wg_mount *mount, fuse_ino_t id, access_level access, backing **out) {
-    if (!(*out = nodes_backing(mount->nodes, id))) {
-        struct stat st;
-        wg_autofree char *path = NULL;
-        int r = nodes_path(mount->nodes, id, NULL, &path);
-        if (r < 0 || (r = locate(mount, id, path, &st, out)) < 0)
-            return r;
-    }
-    return widen(mount, id, access, out);
+bool is_file_of(wg_mount *mount, fuse_ino_t id, const char *path, const struct stat *st, node_state *state) {
+    return nodes_at(mount->nodes, path, state) && state->id == id && nodes_is_same(state, st);
+}
+
+/* Takes what was found at `path`, if that is still the node's file. */
+static int adopt(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found, access_level access,
+                 backing **out) {
+    node_state state;
+    if (!is_file_of(mount, id, path, &found->st, &state))
+        return -ESTALE;
+    if (state.ino != found->st.st_ino && !state.adopts)
+        forget_content(mount->notifier, id);
+    nodes_note(mount->nodes, id, &found->st);
+    *out = backing_new(wg_take_fd(&found->fd), access, found->blob);
+    return 0;
+}
+
+/* Opens what the view has at the node's name, for `access` if that is no more work. */
+static int locate(wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *path, access_level access,
+                  struct stat *st, backing **out) {
+    wg_auto(wg_found) found = {.fd = -1};
+    bool is_readable = access == FOR_READING && wg_view_find_readable(mount->workspace, path, &found);
+    int r = is_readable ? 0 : wg_view_find(mount->workspace, path, &found);
+    *st = found.st;
+    if (r == 0)
+        r = adopt(mount, id, path, &found, is_readable ? FOR_READING : FOR_ATTRIBUTES, out);
+    return r == -ENOENT || r == -ESTALE ? ask_alone(txn) : r;
+}
+
+static int try_to_open(wg_txn *txn, wg_mount *mount, fuse_ino_t id, access_level access, backing **out) {
+    if ((*out = nodes_backing(mount->nodes, id)))
+        return 0;
+    struct stat st;
+    wg_autofree char *path = NULL;
+    if (nodes_path(mount->nodes, id, NULL, &path) < 0)
+        return ask_alone(txn);
+    int r = locate(txn, mount, id, path, access, &st, out);
+    if (r == 0 && (*out)->access == FOR_READING)
+        nodes_keep(mount->nodes, id, *out);
+    return r;
+}
+
+int open_to_read(wg_txn *txn, wg_mount *mount, fuse_ino_t id, access_level access, backing **out) {
+    int r;
+    do
+        r = try_to_open(txn, mount, id, access, out);
+    while (wg_txn_retries(txn, r));
+    return r < 0 ? r : widen(mount, id, access, out);
+}
+
+void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found) {
+    wg_autoptr(backing) file = nodes_backing(mount->nodes, id);
+    if (!file && adopt(mount, id, path, found, FOR_ATTRIBUTES, &file) == 0)
+        nodes_keep(mount->nodes, id, file);
+}
+
+bool stat_if_plain(wg_mount *mount, fuse_ino_t id, struct stat *st) {
+    wg_autoptr(backing) file =
+        wg_workspace_is_watched(mount->workspace) ? nodes_backing(mount->nodes, id) : NULL;
+    return file && wg_gate_knows_plain(mount->workspace, &file->pass) && fstat(file->fd, st) == 0 &&
+           st->st_nlink == 1;
 }
 
 /* A file that has lost its name may be one that the host still trusts, or that undo has kept. Unless it is
@@ -102,29 +145,30 @@ int editing_begin(wg_txn *txn, editing *e, access_level access) {
 
     /* A descriptor is only as good as the news of the host's renames. */
     wg_change *change = &e->change;
-    int r = 0;
-    if (wg_workspace_is_watched(mount->workspace) && (e->file = nodes_backing(mount->nodes, e->id)))
-        r = wg_sys(fstat(e->file->fd, &change->st));
-    else if ((r = locate(mount, e->id, e->path, &change->st, &e->file)) == -ESTALE) {
+    change->path = e->path;
+    e->file = wg_workspace_is_watched(mount->workspace) ? nodes_backing(mount->nodes, e->id) : NULL;
+    if (e->file && e->file->access >= access && wg_gate_honours(txn, &e->file->pass))
+        return 0;
+    int r = e->file ? wg_sys(fstat(e->file->fd, &change->st))
+                    : locate(txn, mount, e->id, e->path, FOR_ATTRIBUTES, &change->st, &e->file);
+    if (r == -ESTALE) {
         free(wg_take(e->path));
         return edit_nameless(txn, e, access);
     }
     if (r < 0)
         return r;
 
-    change->path = e->path;
-    change->recorded = txn->actor.run && e->file->recorded_run == txn->actor.run;
+    change->recorded = txn->actor.run && e->file->pass.run == txn->actor.run;
     if ((r = wg_gate_admit(txn, change)) < 0)
         return r;
     if (change->blob != e->file->blob) {
         backing_free(wg_take(e->file));
         nodes_rebind(mount->nodes, e->id);
-        if ((r = locate(mount, e->id, e->path, &change->st, &e->file)) < 0)
+        if ((r = locate(txn, mount, e->id, e->path, FOR_ATTRIBUTES, &change->st, &e->file)) < 0)
             return r;
     }
     if ((r = widen(mount, e->id, access, &e->file)) < 0)
         return r;
-    e->file->recorded_run = txn->actor.run;
     return access == FOR_WRITING ? drop_set_id(e->file, &change->st) : 0;
 }
 
@@ -136,8 +180,10 @@ int editing_end(wg_txn *txn, editing *e, int result, struct stat *after) {
         forget_other_names(mount, e->id, after);
     if (!e->path)
         return result;
-    if (!e->change.blob)
+    if (!e->change.blob) {
         nodes_note(mount->nodes, e->id, after);
+        wg_gate_stamp(txn, after, &e->file->pass);
+    }
     int r = wg_gate_conclude(txn, &e->change, after);
     return r < 0 ? r : result;
 }

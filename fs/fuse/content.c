@@ -9,7 +9,7 @@
 static int open_unlocked(fuse_req_t req, fuse_ino_t id, access_level access, backing **file) {
     wg_auto(wg_txn) txn;
     begin_reading(&txn, req);
-    return open_to_read(mount_of(req), id, access, file);
+    return open_to_read(&txn, mount_of(req), id, access, file);
 }
 
 void note_open(wg_mount *mount, fuse_ino_t id, const char *path, struct fuse_file_info *fi) {
@@ -33,7 +33,7 @@ void op_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi) {
     begin_changing(&txn, req);
     nodes_path(mount->nodes, id, NULL, &path);
     int r = path && (fi->flags & O_ACCMODE) != O_RDONLY ? wg_gate_may_write(&txn, path) : 0;
-    if (r == 0 && (r = open_to_read(mount, id, FOR_READING, &file)) == 0) {
+    if (r == 0 && (r = open_to_read(&txn, mount, id, FOR_READING, &file)) == 0) {
         note_open(mount, id, path, fi);
         nodes_keep(mount->nodes, id, file);
     }
@@ -74,7 +74,7 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fu
     char *data = worker_scratch();
     wg_auto(wg_txn) txn;
     begin_reading(&txn, req);
-    int r = size > MOST_WRITTEN ? -EINVAL : open_to_read(mount_of(req), id, FOR_READING, &file);
+    int r = size > MOST_WRITTEN ? -EINVAL : open_to_read(&txn, mount_of(req), id, FOR_READING, &file);
     /* A blob has a refused write until it is judged, and no other user may read that. */
     if (r < 0 || !file->blob || !txn.workspace->system)
         wg_txn_pause(&txn);

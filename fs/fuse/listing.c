@@ -163,7 +163,7 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
         }
         struct fuse_entry_param entry = {0};
         wg_autofree char *child = wg_path_join(path, name);
-        r = p->plus ? look_up(mount, id, folder, child, &entry)
+        r = p->plus ? look_up(mount, &(search){id, child, folder, -1, .is_sure = true}, &entry)
                     : wg_view_stat_in(mount->workspace, folder, child, &entry.attr);
         if (r == -ENOENT) /* gone since, or a secret */
             continue;

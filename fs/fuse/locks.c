@@ -51,7 +51,7 @@ static int open_for_owner(fuse_req_t req, fuse_ino_t id, backing **out) {
     wg_autoptr(backing) shared = NULL;
     wg_auto(wg_txn) txn;
     begin_reading(&txn, req);
-    int r = open_to_read(mount_of(req), id, FOR_ATTRIBUTES, &shared);
+    int r = open_to_read(&txn, mount_of(req), id, FOR_ATTRIBUTES, &shared);
     if (r < 0)
         return r;
     /* A write lock needs a writable descriptor. Nothing is ever written through it. */

@@ -45,10 +45,15 @@ static inline void reply_status(fuse_req_t req, int result) {
 }
 
 /* attributes.c */
-/* Counts one more reference of the kernel's to `path`, a child of `parent`. `folder` is as in
- * wg_view_stat_in(). */
-int look_up(wg_mount *mount, fuse_ino_t parent, int folder, const char *path, struct fuse_entry_param *entry);
-int get_attributes(wg_mount *mount, fuse_ino_t id, struct stat *st, double *timeout);
+typedef struct search {
+    fuse_ino_t parent;
+    const char *path;
+    int folder, file; /* the host's, to save a walk; or negative */
+    bool is_sure;     /* that no other request changes the name meanwhile, as in nodes_found() */
+} search;
+
+/* Counts one more reference of the kernel's to a child of `parent`. */
+int look_up(wg_mount *mount, const search *s, struct fuse_entry_param *entry);
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 void op_forget(fuse_req_t req, fuse_ino_t id, uint64_t count);
 void op_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi);
@@ -56,7 +61,16 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *attr, int which, str
 void op_statfs(fuse_req_t req, fuse_ino_t id);
 
 /* backing.c: the descriptor behind a node. */
-int open_to_read(wg_mount *mount, fuse_ino_t id, access_level access, backing **out);
+/* Plain files are renamed and removed under a shared lock, so a node's path may lead astray for a moment.
+ * Whoever finds that it does returns this: WG_RETRY, or with the workspace to itself -ESTALE. */
+int ask_alone(wg_txn *txn);
+/* Whether `st`, found at `path`, is the node's file. */
+bool is_file_of(wg_mount *mount, fuse_ino_t id, const char *path, const struct stat *st, node_state *state);
+int open_to_read(wg_txn *txn, wg_mount *mount, fuse_ino_t id, access_level access, backing **out);
+/* Sees to it that the node has a descriptor, perhaps by taking the one that was found. */
+void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found);
+/* Gets the attributes through the node's descriptor, if the gate knows that for a plain file's. */
+bool stat_if_plain(wg_mount *mount, fuse_ino_t id, struct stat *st);
 
 /* A change in place that the gate has admitted. */
 typedef struct editing {

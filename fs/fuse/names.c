@@ -27,23 +27,23 @@ static int pass_to_gate(wg_txn *txn, wg_mount *mount, const creation *c, const c
 }
 
 static void prepare_open(const wg_txn *txn, wg_mount *mount, const creation *c, const char *path,
-                         fuse_ino_t id, int fd) {
+                         const struct fuse_entry_param *entry, int fd) {
     if (mount->exact)
-        note_open(mount, id, path, c->fi);
+        note_open(mount, entry->ino, path, c->fi);
     else /* what cannot be read or mapped needs no second copy in the page cache */
         c->fi->direct_io = (c->fi->flags & O_ACCMODE) == O_WRONLY;
     if (fd < 0)
         return;
     wg_autoptr(backing) file = backing_new(fd, FOR_WRITING, 0);
-    file->recorded_run = txn->actor.run;
-    nodes_keep(mount->nodes, id, file);
+    wg_gate_stamp(txn, &entry->attr, &file->pass);
+    nodes_keep(mount->nodes, entry->ino, file);
 }
 
 /* The host may have put something else there already. The kernel takes another type for a broken daemon, and
  * on ESTALE looks again. */
-static int look_up_made(wg_mount *mount, const creation *c, const char *path,
+static int look_up_made(wg_mount *mount, const creation *c, const char *path, int fd,
                         struct fuse_entry_param *entry) {
-    int r = look_up(mount, c->parent, -1, path, entry);
+    int r = look_up(mount, &(search){c->parent, path, -1, fd, .is_sure = true}, entry);
     if (r < 0 || c->original || ((entry->attr.st_mode ^ c->mode) & S_IFMT) == 0)
         return r;
     nodes_forget(mount->nodes, entry->ino, 1);
@@ -64,9 +64,9 @@ static void create(fuse_req_t req, const creation *c) {
             r = pass_to_gate(&txn, mount, c, path, &fd);
     while (wg_txn_retries(&txn, r));
 
-    if (r == 0 && (r = look_up_made(mount, c, path, &entry)) == 0) {
+    if (r == 0 && (r = look_up_made(mount, c, path, fd, &entry)) == 0) {
         if (c->fi)
-            prepare_open(&txn, mount, c, path, entry.ino, wg_take_fd(&fd));
+            prepare_open(&txn, mount, c, path, &entry, wg_take_fd(&fd));
         if (c->original)
             forget_other_names(mount, entry.ino, &entry.attr);
     }

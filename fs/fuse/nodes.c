@@ -327,10 +327,14 @@ static void note(node_table *table, node *n, const struct stat *st) {
     n->adopts = false;
 }
 
-node_id nodes_found(node_table *table, node_id parent_id, const char *text, const struct stat *st) {
+node_id nodes_found(node_table *table, node_id parent_id, const char *text, const struct stat *st,
+                    bool is_sure) {
     HOLD(table);
     node *parent = find(table, parent_id), *n = find_child(table, parent, text, strlen(text));
-    if (n && !nodes_is_same((node_state[]){state_of(n)}, st)) {
+    bool is_other = n && !nodes_is_same((node_state[]){state_of(n)}, st);
+    if (!is_sure && (is_other || (n && n->ino != st->st_ino)))
+        return 0;
+    if (is_other) {
         unname(table, n);
         uncache(table, n->file);
         n = NULL;
@@ -405,7 +409,7 @@ void nodes_move(node_table *table, node_id id, node_id parent_id, const char *te
     if (S_ISLNK(n->mode)) /* a rename changes its ctime */
         n->adopts = true;
     if (n->file)
-        n->file->recorded_run = NULL;
+        n->file->pass.run = NULL;
     cache(&held, n);
     reap(&held, old_parent);
 }

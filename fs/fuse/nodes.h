@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "wg/store.h"
+#include "wg/gate.h"
 
 typedef struct node_table node_table;
 typedef uint64_t node_id;
@@ -20,9 +20,9 @@ typedef enum access_level {
 typedef struct backing {
     int fd;
     access_level access;
-    wg_blob blob;                       /* or 0 for the host's file */
-    bool is_private;                    /* a nameless copy that only this node has */
-    _Atomic(const char *) recorded_run; /* whose change of this file the recorder has seen */
+    wg_blob blob;    /* or 0 for the host's file */
+    bool is_private; /* a nameless copy that only this node has */
+    wg_pass pass;
 
     /* The table's. */
     atomic_uint users;
@@ -61,8 +61,9 @@ bool nodes_is_current(const node_state *state, const struct stat *st);
 /* Whether `st`, found at the node's name, is still the node's file. */
 bool nodes_is_same(const node_state *state, const struct stat *st);
 
-/* Counts a reference to the child `name`, which is a new node unless it is the same file as before. */
-node_id nodes_found(node_table *table, node_id parent, const char *name, const struct stat *st);
+/* Counts a reference to the child `name`, which is a new node unless it is the same file as before. Unless
+ * the caller `is_sure` that `st` is not outdated, it returns 0 instead where the name had another inode. */
+node_id nodes_found(node_table *table, node_id parent, const char *name, const struct stat *st, bool is_sure);
 void nodes_forget(node_table *table, node_id id, uint64_t count);
 void nodes_note(node_table *table, node_id id, const struct stat *st);
 void nodes_note_read(node_table *table, node_id id);

@@ -52,20 +52,11 @@ static void changed(void *data, const char *path, bool same_file) {
         forget_content(mount->notifier, state.parent);
 }
 
-static int pin(void *data, const char *path) {
+static void pin(void *data, const char *path, wg_found *file) {
     wg_mount *mount = data;
     node_state state;
-    wg_autoptr(backing) file = NULL;
-    if (!nodes_at(mount->nodes, path, &state) || S_ISDIR(state.mode))
-        return 0;
-    int r = open_to_read(mount, state.id, FOR_ATTRIBUTES, &file);
-    if (r == -EMFILE) {
-        nodes_shed(mount->nodes);
-        r = open_to_read(mount, state.id, FOR_ATTRIBUTES, &file);
-    }
-    if (r == 0)
-        nodes_keep(mount->nodes, state.id, file);
-    return r == -ESTALE ? 0 : r;
+    if (nodes_at(mount->nodes, path, &state) && !S_ISDIR(state.mode))
+        keep_open(mount, state.id, path, file);
 }
 
 static void removed(void *data, const char *path, bool writable) {
@@ -108,6 +99,12 @@ static bool is_current(void *data, const char *path) {
     struct stat st;
     return wg_view_stat(mount->workspace, path, &st) < 0 || !nodes_at(mount->nodes, path, &state) ||
            nodes_is_current(&state, &st);
+}
+
+static bool stat_open_file(void *data, const char *path, struct stat *st) {
+    wg_mount *mount = data;
+    node_state state;
+    return nodes_at(mount->nodes, path, &state) && state.has_backing && stat_if_plain(mount, state.id, st);
 }
 
 typedef struct folder_check {
@@ -155,6 +152,7 @@ wg_observer observer_of(wg_mount *mount) {
                          .moved = moved,
                          .host_moved = host_moved,
                          .is_current = is_current,
+                         .stat_open_file = stat_open_file,
                          .lost_track = lost_track,
                          .data = mount};
 }

@@ -23,7 +23,7 @@ static int read_attribute(fuse_req_t req, fuse_ino_t id, const char *name) {
     wg_autoptr(backing) file = NULL;
     wg_auto(wg_txn) txn;
     begin_reading(&txn, req);
-    int r = open_to_read(mount_of(req), id, FOR_ATTRIBUTES, &file);
+    int r = open_to_read(&txn, mount_of(req), id, FOR_ATTRIBUTES, &file);
     if (r < 0)
         return r;
     wg_fd_name path = wg_fd_name_of(file->fd);

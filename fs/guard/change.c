@@ -4,11 +4,33 @@
 
 #include "guard.h"
 
+bool wg_gate_knows_plain(const wg_workspace *workspace, const wg_pass *pass) {
+    return pass->epoch == workspace->epoch;
+}
+
+bool wg_gate_honours(const wg_txn *txn, const wg_pass *pass) {
+    return txn->level == WG_SHARED && wg_gate_knows_plain(txn->workspace, pass) && txn->actor.run &&
+           pass->run == txn->actor.run;
+}
+
+/* Only a plain change gets to the host under a shared lock. Whatever could make the file more than plain, a
+ * change of the host's included, takes an exclusive one and so ends the epoch. */
+void wg_gate_stamp(const wg_txn *txn, const struct stat *st, wg_pass *pass) {
+    bool is_plain = txn->level == WG_SHARED && S_ISREG(st->st_mode) && st->st_nlink == 1 &&
+                    !(st->st_mode & (S_ISUID | S_ISGID));
+    pass->epoch = is_plain ? txn->workspace->epoch : 0;
+    pass->run = txn->actor.run;
+}
+
 static int admit_on_host(wg_txn *txn, wg_change *change, const wg_verdict *verdict) {
     wg_workspace *workspace = txn->workspace;
-    if (verdict->class != WG_PLAIN && wg_txn_need(txn, WG_EXCLUSIVE) < 0)
+    bool is_plain = verdict->class == WG_PLAIN &&
+                    !is_affecting(workspace, change->path, change->st.st_mode & S_IFMT, false);
+    if (!is_plain && wg_txn_need(txn, WG_EXCLUSIVE) < 0)
         return WG_RETRY;
     if (!change->recorded) {
+        if (keep_ahead(txn, change->path, &change->st, CHANGE) < 0)
+            return WG_RETRY;
         const char *name;
         wg_autoclose int dir = wg_disk_open_parent(workspace->host, change->path, &name);
         if (dir < 0)

@@ -74,8 +74,7 @@ int passes(wg_txn *txn, route way, const candidate *c) {
     return way == TO_JUDGE && r.outcome == INERT && !r.rewritten;
 }
 
-static bool is_surveyed(const wg_workspace *workspace, const char *path, mode_t type,
-                        const wg_verdict *verdict) {
+bool is_surveyed(const wg_workspace *workspace, const char *path, mode_t type, const wg_verdict *verdict) {
     return verdict->class != WG_PLAIN || (S_ISDIR(type) && verdict->git) ||
            has_secret_name(workspace, path) || is_affecting(workspace, path, type, true);
 }

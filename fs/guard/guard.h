@@ -13,6 +13,9 @@
 /* Makes the bytes of all that is held durable. */
 void sync_blobs(wg_workspace *workspace);
 
+/* txn.c */
+void lock_exclusively(wg_workspace *workspace);
+
 /* view.c */
 void lens_init(wg_lens *lens, const wg_workspace *workspace, const wg_map *only);
 /* The entry that the agent sees at `path`, or NULL. */
@@ -205,6 +208,8 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
 int refuse(const wg_txn *txn, const char *path, const wg_rule *rule, const char *why, int code);
 /* The level that the host's side of a change to `path` needs, as wg_txn_need(). */
 int need_for_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict);
+/* Whether a change to `path` can change more than that path. If not, a shared lock will do. */
+bool is_surveyed(const wg_workspace *workspace, const char *path, mode_t type, const wg_verdict *verdict);
 /* After the agent made or removed `path` on the host. */
 void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists);
 void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict);
@@ -214,6 +219,16 @@ void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict
 int passes(wg_txn *txn, route way, const candidate *c);
 bool is_probe(const char *path, const wg_verdict *verdict);
 int refuse_early(const wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict);
+
+/* keep_ahead.c */
+typedef enum loss {
+    CHANGE,
+    REMOVAL,
+    REPLACEMENT,
+} loss;
+#define LARGE_FILE ((off_t)WG_MIB)
+/* Before a large file of the host's is lost, keeps it for undo and returns WG_RETRY, once. Otherwise 0. */
+int keep_ahead(wg_txn *txn, const char *path, const struct stat *st, loss how);
 
 /* remove.c */
 int remove_on_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict, bool recorded);

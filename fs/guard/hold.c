@@ -4,10 +4,6 @@
 
 #include "guard.h"
 
-static void tell_observer(const wg_workspace *workspace, const char *path, bool same_file) {
-    workspace->observer.changed(workspace->observer.data, path, same_file);
-}
-
 int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry) {
     wg_content text = {0};
     wg_autoclose int host = text.fd = host_open(workspace, path);
@@ -162,7 +158,7 @@ int rewrite_entry(wg_txn *txn, wg_entry *entry, const wg_buf *text) {
         return r;
     }
     survey_view_path(workspace, entry->path);
-    tell_observer(workspace, entry->path, true);
+    workspace->observer.changed(workspace->observer.data, entry->path, true);
     return 0;
 }
 
@@ -184,7 +180,7 @@ void after_dropping(wg_txn *txn, const char *path, bool same_file) {
     wg_autofree char *parent = wg_path_parent(path);
     wg_map_remove(&workspace->undecided, path);
     survey_view_path(workspace, path);
-    tell_observer(workspace, path, same_file);
+    workspace->observer.changed(workspace->observer.data, path, same_file);
     if (*path && view_entry(workspace, parent))
         settle_later(workspace, parent, 0);
 }

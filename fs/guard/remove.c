@@ -45,25 +45,27 @@ static int remove_in_overlay(wg_txn *txn, const char *path, bool is_folder) {
 
 int wg_gate_remove(wg_txn *txn, const char *path, bool is_folder) {
     wg_workspace *workspace = txn->workspace;
-    struct stat st;
-    int r = wg_view_stat(workspace, path, &st);
+    wg_auto(wg_found) file;
+    int r = wg_view_find(workspace, path, &file);
     if (r < 0)
         return r;
-    if (S_ISDIR(st.st_mode) != is_folder)
+    if (S_ISDIR(file.st.st_mode) != is_folder)
         return is_folder ? -ENOTDIR : -EISDIR;
 
     wg_verdict verdict;
-    mode_t type = st.st_mode & S_IFMT;
+    mode_t type = file.st.st_mode & S_IFMT;
     int way = route_change(txn, path, type, 0, &verdict);
     if (way < 0)
         return way;
     if (is_folder && way != TO_HOST && !view_is_empty(workspace, path))
         return -ENOTEMPTY;
     int direct = passes(txn, (route)way, &(candidate){path, -1});
-    if (direct < 0 || (direct && need_for_host(txn, path, type, &verdict) < 0))
-        return direct < 0 ? direct : WG_RETRY;
-    if ((r = workspace->observer.pin(workspace->observer.data, path)) < 0)
-        return r;
+    if (direct < 0)
+        return direct;
+    if (direct &&
+        (need_for_host(txn, path, type, &verdict) < 0 || keep_ahead(txn, path, &file.st, REMOVAL) < 0))
+        return WG_RETRY;
+    workspace->observer.pin(workspace->observer.data, path, &file);
     if (!direct || (is_folder && view_has_entries_beneath(workspace, path)))
         return remove_in_overlay(txn, path, is_folder);
 

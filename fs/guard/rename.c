@@ -8,15 +8,13 @@
 
 typedef struct end {
     const char *path;
-    int fd; /* of what is there; negative if nothing is */
-    struct stat st;
-    wg_blob blob;
+    wg_found file;
     wg_verdict verdict;
     route way;
 } end;
 
 static void end_clear(end *e) {
-    wg_closep(&e->fd);
+    wg_found_clear(&e->file);
 }
 
 int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags, bool replaces) {
@@ -57,14 +55,15 @@ int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags
 
 /* Whether what is at `source` can take the name `target` on the host. */
 static int arrives(wg_txn *txn, const end *source, const end *target) {
-    route way = target->way == TO_HOST && S_ISLNK(source->st.st_mode) && !target->verdict.class ? TO_JUDGE
-                                                                                                : target->way;
-    int r = passes(txn, way, &(candidate){.path = target->path, .fd = source->fd, .from = source->path});
+    route way =
+        target->way == TO_HOST && S_ISLNK(source->file.st.st_mode) && !target->verdict.class ? TO_JUDGE
+                                                                                             : target->way;
+    int r = passes(txn, way, &(candidate){.path = target->path, .fd = source->file.fd, .from = source->path});
     if (r <= 0 || source->way == TO_OVERLAY || wg_view_is_secret(txn->workspace, source->path))
         return WG_MIN(r, 0);
     /* A judged file must have no second name, and only publishing notes a secret as known. */
-    return (target->verdict.class == WG_PLAIN || source->st.st_nlink == 1) &&
-           !(S_ISREG(source->st.st_mode) && has_secret_name(txn->workspace, target->path));
+    return (target->verdict.class == WG_PLAIN || source->file.st.st_nlink == 1) &&
+           !(S_ISREG(source->file.st.st_mode) && has_secret_name(txn->workspace, target->path));
 }
 
 /* Adds to `batch` an entry at `to` with what `source` holds. With `may_take`, a host file gives its inode. */
@@ -72,23 +71,23 @@ static int carry(wg_txn *txn, const end *source, const char *to, bool may_take, 
     wg_workspace *workspace = txn->workspace;
     wg_auto(draft) entry = {0};
     int r;
-    if ((r = check_quota(txn, source->blob ? source->path : to, source->st.st_size, false)) < 0 ||
+    if ((r = check_quota(txn, source->file.blob ? source->path : to, source->file.st.st_size, false)) < 0 ||
         (r = draft_begin(txn, to, &entry)) < 0)
         return r;
-    entry.type = source->st.st_mode & S_IFMT;
-    entry.blob = source->blob;
-    if (source->blob) {
+    entry.type = source->file.st.st_mode & S_IFMT;
+    entry.blob = source->file.blob;
+    if (source->file.blob) {
         entry.ino = view_entry(workspace, source->path)->ino;
     } else {
         struct stat st;
         entry.blob = wg_blob_next(workspace->store);
-        bool taken = may_take && !workspace->shared && fstat(source->fd, &st) == 0 && st.st_nlink == 1 &&
+        bool taken = may_take && !workspace->shared && fstat(source->file.fd, &st) == 0 && st.st_nlink == 1 &&
                      !(st.st_mode & (S_ISUID | S_ISGID)) &&
-                     linkat(AT_FDCWD, wg_fd_name_of(source->fd).text, workspace->store->blobs,
+                     linkat(AT_FDCWD, wg_fd_name_of(source->file.fd).text, workspace->store->blobs,
                             wg_blob_name_of(entry.blob).text, AT_SYMLINK_FOLLOW) == 0;
-        entry.ino = may_take ? 0 : source->st.st_ino;
-        if (!taken &&
-            (r = wg_blob_make(workspace->store, &(wg_content){source->st, source->fd}, &entry.blob)) < 0)
+        entry.ino = may_take ? 0 : source->file.st.st_ino;
+        if (!taken && (r = wg_blob_make(workspace->store, &(wg_content){source->file.st, source->file.fd},
+                                        &entry.blob)) < 0)
             return r;
     }
     wg_batch_put(batch, to, &entry);
@@ -130,24 +129,36 @@ static int rename_in_overlay(wg_txn *txn, const end *from, const end *to, bool e
     /* Git's lock is the file that is being renamed, so it stays until the host has what is inert. */
     settle_path(txn, to->path);
     if (leaves_host)
-        return remove_on_host(txn, from->path, from->st.st_mode, &from->verdict, true);
+        return remove_on_host(txn, from->path, from->file.st.st_mode, &from->verdict, true);
     settle_path(txn, from->path);
     return 0;
 }
 
 static int route_end(wg_txn *txn, end *e, mode_t becomes) {
-    int way = route_change(txn, e->path, e->st.st_mode & S_IFMT, becomes & S_IFMT, &e->verdict);
+    int way = route_change(txn, e->path, e->file.st.st_mode & S_IFMT, becomes & S_IFMT, &e->verdict);
     e->way = (route)WG_MAX(way, 0);
     return WG_MIN(way, 0);
 }
 
+/* How editors and compilers save. It changes no path's class, so other agents need not wait for it. */
+static bool is_plain_save(const wg_workspace *workspace, const end *from, const end *to, unsigned flags) {
+    const struct stat *st = &from->file.st;
+    return !(flags & RENAME_EXCHANGE) && from->way == TO_HOST && to->way == TO_HOST && S_ISREG(st->st_mode) &&
+           st->st_nlink == 1 && st->st_size <= LARGE_FILE &&
+           (to->file.fd < 0 || S_ISREG(to->file.st.st_mode)) &&
+           !is_surveyed(workspace, from->path, S_IFREG, &from->verdict) &&
+           !is_surveyed(workspace, to->path, S_IFREG, &to->verdict);
+}
+
 static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     wg_workspace *workspace = txn->workspace;
-    bool exchanges = flags & RENAME_EXCHANGE;
+    bool exchanges = flags & RENAME_EXCHANGE, replaces = to->file.fd >= 0;
     int r;
-    if ((r = route_end(txn, from, exchanges ? to->st.st_mode : 0)) < 0 ||
-        (r = route_end(txn, to, from->st.st_mode)) < 0)
+    if ((r = route_end(txn, from, exchanges ? to->file.st.st_mode : 0)) < 0 ||
+        (r = route_end(txn, to, from->file.st.st_mode)) < 0)
         return r;
+    if (!is_plain_save(workspace, from, to, flags) && wg_txn_need(txn, WG_EXCLUSIVE) < 0)
+        return WG_RETRY;
     /* Config is judged against the pointers that git has just written. */
     if (to->verdict.git == WG_GITFILE_CONFIG && workspace->unsettled.count > 0 && !txn->settled) {
         if (wg_txn_need(txn, WG_HOLDING) < 0)
@@ -162,11 +173,14 @@ static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     if (lands < 0)
         return lands;
     bool direct = leaves && lands;
-    bool completes = to->fd < 0 && is_affecting(workspace, to->path, from->st.st_mode & S_IFMT, true);
-    if ((r = direct && !completes ? need_for_host(txn, from->path, from->st.st_mode & S_IFMT, &from->verdict)
+    mode_t type = from->file.st.st_mode & S_IFMT;
+    bool completes = !replaces && is_affecting(workspace, to->path, type, true);
+    if ((r = direct && !completes ? need_for_host(txn, from->path, type, &from->verdict)
                                   : wg_txn_need(txn, WG_HOLDING)) < 0 ||
-        (to->fd >= 0 && !exchanges && (r = workspace->observer.pin(workspace->observer.data, to->path)) < 0))
+        (direct && !exchanges && (r = keep_ahead(txn, to->path, &to->file.st, REPLACEMENT)) < 0))
         return r;
+    if (replaces && !exchanges)
+        workspace->observer.pin(workspace->observer.data, to->path, &to->file);
     if (!direct)
         return rename_in_overlay(txn, from, to, exchanges, leaves && !exchanges);
 
@@ -174,7 +188,7 @@ static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     bool was_repository = wg_model_claim(workspace->host_model, folder, WG_ROLE_GITDIR) != NULL;
     before_host_change(txn, from->path, &from->verdict);
     before_host_change(txn, to->path, &to->verdict);
-    if ((r = rename_on_host(txn, from->path, to->path, flags, to->fd >= 0)) < 0)
+    if ((r = rename_on_host(txn, from->path, to->path, flags, replaces)) < 0)
         return r;
     after_host_change(txn, from->path, &from->verdict, exchanges);
     after_host_change(txn, to->path, &to->verdict, true);
@@ -183,48 +197,40 @@ static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     return 0;
 }
 
-static int open_end(const wg_workspace *workspace, const char *path, end *e) {
-    *e = (end){.path = path};
-    e->fd = wg_view_open(workspace, path, &e->st, &e->blob);
-    if (e->fd < 0)
-        e->st = (struct stat){0};
-    return WG_MIN(e->fd, 0);
-}
-
 /* Two names of one file: POSIX keeps both, though the kernel will believe that one is gone, or that they have
  * changed places. */
-static int rename_onto_itself(const wg_observer *observer, const char *from, const char *to, bool exchanges) {
-    if (exchanges) {
-        observer->moved(observer->data, from, to, true);
-        return 0;
+static int rename_onto_itself(wg_txn *txn, const end *from, end *to, bool exchanges) {
+    const wg_observer *observer = &txn->workspace->observer;
+    if (wg_txn_need(txn, WG_EXCLUSIVE) < 0)
+        return WG_RETRY;
+    if (!exchanges) {
+        observer->pin(observer->data, to->path, &to->file);
+        observer->removed(observer->data, to->path, true);
     }
-    int r = observer->pin(observer->data, to);
-    if (r < 0)
-        return r;
-    observer->removed(observer->data, to, true);
-    observer->moved(observer->data, from, to, false);
-    observer->changed(observer->data, from, false);
+    observer->moved(observer->data, from->path, to->path, exchanges);
+    if (!exchanges)
+        observer->changed(observer->data, from->path, false);
     return 0;
 }
 
 int wg_gate_rename(wg_txn *txn, const char *from_path, const char *to_path, unsigned flags) {
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
-    if (wg_txn_need(txn, WG_EXCLUSIVE) < 0)
-        return WG_RETRY;
-    wg_auto(end) from, to;
-    int r = open_end(txn->workspace, from_path, &from), missing = open_end(txn->workspace, to_path, &to);
+    wg_auto(end) from = {from_path}, to = {to_path};
+    int r = wg_view_find(txn->workspace, from_path, &from.file);
+    int missing = wg_view_find(txn->workspace, to_path, &to.file);
     if (r < 0 || (missing && (missing != -ENOENT || (flags & RENAME_EXCHANGE))))
         return r < 0 ? r : missing;
     if (!missing && (flags & RENAME_NOREPLACE))
         return -EEXIST;
-    if (!missing && !(flags & RENAME_EXCHANGE) && S_ISDIR(from.st.st_mode) != S_ISDIR(to.st.st_mode))
-        return S_ISDIR(from.st.st_mode) ? -ENOTDIR : -EISDIR;
+    if (!missing && !(flags & RENAME_EXCHANGE) &&
+        S_ISDIR(from.file.st.st_mode) != S_ISDIR(to.file.st.st_mode))
+        return S_ISDIR(from.file.st.st_mode) ? -ENOTDIR : -EISDIR;
 
-    if (S_ISDIR(from.st.st_mode) || S_ISDIR(to.st.st_mode))
+    if (S_ISDIR(from.file.st.st_mode) || S_ISDIR(to.file.st.st_mode))
         return rename_folder(txn, from_path, to_path, flags);
-    if (!missing && !from.blob && !to.blob && from.st.st_ino == to.st.st_ino &&
-        from.st.st_dev == to.st.st_dev)
-        return rename_onto_itself(&txn->workspace->observer, from_path, to_path, flags & RENAME_EXCHANGE);
+    if (!missing && !from.file.blob && !to.file.blob && from.file.st.st_ino == to.file.st.st_ino &&
+        from.file.st.st_dev == to.file.st.st_dev)
+        return rename_onto_itself(txn, &from, &to, flags & RENAME_EXCHANGE);
     return rename_file(txn, &from, &to, flags);
 }

@@ -1,6 +1,11 @@
 /* The workspace's locks. They are taken in this order: `holding`, the watch's intake, `lock`. */
 #include "guard.h"
 
+void lock_exclusively(wg_workspace *workspace) {
+    pthread_rwlock_wrlock(&workspace->lock);
+    workspace->epoch++;
+}
+
 static void lock(wg_txn *txn) {
     wg_workspace *workspace = txn->workspace;
     if (txn->mutates)
@@ -8,7 +13,7 @@ static void lock(wg_txn *txn) {
     if (txn->level == WG_SHARED)
         pthread_rwlock_rdlock(&workspace->lock);
     else
-        pthread_rwlock_wrlock(&workspace->lock);
+        lock_exclusively(workspace);
     txn->locked = true;
 }
 

@@ -83,6 +83,31 @@ int wg_view_open(const wg_workspace *workspace, const char *path, struct stat *s
     return lens_open(&workspace->view, path, st, blob ? blob : &ignored);
 }
 
+int wg_view_find(const wg_workspace *workspace, const char *path, wg_found *out) {
+    int fd = wg_view_open(workspace, path, &out->st, &out->blob);
+    if (fd < 0)
+        *out = (wg_found){0};
+    out->fd = fd;
+    return WG_MIN(fd, 0);
+}
+
+void wg_found_clear(wg_found *found) {
+    wg_closep(&found->fd);
+}
+
+bool wg_view_find_readable(const wg_workspace *workspace, const char *path, wg_found *out) {
+    *out = (wg_found){.fd = -1};
+    if (view_entry(workspace, path) || is_staged_name(path))
+        return false;
+    /* The host may have put a FIFO there. */
+    wg_autoclose int fd = wg_disk_open_path(workspace->host, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0 || fstat(fd, &out->st) < 0 || !S_ISREG(out->st.st_mode) ||
+        secret_hides(workspace, path, &out->st, NULL))
+        return false;
+    out->fd = wg_take_fd(&fd);
+    return true;
+}
+
 int wg_view_stat(const wg_workspace *workspace, const char *path, struct stat *st) {
     wg_autoclose int fd = wg_view_open(workspace, path, st, NULL);
     return WG_MIN(fd, 0);

@@ -149,7 +149,8 @@ static bool is_echo(wg_workspace *workspace, const char *path, uint32_t mask) {
     struct stat st;
     wg_tree *host = &workspace->host->tree;
     bool is_change = mask & CHANGES, found = false;
-    if (is_change && host->stat(host, path, &st) < 0)
+    if (is_change && !workspace->observer.stat_open_file(workspace->observer.data, path, &st) &&
+        host->stat(host, path, &st) < 0)
         return true; /* the event of its going follows */
     pthread_mutex_lock(&watch->lock);
     for (size_t i = 0; i < watch->echo_count && !found; i++) {
@@ -202,7 +203,7 @@ static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
 }
 
 static void rescan(wg_workspace *workspace) {
-    pthread_rwlock_wrlock(&workspace->lock);
+    lock_exclusively(workspace);
     survey_folder(workspace, "", NULL);
     watch_outside(workspace);
     settle_around(workspace, "", true);
@@ -246,7 +247,7 @@ static void handle(wg_workspace *workspace, const struct inotify_event *event,
         return;
 
     /* The thread that made the change has noted it by the time that we have the workspace to ourselves. */
-    pthread_rwlock_wrlock(&workspace->lock);
+    lock_exclusively(workspace);
     if (*path == '/') {
         take_in_outside(workspace, path);
     } else if (!is_idle_event(workspace, path, event->mask)) {

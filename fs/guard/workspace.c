@@ -25,6 +25,11 @@ static bool always_current(void *data, const char *path) {
     return true;
 }
 
+static bool never_open(void *data, const char *path, struct stat *st) {
+    (void)data, (void)path, (void)st;
+    return false;
+}
+
 static void ignore_loss(void *data) {
     (void)data;
 }
@@ -34,6 +39,7 @@ wg_observer wg_no_observer(void) {
     return (wg_observer){.changed = ignore_change,
                          .host_moved = ignore_move,
                          .is_current = always_current,
+                         .stat_open_file = never_open,
                          .lost_track = ignore_loss};
 }
 

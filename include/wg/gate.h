@@ -6,6 +6,20 @@
 
 #include "wg/workspace.h"
 
+/* What the gate remembers of a file, so that the next write need not be judged again. The caller keeps it
+ * with the descriptor, and clears `run` when the file is renamed. */
+typedef struct wg_pass {
+    atomic_uint_fast64_t epoch; /* in which it was a plain file with one name, or 0 */
+    _Atomic(const char *) run;  /* whose change of it the recorder has seen */
+} wg_pass;
+
+/* Whether the file is known to be the host's, plain and no secret. */
+bool wg_gate_knows_plain(const wg_workspace *workspace, const wg_pass *pass);
+/* Whether a change to it may go on to wg_gate_conclude() without being admitted again. */
+bool wg_gate_honours(const wg_txn *txn, const wg_pass *pass);
+/* For a file that this transaction has just made or changed on the host, and that is now `st`. */
+void wg_gate_stamp(const wg_txn *txn, const struct stat *st, wg_pass *pass);
+
 /* Makes a file, folder, FIFO, socket or, with `target`, a symlink. If `fd` is given, it gets a read-write
  * descriptor when the file was made on the host, or else -1. */
 int wg_gate_create(wg_txn *txn, const char *path, mode_t mode, const char *target, int *fd);

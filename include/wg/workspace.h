@@ -19,13 +19,20 @@
 
 typedef struct wg_workspace wg_workspace;
 
+/* What the view has at a path. */
+typedef struct wg_found {
+    int fd;         /* O_PATH; negative if there is nothing */
+    struct stat st; /* zeroed if there is nothing */
+    wg_blob blob;   /* 0 for the host's file */
+} wg_found;
+
 /* Tells a mount what happened to the view. All are called with the workspace locked. */
 typedef struct wg_observer {
     /* The view of `path` may have changed. With `same_file`, it is the same file to the agent whatever its
      * inode is now. */
     void (*changed)(void *data, const char *path, bool same_file);
-    /* The name is about to go, and whoever has the file open keeps it. */
-    int (*pin)(void *data, const char *path);
+    /* The name is about to go, and whoever has the file open keeps it. May take the descriptor. */
+    void (*pin)(void *data, const char *path, wg_found *file);
     /* The name went. With `writable`, the file's other names, if any, should still show writes to it. */
     void (*removed)(void *data, const char *path, bool writable);
     void (*moved)(void *data, const char *from, const char *to, bool exchanged);
@@ -33,6 +40,8 @@ typedef struct wg_observer {
     void (*host_moved)(void *data, const char *from, const char *to);
     /* Whether what is cached of the file, if anything, still has its size and times. */
     bool (*is_current)(void *data, const char *path);
+    /* The attributes of the host's file, if the mount can tell them without a walk. */
+    bool (*stat_open_file)(void *data, const char *path, struct stat *st);
     /* Changes were missed: nothing that is cached can be trusted. */
     void (*lost_track)(void *data);
     void *data;
@@ -71,6 +80,7 @@ struct wg_workspace {
     pthread_mutex_t holding;
 
     /* Read under a shared lock, and changed under an exclusive one. */
+    uint64_t epoch; /* counts the exclusive locks so far: within one epoch, no path changes its class */
     wg_model *host_model, *view_model;
     wg_map secrets;       /* path -> struct secret, for each file of the host's with a secret's name */
     wg_map secret_inodes; /* of the hidden ones */
@@ -133,8 +143,8 @@ void wg_workspace_finish(wg_workspace *workspace);
 /* A transaction holds the workspace at one of three levels. Most writes need only the first, so agents do not
  * wait for one another; a long review keeps only the third from them. */
 typedef enum wg_level {
-    WG_SHARED,    /* plain reads and writes */
-    WG_EXCLUSIVE, /* renames, and all that changes how paths are classified */
+    WG_SHARED,    /* reads, and plain changes */
+    WG_EXCLUSIVE, /* all that may change how paths are classified */
     WG_HOLDING,   /* exclusive, and may change the overlay or a blob */
 } wg_level;
 
@@ -144,7 +154,7 @@ typedef struct wg_txn {
     mode_t umask; /* to apply where a default ACL does not */
     wg_level level;
     bool locked, mutates;
-    bool settled; /* a step has settled what it needed, and begun again */
+    bool settled, kept_ahead; /* a step has done that, and begun again */
     wg_level wanted;
 } wg_txn;
 
@@ -167,6 +177,11 @@ void wg_txn_clear(wg_txn *txn);
 
 /* An O_PATH descriptor of what is there, with its attributes, and in *blob (optional) the blob or 0. */
 int wg_view_open(const wg_workspace *workspace, const char *path, struct stat *st, wg_blob *blob);
+/* The same as one value. Returns 0, or the negative descriptor. */
+int wg_view_find(const wg_workspace *workspace, const char *path, wg_found *out);
+void wg_found_clear(wg_found *found);
+/* As wg_view_find(), with a descriptor for reading, if that takes one step. Returns whether it did. */
+bool wg_view_find_readable(const wg_workspace *workspace, const char *path, wg_found *out);
 int wg_view_stat(const wg_workspace *workspace, const char *path, struct stat *st);
 /* As wg_view_stat(), given a descriptor of the host's folder that holds `path`, or a negative number. */
 int wg_view_stat_in(const wg_workspace *workspace, int folder, const char *path, struct stat *st);
