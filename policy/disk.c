@@ -83,8 +83,11 @@ int wg_disk_open(const char *root, wg_disk **out, wg_error *error) {
     wg_autoptr(wg_disk) disk = wg_alloc(sizeof(wg_disk));
     *disk = (wg_disk){.tree = {disk_stat, disk_read, disk_list, &disk->place}, .root = -1, .graft = -1};
     disk->place.root = realpath(root, NULL);
-    if (!disk->place.root || (disk->root = open(disk->place.root, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    struct stat st;
+    if (!disk->place.root || (disk->root = open(disk->place.root, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        fstat(disk->root, &st) < 0)
         return wg_fail(error, wg_errno(), "cannot open the workspace '%s': %m", root);
+    disk->device = st.st_dev;
 
     disk->place.graft = find_graft(disk->place.root);
     if (disk->place.graft && (disk->graft = open(disk->place.graft, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)

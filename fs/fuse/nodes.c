@@ -9,6 +9,7 @@
 #define FEWEST_BUCKETS 1024
 /* While we have a file open for writing, the host cannot run it. */
 #define WRITER_IDLE_MS 25
+#define MOST_SPENT_BYTES ((int64_t)(128 * WG_KIB))
 
 enum {
     BY_ID,
@@ -37,6 +38,8 @@ struct node_table {
     node_id last_id;
     backing *newest, *oldest;
     size_t cached, most_cached;
+    backing *spent; /* of forgotten nodes, for nodes_tend() to close */
+    size_t spent_count;
 };
 
 backing *backing_new(int fd, access_level access, wg_blob blob) {
@@ -156,6 +159,29 @@ static void release_backing(holding *h, node *n) {
     h->released = wg_take(n->file);
 }
 
+/* The last close of a removed file takes longer than removing it did, and the next request need not wait for
+ * that. A large file gives its room back at once. */
+static void spend_backing(holding *h, node *n) {
+    node_table *table = h->table;
+    if (!n->file || n->parent || n->size > MOST_SPENT_BYTES || table->spent_count >= table->most_cached) {
+        release_backing(h, n);
+        return;
+    }
+    n->file->older = table->spent;
+    table->spent = wg_take(n->file);
+    table->spent_count++;
+}
+
+static void release_spent(holding *h) {
+    node_table *table = h->table;
+    for (; table->spent; table->spent_count--) {
+        backing *file = table->spent;
+        table->spent = file->older;
+        file->older = h->released;
+        h->released = file;
+    }
+}
+
 /* Only a node that can open its file again has its descriptor in the cache. */
 static void cache(holding *h, node *n) {
     node_table *table = h->table;
@@ -192,7 +218,7 @@ static void name(node_table *table, node *n, node *parent, const char *text) {
 static void reap(holding *h, node *n) {
     while (n && n->id != ROOT_ID && n->lookups == 0 && n->children == 0) {
         node *parent = n->parent;
-        release_backing(h, n);
+        spend_backing(h, n);
         unname(h->table, n);
         leave(h->table, BY_ID, n);
         leave(h->table, BY_INODE, n);
@@ -231,6 +257,7 @@ node_table *nodes_new(size_t most_descriptors) {
 }
 
 void nodes_free(node_table *table) {
+    nodes_shed(table);
     for (size_t i = 0; i < table->bucket_count; i++)
         for (node *n = table->buckets[BY_ID][i], *next; n; n = next) {
             next = n->next[BY_ID];
@@ -447,6 +474,7 @@ void nodes_keep(node_table *table, node_id id, backing *file) {
 
 void nodes_shed(node_table *table) {
     HOLD(table);
+    release_spent(&held);
     while (table->oldest)
         release_backing(&held, table->oldest->owner);
 }
@@ -455,6 +483,7 @@ bool nodes_tend(node_table *table) {
     bool more = false, shrank;
     {
         HOLD(table);
+        release_spent(&held);
         int64_t now = wg_now_ms();
         for (backing *file = table->oldest, *newer; file; file = newer) {
             newer = file->newer;

@@ -33,6 +33,9 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
         survey_unread(workspace);
     }
 
+    bool is_held = view_entry(workspace, path) || lies_in_held_folder(workspace, path);
+    if (is_held && wg_txn_need(txn, WG_HOLDING) < 0)
+        return WG_RETRY;
     *verdict = classify_change(workspace, path, before, after);
     if (verdict->frozen)
         return refuse(txn, path, verdict->rule, "it belongs to a worktree outside the workspace", -EROFS);
@@ -40,7 +43,7 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
         !view_entry(workspace, path))
         return refuse(txn, path, NULL, "it is a lock that the host holds", -EPERM);
 
-    if (view_entry(workspace, path) || lies_in_held_folder(workspace, path))
+    if (is_held)
         return TO_OVERLAY;
     mode_t type = after ? after : before;
     bool plain = verdict->class == WG_PLAIN && !is_affecting(workspace, path, type, !before || !after);

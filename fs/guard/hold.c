@@ -53,10 +53,12 @@ void draft_clear(draft *entry) {
 /* Python's import cache and git's untracked cache go by a folder's time, so a held name must move it. */
 static void touch_parent(wg_workspace *workspace, const char *path) {
     struct stat st;
-    wg_blob blob;
     wg_autofree char *parent = wg_path_parent(path);
-    wg_autoclose int folder = wg_view_open(workspace, parent, &st, &blob);
-    if (folder >= 0 && utimensat(AT_FDCWD, wg_fd_name_of(folder).text, NULL, 0) == 0 && !blob &&
+    const wg_entry *held = view_entry(workspace, parent);
+    if (held && held->blob)
+        utimensat(workspace->store->blobs, wg_blob_name_of(held->blob).text, NULL, AT_SYMLINK_NOFOLLOW);
+    wg_autoclose int folder = held ? -1 : host_open(workspace, parent);
+    if (folder >= 0 && utimensat(AT_FDCWD, wg_fd_name_of(folder).text, NULL, 0) == 0 &&
         fstat(folder, &st) == 0)
         expect_change(workspace, parent, &st);
 }

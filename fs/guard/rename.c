@@ -119,8 +119,9 @@ static int rename_in_overlay(wg_txn *txn, const end *from, const end *to, bool e
     if (!exchanges)
         workspace->observer.removed(workspace->observer.data, to->path, false);
     workspace->observer.moved(workspace->observer.data, from->path, to->path, exchanges);
-    workspace->observer.changed(workspace->observer.data, to->path, true);
-    if (exchanges)
+    if (!from->file.blob) /* a blob has only changed its name */
+        workspace->observer.changed(workspace->observer.data, to->path, true);
+    if (exchanges && !to->file.blob)
         workspace->observer.changed(workspace->observer.data, from->path, true);
     after_holding(txn, to->path);
     if (!leaves_host)

@@ -33,14 +33,27 @@ wg_entry *view_entry(const wg_workspace *workspace, const char *path) {
     return lens_entry(&workspace->view, path);
 }
 
+static void renumber(const wg_workspace *workspace, const wg_entry *entry, struct stat *st) {
+    st->st_ino =
+        entry->ino ? entry->ino : st->st_ino | (st->st_dev == workspace->host->device ? 0 : STORE_INODES);
+}
+
+static int stat_blob(const wg_workspace *workspace, const wg_entry *entry, struct stat *st) {
+    if (!entry->blob)
+        return -ENOENT;
+    if (fstatat(workspace->store->blobs, wg_blob_name_of(entry->blob).text, st, AT_SYMLINK_NOFOLLOW) < 0)
+        return wg_errno();
+    renumber(workspace, entry, st);
+    return 0;
+}
+
 static int open_blob(const wg_workspace *workspace, const wg_entry *entry, struct stat *st) {
-    struct stat root;
     wg_autoclose int fd = entry->blob ? wg_blob_open(workspace->store, entry->blob) : -ENOENT;
     if (fd < 0)
         return fd;
-    if (fstat(fd, st) < 0 || fstat(workspace->host->root, &root) < 0)
+    if (fstat(fd, st) < 0)
         return wg_errno();
-    st->st_ino = entry->ino ? entry->ino : st->st_dev == root.st_dev ? st->st_ino : st->st_ino | STORE_INODES;
+    renumber(workspace, entry, st);
     return wg_take_fd(&fd);
 }
 
@@ -54,6 +67,18 @@ static int open_stand_in(int stand_in, struct stat *st) {
     return wg_sys(fcntl(stand_in, F_DUPFD_CLOEXEC, 0));
 }
 
+static int open_hosts(const wg_lens *lens, const char *path, struct stat *st) {
+    wg_autoclose int fd = is_staged_name(path) ? -ENOENT : host_open(lens->workspace, path);
+    if (fd < 0)
+        return fd;
+    if (fstat(fd, st) < 0)
+        return wg_errno();
+    int stand_in;
+    if (!lens->only && secret_hides(lens->workspace, path, st, &stand_in))
+        return open_stand_in(stand_in, st);
+    return wg_take_fd(&fd);
+}
+
 static int lens_open(const wg_lens *lens, const char *path, struct stat *st, wg_blob *blob) {
     const wg_workspace *workspace = lens->workspace;
     const char *moved = lens->to ? wg_path_within(path, lens->to) : NULL;
@@ -65,17 +90,7 @@ static int lens_open(const wg_lens *lens, const char *path, struct stat *st, wg_
 
     const wg_entry *entry = lens_entry(lens, path);
     *blob = entry ? entry->blob : 0;
-    if (entry)
-        return open_blob(workspace, entry, st);
-    wg_autoclose int fd = is_staged_name(path) ? -ENOENT : host_open(workspace, path);
-    if (fd < 0)
-        return fd;
-    if (fstat(fd, st) < 0)
-        return wg_errno();
-    int stand_in;
-    if (!lens->only && secret_hides(workspace, path, st, &stand_in))
-        return open_stand_in(stand_in, st);
-    return wg_take_fd(&fd);
+    return entry ? open_blob(workspace, entry, st) : open_hosts(lens, path, st);
 }
 
 int wg_view_open(const wg_workspace *workspace, const char *path, struct stat *st, wg_blob *blob) {
@@ -109,7 +124,10 @@ bool wg_view_find_readable(const wg_workspace *workspace, const char *path, wg_f
 }
 
 int wg_view_stat(const wg_workspace *workspace, const char *path, struct stat *st) {
-    wg_autoclose int fd = wg_view_open(workspace, path, st, NULL);
+    const wg_entry *entry = view_entry(workspace, path);
+    if (entry)
+        return stat_blob(workspace, entry, st);
+    wg_autoclose int fd = open_hosts(&workspace->view, path, st);
     return WG_MIN(fd, 0);
 }
 

@@ -60,10 +60,12 @@ static int set_attributes(const struct stat *st, int fd) {
         errno != EPERM && errno != EINVAL)
         return wg_errno();
     mode_t kept = S_ISDIR(made.st_mode) ? 07777 : 01777; /* set-id bits on files never reach the host */
+    const struct timespec times[] = {st->st_atim, st->st_mtim};
+    if (S_ISREG(made.st_mode)) /* it is really open, which saves the way through /proc */
+        return fchmod(fd, st->st_mode & kept) < 0 ? wg_errno() : wg_sys(futimens(fd, times));
     if (!S_ISLNK(made.st_mode) && chmod(wg_fd_name_of(fd).text, st->st_mode & kept) < 0)
         return wg_errno();
-    return wg_sys(
-        utimensat(AT_FDCWD, wg_fd_name_of(fd).text, (struct timespec[]){st->st_atim, st->st_mtim}, 0));
+    return wg_sys(utimensat(AT_FDCWD, wg_fd_name_of(fd).text, times, 0));
 }
 
 int wg_content_make(const wg_content *content, int dir, const char *name, bool durable) {

@@ -56,6 +56,7 @@ typedef struct wg_disk {
     wg_tree tree;
     wg_place place;
     int root, graft; /* descriptors; `graft` is -1 without one */
+    dev_t device;    /* of the root */
     /* If set, is shown each folder just before it is listed. */
     void (*listing)(void *data, const char *folder, int fd);
     void *data;

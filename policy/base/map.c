@@ -7,23 +7,35 @@ static int rank(unsigned char c) {
     return c == '/' ? 1 : c == '\0' ? 0 : c + 1;
 }
 
-/* With `past`, a key beneath `goal`, or equal to it, counts as before it. */
-static bool is_before(const char *key, const char *goal, bool past) {
-    while (*key && *key == *goal)
-        key++, goal++;
-    if (past && !*goal && (!*key || *key == '/'))
+/* With `past`, a key beneath `goal`, or equal to it, counts as before it. The two are known to share *shared
+ * bytes, which becomes all that they share. */
+static bool is_before(const char *key, const char *goal, bool past, size_t *shared) {
+    size_t at = *shared;
+    while (key[at] && key[at] == goal[at])
+        at++;
+    *shared = at;
+    if (past && !goal[at] && (!key[at] || key[at] == '/'))
         return true;
-    return rank((unsigned char)*key) < rank((unsigned char)*goal);
+    return rank((unsigned char)key[at]) < rank((unsigned char)goal[at]);
 }
 
-/* Returns the first node that is not before `goal`, and notes the link that leads past it on each level. */
+/* Returns the first node that is not before `goal`, and notes the link that leads past it on each level.
+ * Paths have long beginnings in common. What the keys on both sides share with `goal`, all between do too. */
 static wg_map_node *descend(const wg_map *map, const char *goal, bool past, wg_map_node **links[]) {
     wg_map_node **next = (wg_map_node **)map->head;
     const wg_map_node *too_far = NULL;
+    size_t below = 0, above = 0;
     for (int level = WG_MAP_LEVELS - 1; level >= 0; level--) {
-        while (next[level] && next[level] != too_far && is_before(next[level]->key, goal, past))
-            next = next[level]->next;
-        too_far = next[level];
+        while (next[level] != too_far) {
+            size_t shared = WG_MIN(below, above);
+            if (is_before(next[level]->key, goal, past, &shared)) {
+                next = next[level]->next;
+                below = shared;
+            } else {
+                too_far = next[level];
+                above = shared;
+            }
+        }
         if (links)
             links[level] = &next[level];
     }

@@ -108,7 +108,11 @@ static void add_readers(const pointers *readers, wg_strv *seed_paths) {
 }
 
 void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths) {
-    wg_autofree char *listing = wg_format("%.*s" LISTING, (int)(wg_path_name(path) - path), path);
+    if (model->readers.count == 0)
+        return;
+    size_t folder = (size_t)(wg_path_name(path) - path);
+    wg_autofree char *listing = wg_realloc(NULL, folder + sizeof LISTING, 1);
+    memcpy(mempcpy(listing, path, folder), LISTING, sizeof LISTING);
     add_readers(wg_map_get(&model->readers, path), seed_paths);
     add_readers(wg_map_get(&model->readers, listing), seed_paths);
 }

@@ -269,7 +269,7 @@ static void decide(const walk *at, wg_match *match) {
     match->unless_tracked = best->by->effect == WG_DO_PRIVATE_UNTRACKED;
 }
 
-wg_match wg_policy_match(const wg_policy *policy, const char *path) {
+static wg_match match_path(const wg_policy *policy, const char *path) {
     wg_auto(wg_parts) parts;
     wg_parts_split(&parts, path);
     walk at;
@@ -286,6 +286,23 @@ wg_match wg_policy_match(const wg_policy *policy, const char *path) {
         match.allowed |= at.allow[layer] && match.class == WG_PLAIN;
     free(at.holds);
     return match;
+}
+
+/* One change asks several questions about its path, so each thread keeps its last answer. */
+wg_match wg_policy_match(const wg_policy *policy, const char *path) {
+    static _Thread_local struct {
+        uint64_t policy;
+        wg_match match;
+        char path[256];
+    } last;
+    if (last.policy == policy->serial && wg_streq(last.path, path))
+        return last.match;
+    size_t size = strlen(path) + 1;
+    if (size > sizeof last.path)
+        return match_path(policy, path);
+    last.policy = policy->serial;
+    memcpy(last.path, path, size);
+    return last.match = match_path(policy, path);
 }
 
 bool wg_policy_leads(const wg_policy *policy, const char *path) {

@@ -1,4 +1,5 @@
 /* What a policy stores, and the questions that need no matching. */
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "reader.h"
@@ -16,7 +17,9 @@ static void free_list(void *list) {
 }
 
 wg_policy *wg_policy_new(void) {
+    static atomic_uint_fast64_t made;
     wg_policy *policy = wg_alloc(sizeof *policy);
+    policy->serial = ++made;
     policy->section_names.free_value = policy->values.free_value = free_list;
     policy->settings.profile = "default";
     return policy;

@@ -63,6 +63,7 @@ typedef struct wg_pattern_set {
 } wg_pattern_set;
 
 struct wg_policy {
+    uint64_t serial; /* unlike its address, never given to another */
     wg_settings settings;
     wg_strv system_paths;
     wg_rule_record **rules;
