@@ -118,6 +118,7 @@ int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const
                            .flags = &options->flags,
                            .temporary = options->temporary,
                            .wake = wake,
+                           .has_garbage = true, /* of reading the store and the tree */
                            .attaching = PTHREAD_MUTEX_INITIALIZER};
     umask(0); /* the agent's modes are meant as they come */
     mallopt(M_ARENA_MAX, 4);

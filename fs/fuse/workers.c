@@ -12,7 +12,7 @@
 
 #include "mount.h"
 
-#define SPIN_NS 100000
+#define SPIN_US 100
 #define MOST_FAILED_SPINS 8
 #define WATCH_NS 2000000 /* how long requests may wait while every worker is busy */
 #define WATCH_ROUNDS 25  /* without a request, before the watchman sleeps too */
@@ -49,12 +49,6 @@ char *worker_scratch(void) {
     return current->scratch;
 }
 
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* Spinning pays while a caller sends one request after another and has a processor of its own. Each spin that
  * hears nothing doubles the number of waits that go without one. */
 static void learn_from_spin(struct workers *all, bool heard) {
@@ -79,10 +73,10 @@ static ssize_t receive(worker *w, bool *waited) {
             if (all->spinless_waits > 0)
                 all->spinless_waits--;
             else if (all->processors > 1)
-                spin_until = now_ns() + SPIN_NS;
+                spin_until = wg_now_us() + SPIN_US;
         } else if (!spin_until) {
             poll((struct pollfd[]){{all->device, POLLIN}, {all->stop_event, POLLIN}}, 2, -1);
-        } else if (now_ns() >= spin_until) {
+        } else if (wg_now_us() >= spin_until) {
             spin_until = 0;
             learn_from_spin(all, false);
         }

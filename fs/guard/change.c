@@ -53,7 +53,7 @@ static int admit_in_overlay(wg_txn *txn, wg_change *change) {
         r = original < 0 ? original : hold_content(txn, change->path, &content, content.st.st_ino);
     } else if (!entry->blob) {
         r = -ENOENT;
-    } else if (entry->published || entry->tentative != workspace->deny ||
+    } else if (entry->published || entry->approved || entry->tentative != workspace->deny ||
                entry->granted != has_grant(txn, change->path) ||
                (txn->actor.pid && entry->writer.pid != txn->actor.pid)) {
         wg_auto(draft) next = {0};
@@ -67,7 +67,7 @@ static int admit_in_overlay(wg_txn *txn, wg_change *change) {
         return r;
     entry = view_entry(workspace, change->path);
     entry->run = txn->actor.run;
-    entry->digest = (wg_digest){0};
+    entry->digest = (wg_packed_digest){0};
     change->blob = entry->blob;
     workspace->store->revision++;
     settle_later(workspace, change->path, WG_SETTLE_MS);
@@ -81,6 +81,9 @@ int wg_gate_admit(wg_txn *txn, wg_change *change) {
     int way = route_change(txn, change->path, type, type, &verdict), r;
     if (way < 0)
         return way;
+    /* Another of its names may be what an approval promotes. */
+    if (workspace->approving && S_ISREG(type) && change->st.st_nlink > 1 && wg_txn_need(txn, WG_HOLDING) < 0)
+        return WG_RETRY;
 
     if (S_ISDIR(type) && way != TO_OVERLAY && !change->of_xattr) {
         mode_t wanted = S_IFDIR | change->mode;

@@ -102,7 +102,7 @@ int rebase_config(wg_txn *txn, wg_entry *entry) {
     wg_tree *tree = &workspace->host->tree;
     wg_auto(wg_buf) base = {0}, agent = {0}, host = {0}, merged = {0};
     wg_auto(wg_strv) conflicts = {0};
-    if (entry->type != S_IFREG || (*entry->base.hex && !entry->base_text) ||
+    if (entry->type != S_IFREG || (wg_entry_has_base(entry) && !entry->base_text) ||
         host_type(workspace, entry->path) != S_IFREG)
         return -EBADMSG;
 

@@ -21,6 +21,16 @@ static bool lies_in_held_folder(const wg_workspace *workspace, const char *path)
     return view_entry(workspace, parent) && host_type(workspace, parent) != S_IFDIR;
 }
 
+/* A long approval lets plain work through, but what it promotes must stay as it was shown. */
+static bool awaits_approval(const wg_workspace *workspace, const char *path, mode_t type,
+                            const wg_verdict *verdict) {
+    if (!workspace->approving)
+        return false;
+    wg_verdict later = wg_model_classify(workspace->approving, path, type);
+    return later.class > verdict->class || (later.class != WG_PLAIN && later.git != verdict->git) ||
+           (verdict->class == WG_PLAIN && wg_model_is_affected(workspace->approving, path, type, true));
+}
+
 int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_verdict *verdict) {
     wg_workspace *workspace = txn->workspace;
     if (is_staged_name(path) || (workspace->host->place.graft && wg_streq(path, WG_GRAFT) && before != after))
@@ -37,6 +47,9 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
     if (is_held && wg_txn_need(txn, WG_HOLDING) < 0)
         return WG_RETRY;
     *verdict = classify_change(workspace, path, before, after);
+    mode_t type = after ? after : before;
+    if (awaits_approval(workspace, path, type, verdict) && wg_txn_need(txn, WG_HOLDING) < 0)
+        return WG_RETRY;
     if (verdict->frozen)
         return refuse(txn, path, verdict->rule, "it belongs to a worktree outside the workspace", -EROFS);
     if (verdict->git == WG_GITFILE_LOCK && S_ISREG(before) && !is_own_lock(workspace, path) &&
@@ -45,7 +58,6 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
 
     if (is_held)
         return TO_OVERLAY;
-    mode_t type = after ? after : before;
     bool plain = verdict->class == WG_PLAIN && !is_affecting(workspace, path, type, !before || !after);
     if (S_ISREG(type) && has_secret_name(workspace, path))
         return TO_JUDGE; /* so that publishing notes that the agent knows its bytes */
@@ -61,7 +73,7 @@ int passes(wg_txn *txn, route way, const candidate *c) {
     if (way == TO_HOST || (way == TO_OVERLAY && !workspace->deny))
         return way == TO_HOST;
     const wg_entry *entry = view_entry(workspace, c->path);
-    if (c->fd < 0 && entry && !*entry->base.hex)
+    if (c->fd < 0 && entry && !wg_entry_has_base(entry))
         return false; /* it only takes back what the host never had */
 
     candidate by_actor = *c;

@@ -14,6 +14,7 @@
 void sync_blobs(wg_workspace *workspace);
 
 /* txn.c */
+void lock_shared(wg_workspace *workspace);
 void lock_exclusively(wg_workspace *workspace);
 
 /* view.c */

@@ -4,6 +4,13 @@
 
 #include "guard.h"
 
+static int set_base(wg_entry *entry, int fd) {
+    wg_digest state;
+    int r = wg_state_digest(fd, &state);
+    entry->base = wg_digest_pack(state.hex);
+    return r;
+}
+
 int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry) {
     wg_content text = {0};
     wg_autoclose int host = text.fd = host_open(workspace, path);
@@ -13,11 +20,11 @@ int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry) {
     if (fstat(host, &text.st) < 0 || !S_ISREG(text.st.st_mode) ||
         (size_t)text.st.st_size > WG_GITCONFIG_LIMIT ||
         wg_view_classify(workspace, path, S_IFREG).git != WG_GITFILE_CONFIG)
-        return wg_state_digest(host, &entry->base);
+        return set_base(entry, host);
 
     int r = wg_blob_make(workspace->store, &text, &entry->base_text);
     wg_autoclose int copy = r < 0 ? r : wg_blob_open(workspace->store, entry->base_text);
-    return copy < 0 ? copy : wg_state_digest(copy, &entry->base);
+    return copy < 0 ? copy : set_base(entry, copy);
 }
 
 int draft_begin(wg_txn *txn, const char *path, draft *entry) {
@@ -188,11 +195,11 @@ void after_dropping(wg_txn *txn, const char *path, bool same_file) {
 }
 
 int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest) {
-    int r = 0;
-    if (entry->blob && !*entry->digest.hex) {
-        wg_autoclose int fd = wg_blob_open(workspace->store, entry->blob);
-        r = fd < 0 ? fd : wg_state_digest(fd, &entry->digest);
-    }
-    *digest = entry->digest;
+    *digest = wg_digest_unpack(&entry->digest);
+    if (!entry->blob || *digest->hex)
+        return 0;
+    wg_autoclose int fd = wg_blob_open(workspace->store, entry->blob);
+    int r = fd < 0 ? fd : wg_state_digest(fd, digest);
+    entry->digest = wg_digest_pack(digest->hex);
     return r;
 }

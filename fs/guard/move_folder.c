@@ -143,7 +143,7 @@ static int hold_stray(wg_txn *txn, const char *path) {
     if (r < 0 || (r = publish(txn, path, NULL, false, true)) < 0)
         return r;
     wg_entry next = *view_entry(workspace, path);
-    next.base = (wg_digest){0};
+    next.base = (wg_packed_digest){0};
     next.published = false;
     workspace->observer.changed(workspace->observer.data, path, true);
     return wg_store_put(workspace->store, path, &next);

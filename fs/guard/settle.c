@@ -1,9 +1,6 @@
 /* Settling judges held entries again: it drops those that equal the host's, and publishes the inert. */
 #include "guard.h"
 
-/* How many entries are settled before plain work gets a turn. */
-#define TURN 64
-
 void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms) {
     int64_t *due = wg_alloc(sizeof *due);
     *due = delay_ms ? wg_now_ms() + delay_ms : 0;
@@ -85,7 +82,7 @@ static int hold(wg_txn *txn, wg_entry *entry, const ruling *r) {
         return result < 0 ? result : -EPERM;
     }
     /* A rebase must not finish on the host without the steps that are held. */
-    if (r->verdict.git == WG_GITFILE_TODO && !entry->request && *entry->base.hex && entry->blob &&
+    if (r->verdict.git == WG_GITFILE_TODO && !entry->request && wg_entry_has_base(entry) && entry->blob &&
         publish(txn, entry->path, NULL, false, false) == 0)
         store_base(workspace, entry, false);
     entry->standing = WG_PENDING;
@@ -104,13 +101,14 @@ static int release(wg_txn *txn, wg_entry *entry, ruling *r) {
     wg_workspace *workspace = txn->workspace;
     wg_autofree char *parent = wg_path_parent(entry->path);
     /* A guarded folder goes along with what is in it, so that a rejection leaves nothing behind. */
-    if (entry->type == S_IFDIR && r->verdict.class != WG_PLAIN && !r->verdict.git && !*entry->base.hex &&
+    if (entry->type == S_IFDIR && r->verdict.class != WG_PLAIN && !r->verdict.git &&
+        !wg_entry_has_base(entry) &&
         (!holds_only_folders(workspace, entry->path) || host_type(workspace, parent) != S_IFDIR))
         return keep_quiet(entry);
 
     bool respelled = r->rewritten && !equals_text(&workspace->view.tree, entry->path, &r->text);
     bool host_has_it =
-        respelled && *entry->base.hex && equals_text(&workspace->host->tree, entry->path, &r->text);
+        respelled && wg_entry_has_base(entry) && equals_text(&workspace->host->tree, entry->path, &r->text);
     int result = entry->blob && !settle_parents(txn, entry->path) ? -ENOTDIR
                  : host_has_it                                    ? 0
                                : publish_entry(txn, entry, r, respelled ? &r->text : NULL);
@@ -218,9 +216,9 @@ int settle_path(wg_txn *txn, const char *borrowed) {
         return keep_quiet(entry);
 
     survey_unread(workspace);
-    wg_digest host = entry->base; /* if it cannot be read, the ruling will say so */
+    wg_digest host = wg_digest_unpack(&entry->base); /* if it cannot be read, the ruling will say so */
     host_digest(workspace, path, &host);
-    bool host_moved = !wg_streq(host.hex, entry->base.hex);
+    bool host_moved = !wg_entry_began_from(entry, &host);
     if (equals_host(workspace, entry, &host) && (host_moved || !replaces_hard_link(workspace, entry)))
         return drop_entry(txn, path, true);
     if (!entry->blob && wg_tree_walk(&workspace->host->tree, path, is_uncovered, workspace) == -EEXIST)
@@ -230,7 +228,8 @@ int settle_path(wg_txn *txn, const char *borrowed) {
         int r = follow_host(txn, entry);
         if (r <= 0)
             return r;
-        if (equals_host(workspace, entry, &entry->base))
+        host = wg_digest_unpack(&entry->base);
+        if (equals_host(workspace, entry, &host))
             return drop_entry(txn, path, true);
     }
     return entry->published ? keep_quiet(entry) : judge_entry(txn, entry);
@@ -246,16 +245,13 @@ bool settle_has_work(const wg_workspace *workspace) {
 }
 
 /* Returns whether the host or the overlay changed. */
-static bool settle_each(wg_txn *txn, const wg_strv *paths) {
+static bool settle_each(wg_txn *txn, const wg_map *paths) {
     wg_workspace *workspace = txn->workspace;
-    size_t entries = workspace->store->overlay.count, done = 0;
+    size_t entries = workspace->store->overlay.count;
     wg_blob blobs = workspace->store->last_blob;
-    WG_STRV_EACH(path, paths) {
-        settle_path(txn, path);
-        if (++done % TURN == 0) {
-            wg_txn_pause(txn);
-            wg_txn_resume(txn);
-        }
+    WG_MAP_EACH(node, paths) {
+        settle_path(txn, node->key);
+        wg_txn_yield(txn);
     }
     return entries != workspace->store->overlay.count || blobs != workspace->store->last_blob;
 }
@@ -276,14 +272,12 @@ void settle_due(wg_txn *txn, int64_t now) {
                 wg_map_put(&due, node->key, NULL);
         bool claims_changed = workspace->settled_generation != generation(workspace);
         workspace->settled_generation = generation(workspace);
-        WG_MAP_EACH(node, claims_changed ? &workspace->store->overlay : &workspace->undecided)
+        WG_MAP_EACH(node, claims_changed ? &workspace->store->overlay : &workspace->undecided) {
             if (is_resting(workspace, node->key, now))
                 wg_map_put(&due, node->key, NULL);
-
-        wg_auto(wg_strv) paths = {0};
-        WG_MAP_EACH(node, &due)
-            wg_strv_add(&paths, node->key);
-        if (!settle_each(txn, &paths))
+            wg_txn_yield(txn);
+        }
+        if (!settle_each(txn, &due))
             return;
     }
 }

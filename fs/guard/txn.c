@@ -1,8 +1,22 @@
 /* The workspace's locks. They are taken in this order: `holding`, the watch's intake, `lock`. */
+#include <unistd.h>
+
 #include "guard.h"
 
+#define TURN_US 500
+
+void lock_shared(wg_workspace *workspace) {
+    if (pthread_rwlock_tryrdlock(&workspace->lock) == 0)
+        return;
+    workspace->waiting++;
+    pthread_rwlock_rdlock(&workspace->lock);
+    workspace->waiting--;
+}
+
 void lock_exclusively(wg_workspace *workspace) {
+    workspace->waiting++;
     pthread_rwlock_wrlock(&workspace->lock);
+    workspace->waiting--;
     workspace->epoch++;
 }
 
@@ -11,7 +25,7 @@ static void lock(wg_txn *txn) {
     if (txn->mutates)
         wg_workspace_catch_up(workspace);
     if (txn->level == WG_SHARED)
-        pthread_rwlock_rdlock(&workspace->lock);
+        lock_shared(workspace);
     else
         lock_exclusively(workspace);
     txn->locked = true;
@@ -51,6 +65,19 @@ void wg_txn_pause(wg_txn *txn) {
 
 void wg_txn_resume(wg_txn *txn) {
     lock(txn);
+}
+
+void wg_txn_yield(wg_txn *txn) {
+    if (!txn->turn_ends)
+        txn->turn_ends = wg_now_us() + TURN_US;
+    if (wg_now_us() < txn->turn_ends)
+        return;
+    bool is_awaited = txn->workspace->waiting > 0;
+    wg_txn_pause(txn);
+    if (is_awaited)
+        usleep(TURN_US);
+    wg_txn_resume(txn);
+    txn->turn_ends = 0;
 }
 
 void wg_txn_clear(wg_txn *txn) {

@@ -240,7 +240,7 @@ static void handle(wg_workspace *workspace, const struct inotify_event *event,
     wg_autofree char *path = path_of(workspace->watch, event);
     if (!path)
         return;
-    pthread_rwlock_rdlock(&workspace->lock);
+    lock_shared(workspace);
     bool idle = is_idle_event(workspace, path, event->mask);
     pthread_rwlock_unlock(&workspace->lock);
     if (idle)

@@ -6,8 +6,6 @@
 
 #include "review.h"
 
-#define TURN 64
-
 typedef struct step {
     wg_entry *entry;
     staged copy;
@@ -17,10 +15,12 @@ typedef struct step {
 typedef struct plan {
     wg_txn *txn;
     wg_map steps; /* path -> step */
-    bool may_pause;
+    wg_lens lens; /* the host's tree with the steps taken */
 } plan;
 
 static void plan_clear(plan *p) {
+    if (p->txn->workspace->approving)
+        wg_model_free(wg_take(p->txn->workspace->approving));
     WG_MAP_EACH(node, &p->steps) {
         publish_discard(p->txn->workspace, &((step *)node->value)->copy);
         free(node->value);
@@ -37,9 +37,7 @@ static void plan_add(plan *p, wg_entry *entry) {
     s->promotes = entry->blob && entry->type != S_IFDIR &&
                   wg_model_is_affected(workspace->host_model, entry->path, entry->type, true);
     wg_map_put(&p->steps, entry->path, s);
-    /* An environment is guarded whole already. What anything else promotes could change during a pause. */
-    if (s->promotes && !is_environment((wg_verdict[]){wg_view_classify(workspace, entry->path, entry->type)}))
-        p->may_pause = false;
+    wg_txn_yield(p->txn);
 
     wg_autofree char *parent = wg_path_parent(entry->path);
     wg_entry *folder = *entry->path ? view_entry(workspace, parent) : NULL;
@@ -57,6 +55,19 @@ static void plan_item(plan *p, const item *it) {
         if (!entry->blob && !entry->request && host_type(workspace, entry->path) == S_IFDIR)
             plan_add(p, entry);
     }
+}
+
+/* From here on, the gate keeps the agent from all that the plan would promote. */
+static void plan_announce(plan *p) {
+    wg_workspace *workspace = p->txn->workspace;
+    wg_auto(wg_strv) promoting = {0};
+    WG_MAP_EACH(node, &p->steps) {
+        const step *s = node->value;
+        if (s->promotes || S_ISDIR(s->entry->type))
+            wg_strv_add(&promoting, node->key);
+    }
+    lens_init(&p->lens, workspace, &p->steps);
+    workspace->approving = wg_model_propose(workspace->host_model, &p->lens.tree, &promoting);
 }
 
 static int stage(plan *p, const char **failed) {
@@ -88,6 +99,15 @@ static void relink(wg_txn *txn, const char *path, const wg_strv *names) {
             publish_link(txn, path, name);
 }
 
+static void remember_step(const wg_workspace *workspace, const wg_entry *entry, wg_batch *marks) {
+    wg_verdict verdict = wg_view_classify(workspace, entry->path, entry->blob ? entry->type : S_IFREG);
+    if (!is_worth_remembering(&verdict) || entry->type == S_IFDIR || entry->standing == WG_QUIET)
+        return;
+    wg_autoclose int before = host_open(workspace, entry->path);
+    wg_autoclose int after = entry->blob ? wg_blob_open(workspace->store, entry->blob) : -1;
+    remember_approval(workspace, marks, entry->path, before, after);
+}
+
 static int take_step(plan *p, step *s) {
     wg_workspace *workspace = p->txn->workspace;
     wg_entry *entry = s->entry;
@@ -100,7 +120,7 @@ static int take_step(plan *p, step *s) {
     if (s->done)
         return 0;
     /* Between a file and a folder, there is a moment with neither. */
-    if (*host.hex && !wg_streq(host.hex, entry->base.hex))
+    if (*host.hex && !wg_entry_began_from(entry, &host))
         return -ESTALE;
 
     struct stat old;
@@ -110,12 +130,16 @@ static int take_step(plan *p, step *s) {
         old.st_nlink > 1 && wg_view_classify(workspace, entry->path, S_IFREG).class == WG_PLAIN)
         guarded_names(workspace, &old, &other_names);
 
+    wg_auto(wg_batch) marks = {0};
+    remember_step(workspace, entry, &marks);
     wg_content content = {.fd = -1};
     if (!entry->blob || (r = entry_content(workspace, entry, &content)) == 0)
         r = publish_commit(p->txn, entry->path, entry->blob ? &content : NULL, &s->copy, false);
     wg_closep(&content.fd);
-    if (r == 0)
+    if (r == 0) {
         relink(p->txn, entry->path, &other_names);
+        wg_store_commit(workspace->store, &marks); /* without them, a person is only asked again */
+    }
     s->done = r == 0;
     return r == -ENOTEMPTY && !entry->blob ? 0 : r; /* a secret keeps its folder */
 }
@@ -149,6 +173,7 @@ static int sync_host(plan *p) {
     else
         WG_MAP_EACH(node, &p->steps)
             r = r < 0 ? r : publish_sync_folder(workspace, node->key);
+    wg_store_sync(workspace->store); /* what was remembered */
     wg_txn_resume(p->txn);
     return r;
 }
@@ -161,24 +186,17 @@ static int carry_out(plan *p, int r, const char **failed) {
     for (size_t i = 0; i < count && r == 0; i++) {
         if ((r = take_step(p, order[i])) < 0)
             *failed = order[i]->entry->path;
-        if (p->may_pause && i % TURN == TURN - 1) {
-            wg_txn_pause(p->txn);
-            wg_txn_resume(p->txn);
-        }
+        wg_txn_yield(p->txn);
     }
 
     bool is_safe = sync_host(p) == 0;
     for (size_t i = 0; i < count; i++) {
-        wg_entry waiting = *order[i]->entry;
-        waiting.approved = false;
+        wg_entry *entry = order[i]->entry;
         if (order[i]->done && is_safe)
-            drop_approved(p->txn, order[i]->entry);
+            drop_approved(p->txn, entry);
         else
-            wg_store_put(workspace->store, waiting.path, &waiting);
-        if (i % TURN == TURN - 1) {
-            wg_txn_pause(p->txn);
-            wg_txn_resume(p->txn);
-        }
+            wg_store_put(workspace->store, entry->path, entry);
+        wg_txn_yield(p->txn);
     }
     return r;
 }
@@ -202,38 +220,34 @@ void finish_approvals(wg_txn *txn) {
                                   : "an approval that was cut off has been finished"});
 }
 
-static void remember(const wg_workspace *workspace, const item *it, wg_batch *batch) {
-    for (size_t i = 0; i < it->count; i++) {
-        const wg_entry *entry = it->entries[i];
-        wg_verdict verdict = wg_view_classify(workspace, entry->path, entry->blob ? entry->type : S_IFREG);
-        if (!is_worth_remembering(&verdict) || entry->type == S_IFDIR)
-            continue;
-        wg_autoclose int before = host_open(workspace, entry->path);
-        wg_autoclose int after = entry->blob ? wg_blob_open(workspace->store, entry->blob) : -1;
-        remember_approval(workspace, batch, entry->path, before, after);
-    }
+static void remember_promoted(wg_workspace *workspace, const item *it) {
+    wg_auto(wg_batch) marks = {0};
     for (const wg_map_node *node = it->promoted.head[0]; node && !is_environment(&it->lead.verdict);
          node = node->next[0]) {
         wg_autoclose int fd = host_open(workspace, node->key);
-        remember_approval(workspace, batch, node->key, fd, fd);
+        remember_approval(workspace, &marks, node->key, fd, fd);
     }
+    wg_store_commit(workspace->store, &marks);
 }
 
 /* With `force`, the host's present state becomes the one that may be replaced. */
-static int write_plan(plan *p, item **chosen, size_t count, bool force) {
+static int write_plan(plan *p, bool force) {
     wg_workspace *workspace = p->txn->workspace;
-    wg_auto(wg_batch) batch = {0};
+    wg_auto(wg_approval) approval = {0};
+    wg_txn_pause(p->txn);
     WG_MAP_EACH(node, &p->steps) {
-        wg_entry approved = *((const step *)node->value)->entry;
-        approved.approved = true;
-        if (force || approved.type == S_IFDIR)
-            host_digest(workspace, node->key, &approved.base);
-        wg_batch_put(&batch, node->key, &approved);
+        wg_entry *entry = ((const step *)node->value)->entry;
+        wg_digest base = wg_digest_unpack(&entry->base);
+        if (force || entry->type == S_IFDIR)
+            host_digest(workspace, node->key, &base);
+        wg_approval_add(&approval, entry, (wg_packed_digest[]){wg_digest_pack(base.hex)});
     }
-    for (size_t i = 0; i < count; i++)
-        remember(workspace, chosen[i], &batch);
-    int r = wg_store_commit(workspace->store, &batch);
-    return r < 0 ? r : wg_store_sync(workspace->store);
+    wg_txn_resume(p->txn);
+    int r = wg_store_approve(workspace->store, &approval);
+    wg_txn_pause(p->txn);
+    r = r < 0 ? r : wg_store_sync(workspace->store);
+    wg_txn_resume(p->txn);
+    return r;
 }
 
 int fail_conflict(const call *c, const char *path) {
@@ -257,7 +271,7 @@ static int approve_keys(const call *c, const item *it, const wg_strv *only) {
 
     wg_digest host;
     if (host_digest(workspace, it->path, &host) < 0 ||
-        (!wg_streq(host.hex, entry->base.hex) && !wg_json_bool(c->request, "force")))
+        (!wg_entry_began_from(entry, &host) && !wg_json_bool(c->request, "force")))
         return fail_conflict(c, it->path);
     wg_auto(ruling) r;
     rule_on_entry(workspace, entry, only->count ? only : &held, &r);
@@ -294,26 +308,30 @@ static int check_allowed(const call *c, item **chosen, size_t count, const wg_st
 }
 
 static int approve_files(const call *c, const items *all, item **chosen, size_t count) {
-    wg_auto(plan) p = {c->txn, .may_pause = true};
+    wg_auto(plan) p = {c->txn};
     for (size_t i = 0; i < count; i++)
         if (!item_has_keys(chosen[i]))
             plan_item(&p, chosen[i]);
+    plan_announce(&p);
     const char *failed = "";
     int r = p.steps.count > 0 ? stage(&p, &failed) : 0;
     if (r < 0)
         return wg_fail(c->error, r, "cannot write %s: %s; nothing was approved", failed, strerror(-r));
     for (size_t i = 0; i < count; i++)
-        if (!item_is_current(c->workspace, all, chosen[i]))
+        if (!item_is_current(c->txn, all, chosen[i]))
             return wg_fail(c->error, -ESTALE, "what %s would make trusted has just changed; look again",
                            chosen[i]->path);
     if (p.steps.count == 0)
         return 0;
 
-    if ((r = write_plan(&p, chosen, count, wg_json_bool(c->request, "force"))) < 0)
+    if ((r = write_plan(&p, wg_json_bool(c->request, "force"))) < 0)
         return wg_fail(c->error, r, "cannot write to the store: %s; nothing was approved", strerror(-r));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        remember_promoted(c->workspace, chosen[i]);
         if (!item_has_keys(chosen[i]))
             record_decision(c, "approve", "approved", chosen[i], NULL);
+        wg_txn_yield(c->txn);
+    }
     if ((r = carry_out(&p, 0, &failed)) == -ESTALE)
         return fail_conflict(c, failed);
     return r < 0

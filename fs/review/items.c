@@ -5,8 +5,6 @@
 
 #include "review.h"
 
-#define TURN 64
-
 static void item_free(void *value) {
     item *it = value;
     free(it->entries);
@@ -61,7 +59,7 @@ static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry
 
     wg_digest host;
     it->conflict = it->conflict || entry->conflict || host_digest(workspace, entry->path, &host) < 0 ||
-                   !wg_streq(host.hex, entry->base.hex);
+                   !wg_entry_began_from(entry, &host);
     if (entry->blob && !is_environment(&verdict) &&
         wg_model_classify(workspace->host_model, entry->path, entry->type).class < verdict.class)
         wg_map_put(&all->view_only, entry->path, NULL);
@@ -86,14 +84,16 @@ static bool add_promotion(void *data, const char *path, mode_t type, const wg_ve
 }
 
 /* What approving the item would promote: by itself, and together with the held files that it leads to. */
-static void find_promotions(const wg_workspace *workspace, const items *all, item *it) {
+static void find_promotions(wg_txn *txn, const items *all, item *it) {
+    const wg_workspace *workspace = txn->workspace;
     wg_map_clear(&it->promoted);
     wg_auto(wg_strv) changed = {0};
     for (size_t i = 0; i < it->count; i++) {
         const wg_entry *entry = it->entries[i];
         if (entry->blob &&
-            wg_model_is_affected(workspace->host_model, entry->path, entry->type, !*entry->base.hex))
+            wg_model_is_affected(workspace->host_model, entry->path, entry->type, !wg_entry_has_base(entry)))
             wg_strv_add(&changed, entry->path);
+        wg_txn_yield(txn);
     }
     if (changed.count == 0)
         return;
@@ -150,7 +150,8 @@ static void cover_hosts_side(const wg_workspace *workspace, const item *it, wg_d
     memcpy(id->hex + ID_LENGTH / 2, wg_hash_end(&hash).hex, ID_LENGTH / 2);
 }
 
-static wg_digest identify(const wg_workspace *workspace, item *it) {
+static wg_digest identify(wg_txn *txn, item *it) {
+    const wg_workspace *workspace = txn->workspace;
     wg_hash hash;
     wg_hash_begin(&hash);
     wg_hash_add_field(&hash, salt(workspace));
@@ -167,6 +168,7 @@ static wg_digest identify(const wg_workspace *workspace, item *it) {
         entry_digest(workspace, it->entries[i], &state);
         wg_hash_add_field(&hash, it->entries[i]->path);
         wg_hash_add_field(&hash, state.hex);
+        wg_txn_yield(txn);
     }
     wg_hash_add_field(&hash, "");
     WG_MAP_EACH(node, &it->promoted) {
@@ -180,7 +182,8 @@ static wg_digest identify(const wg_workspace *workspace, item *it) {
     return digest;
 }
 
-static void complete(const wg_workspace *workspace, items *all, item *it) {
+static void complete(wg_txn *txn, items *all, item *it) {
+    const wg_workspace *workspace = txn->workspace;
     rule_on_entry(workspace, it->lead_entry, NULL, &it->lead);
     wg_verdict *verdict = &it->lead.verdict;
     if (verdict->claim && verdict->class != WG_PLAIN && verdict->claim->role != WG_ROLE_GITDIR &&
@@ -190,16 +193,9 @@ static void complete(const wg_workspace *workspace, items *all, item *it) {
     verdict->claim = NULL;
     if (!verdict->rule)
         verdict->rule = wg_policy_rule(workspace->policy, "reference");
-    find_promotions(workspace, all, it);
-    snprintf(it->id, sizeof it->id, "%.*s", ID_LENGTH, identify(workspace, it).hex);
+    find_promotions(txn, all, it);
+    snprintf(it->id, sizeof it->id, "%.*s", ID_LENGTH, identify(txn, it).hex);
     wg_map_put(&all->by_id, it->id, it);
-}
-
-static void take_turns(wg_txn *txn, size_t *done) {
-    if (++*done % TURN == 0) {
-        wg_txn_pause(txn);
-        wg_txn_resume(txn);
-    }
 }
 
 void items_list(wg_txn *txn, items *out) {
@@ -213,21 +209,20 @@ void items_list(wg_txn *txn, items *out) {
             entry_digest(workspace, node->value, &(wg_digest){0});
     wg_txn_resume(txn);
 
-    size_t done = 0;
     WG_MAP_EACH(node, &workspace->store->overlay) {
         if (((const wg_entry *)node->value)->standing != WG_QUIET)
             add_entry(workspace, out, node->value);
-        take_turns(txn, &done);
+        wg_txn_yield(txn);
     }
     WG_MAP_EACH(node, &out->by_path) {
-        complete(workspace, out, node->value);
-        take_turns(txn, &done);
+        complete(txn, out, node->value);
+        wg_txn_yield(txn);
     }
 }
 
-bool item_is_current(const wg_workspace *workspace, const items *all, item *it) {
-    find_promotions(workspace, all, it);
-    return wg_streq(identify(workspace, it).hex, it->id);
+bool item_is_current(wg_txn *txn, const items *all, item *it) {
+    find_promotions(txn, all, it);
+    return wg_streq(identify(txn, it).hex, it->id);
 }
 
 bool item_is_by(const item *it, uid_t uid) {

@@ -110,12 +110,13 @@ static int drop_all(wg_txn *txn, const wg_map *doomed) {
         after_dropping(txn, node->key, true);
         wg_autofree char *folder = wg_path_parent(node->key);
         for (const wg_entry *above; *folder && (above = view_entry(workspace, folder)) &&
-                                    above->type == S_IFDIR && !*above->base.hex &&
+                                    above->type == S_IFDIR && !wg_entry_has_base(above) &&
                                     !view_has_entries_beneath(workspace, folder);) {
             if (drop_entry(txn, folder, false) < 0)
                 break;
             wg_path_go_up(folder);
         }
+        wg_txn_yield(txn);
     }
     return wg_store_sync(workspace->store);
 }

@@ -22,8 +22,7 @@ static void uncover(wg_txn *txn, const char *path) {
 static int restore(void *data, const char *path, int dir, const char *name, const struct stat *st) {
     wg_txn *txn = data;
     wg_workspace *workspace = txn->workspace;
-    wg_txn_pause(txn); /* plain work gets a turn between files */
-    wg_txn_resume(txn);
+    wg_txn_yield(txn);
     if (!actor_may_replace(txn, path) && !actor_may_write(txn, path, &(struct stat){0}))
         return -EACCES;
     wg_autoclose int fd =

@@ -45,7 +45,7 @@ typedef struct call {
 void items_list(wg_txn *txn, items *out);
 void items_clear(items *all);
 /* Whether the item still has its ID. The host's files that it promotes can change while it waits. */
-bool item_is_current(const wg_workspace *workspace, const items *all, item *it);
+bool item_is_current(wg_txn *txn, const items *all, item *it);
 bool item_has_keys(const item *it);
 /* Whether a user of a system mount wrote any of it. */
 bool item_is_by(const item *it, uid_t uid);

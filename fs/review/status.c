@@ -195,7 +195,7 @@ static const items *recent_items(const call *c) {
     wg_caller *caller = c->caller;
     if (caller->items && caller->revision == c->workspace->store->revision) {
         item *it = wg_map_get(&caller->items->by_id, wg_json_str(c->request, "id"));
-        if (it && item_is_current(c->workspace, caller->items, it))
+        if (it && item_is_current(c->txn, caller->items, it))
             return caller->items;
     }
     wg_caller_clear(caller);

@@ -68,24 +68,18 @@ static int reserve(wg_journal *journal, off_t end) {
     return 0;
 }
 
-int wg_journal_append(wg_journal *journal, json_object *record, bool grows) {
-    size_t len;
-    const char *wire = wg_json_wire(record, &len);
-    wg_auto(wg_buf) line = {0};
-    wg_buf_add(&line, wire, len);
-    wg_buf_putc(&line, '\n');
-
-    int r = journal->fd < 0 ? -EIO : grows ? reserve(journal, journal->size + (off_t)line.len) : 0;
+int wg_journal_append(wg_journal *journal, const wg_buf *line, size_t changes, bool grows) {
+    int r = journal->fd < 0 ? -EIO : grows ? reserve(journal, journal->size + (off_t)line->len) : 0;
     if (r < 0)
         return r;
-    if ((r = wg_write_all(journal->fd, line.data, line.len)) < 0) {
+    if ((r = wg_write_all(journal->fd, line->data, line->len)) < 0) {
         journal->reserved = 0;
         if (ftruncate(journal->fd, journal->size) < 0)
             wg_closep(&journal->fd); /* nothing may follow a torn line */
         return r;
     }
-    journal->size += (off_t)line.len;
-    journal->changes += (size_t)json_object_object_length(record);
+    journal->size += (off_t)line->len;
+    journal->changes += changes;
     return 0;
 }
 

@@ -8,8 +8,9 @@ typedef struct wg_journal wg_journal;
 /* Calls `replay` for each record. A last line that a crash tore is dropped; damage before it is an error. */
 int wg_journal_open(int dir, void (*replay)(void *data, json_object *record), void *data, wg_journal **out,
                     wg_error *error);
-/* Appends all of the record or none. One that `grows` the store must leave room for those that shrink it. */
-int wg_journal_append(wg_journal *journal, json_object *record, bool grows);
+/* Appends all of a record's line or none. One that `grows` the store must leave room for those that shrink
+ * it. */
+int wg_journal_append(wg_journal *journal, const wg_buf *line, size_t changes, bool grows);
 int wg_journal_sync(wg_journal *journal);
 /* How many changes the records hold. */
 size_t wg_journal_length(const wg_journal *journal);

@@ -17,8 +17,8 @@ static const struct {
     size_t offset;
 } flags[] = {
     {"published", offsetof(wg_entry, published)}, {"request", offsetof(wg_entry, request)},
-    {"approved", offsetof(wg_entry, approved)},   {"tentative", offsetof(wg_entry, tentative)},
-    {"conflict", offsetof(wg_entry, conflict)},   {"granted", offsetof(wg_entry, granted)},
+    {"tentative", offsetof(wg_entry, tentative)}, {"conflict", offsetof(wg_entry, conflict)},
+    {"granted", offsetof(wg_entry, granted)},
 };
 
 static json_object *entry_to_json(const wg_entry *entry) {
@@ -26,7 +26,7 @@ static json_object *entry_to_json(const wg_entry *entry) {
     wg_json_set_int(json, "blob", (int64_t)entry->blob);
     wg_json_set_int(json, "type", entry->type);
     wg_json_set_int(json, "ino", (int64_t)entry->ino);
-    wg_json_set_str(json, "base", entry->base.hex);
+    wg_json_set_str(json, "base", wg_digest_unpack(&entry->base).hex);
     wg_json_set_int(json, "base_text", (int64_t)entry->base_text);
     wg_json_set_int(json, "time", entry->writer.time);
     wg_json_set_int(json, "uid", entry->writer.uid);
@@ -39,47 +39,63 @@ static json_object *entry_to_json(const wg_entry *entry) {
     return json;
 }
 
-static void entry_from_json(wg_entry *entry, json_object *json) {
+bool wg_entry_has_base(const wg_entry *entry) {
+    return wg_digest_is_set(&entry->base);
+}
+
+bool wg_entry_began_from(const wg_entry *entry, const wg_digest *state) {
+    return wg_streq(wg_digest_unpack(&entry->base).hex, state->hex);
+}
+
+static char *share_text(wg_store *store, const char *text) {
+    size_t *uses = wg_map_get(&store->texts, text);
+    uses = uses ? uses : wg_alloc(sizeof *uses);
+    ++*uses;
+    return (char *)wg_map_put(&store->texts, text, uses)->key;
+}
+
+static void unshare_text(wg_store *store, const char *text) {
+    size_t *uses = text ? wg_map_get(&store->texts, text) : NULL;
+    if (uses && --*uses == 0)
+        wg_map_remove(&store->texts, text);
+}
+
+static void entry_from_json(wg_store *store, wg_entry *entry, json_object *json) {
     wg_blob blob = (wg_blob)wg_json_int(json, "blob");
     if (blob != entry->blob)
-        entry->digest = (wg_digest){0};
+        entry->digest = (wg_packed_digest){0};
     entry->blob = blob;
     entry->type = (mode_t)wg_json_int(json, "type");
     entry->ino = (uint64_t)wg_json_int(json, "ino");
-    snprintf(entry->base.hex, sizeof entry->base.hex, "%s", wg_json_str(json, "base"));
+    entry->base = wg_digest_pack(wg_json_str(json, "base"));
     entry->base_text = (wg_blob)wg_json_int(json, "base_text");
-    free(entry->writer.command);
-    free(entry->writer.under);
-    entry->writer =
-        (wg_writer){.time = wg_json_int(json, "time"),
-                    .uid = (uid_t)wg_json_int(json, "uid"),
-                    .pid = (pid_t)wg_json_int(json, "pid"),
-                    .command = wg_strdup(wg_json_str(json, "command")),
-                    .under = wg_json_get(json, "under") ? wg_strdup(wg_json_str(json, "under")) : NULL};
+    entry->writer = (wg_writer){
+        .time = wg_json_int(json, "time"),
+        .uid = (uid_t)wg_json_int(json, "uid"),
+        .pid = (pid_t)wg_json_int(json, "pid"),
+        .command = share_text(store, wg_json_str(json, "command")),
+        .under = wg_json_get(json, "under") ? share_text(store, wg_json_str(json, "under")) : NULL};
     for (size_t i = 0; i < WG_COUNT(flags); i++)
         *(bool *)((char *)entry + flags[i].offset) = wg_json_bool(json, flags[i].name);
+    entry->approved = wg_json_bool(json, "approved");
     entry->standing = WG_UNSETTLED;
-}
-
-static void entry_free(void *value) {
-    wg_entry *entry = value;
-    free(entry->writer.command);
-    free(entry->writer.under);
-    free(entry);
 }
 
 static void apply_entry(wg_store *store, const char *path, json_object *json) {
     wg_entry *entry = wg_map_get(&store->overlay, path);
-    if (!json) {
-        wg_map_remove(&store->overlay, path);
-        return;
-    }
-    if (!entry) {
+    wg_writer former = entry ? entry->writer : (wg_writer){0};
+    if (json && !entry) {
         entry = wg_alloc(sizeof *entry);
         entry->path = wg_map_put(&store->overlay, path, entry)->key;
     }
-    entry_from_json(entry, json);
-    store->last_blob = WG_MAX(store->last_blob, WG_MAX(entry->blob, entry->base_text));
+    if (json) {
+        entry_from_json(store, entry, json);
+        store->last_blob = WG_MAX(store->last_blob, WG_MAX(entry->blob, entry->base_text));
+    } else {
+        wg_map_remove(&store->overlay, path);
+    }
+    unshare_text(store, former.command);
+    unshare_text(store, former.under);
 }
 
 static void apply(void *data, json_object *record) {
@@ -140,11 +156,23 @@ static bool gather_blobs(const wg_store *store, json_object *record, wg_map *nam
     return durable;
 }
 
+static void add_line(wg_buf *lines, const wg_batch *batch) {
+    size_t len;
+    const char *wire = wg_json_wire(batch->record, &len);
+    wg_buf_add(lines, wire, len);
+    wg_buf_putc(lines, '\n');
+}
+
 int wg_store_commit(wg_store *store, wg_batch *batch) {
     wg_auto(wg_batch) taken = *batch;
     *batch = (wg_batch){0};
-    int r = taken.record ? wg_journal_append(store->journal, taken.record, taken.grows) : 0;
-    if (r < 0 || !taken.record)
+    if (!taken.record)
+        return 0;
+    wg_auto(wg_buf) line = {0};
+    add_line(&line, &taken);
+    int r = wg_journal_append(store->journal, &line, (size_t)json_object_object_length(taken.record),
+                              taken.grows);
+    if (r < 0)
         return r;
 
     wg_auto(wg_map) unused = {0};
@@ -158,6 +186,38 @@ int wg_store_commit(wg_store *store, wg_batch *batch) {
     WG_MAP_EACH(node, &unused)
         wg_blob_delete(store, strtoull(node->key, NULL, 16));
     return 0;
+}
+
+void wg_approval_add(wg_approval *approval, wg_entry *entry, const wg_packed_digest *base) {
+    wg_entry approved = *entry;
+    approved.base = *base;
+    json_object *json = entry_to_json(&approved);
+    wg_json_set_bool(json, "approved", true);
+    wg_auto(wg_batch) alone = {0};
+    batch_set(&alone, ENTRY, entry->path, json);
+
+    size_t len;
+    const char *wire = wg_json_wire(alone.record, &len);
+    wg_buf_putc(&approval->line, approval->count ? ',' : '{');
+    wg_buf_add(&approval->line, wire + 1, len - strlen("{}"));
+    *WG_APPEND(approval->each, approval->count) = (struct wg_approved){entry, *base};
+}
+
+void wg_approval_clear(wg_approval *approval) {
+    wg_buf_clear(&approval->line);
+    free(approval->each);
+    *approval = (wg_approval){0};
+}
+
+int wg_store_approve(wg_store *store, wg_approval *approval) {
+    wg_buf_puts(&approval->line, "}\n");
+    int r = wg_journal_append(store->journal, &approval->line, approval->count, true);
+    for (size_t i = 0; r == 0 && i < approval->count; i++) {
+        approval->each[i].entry->approved = true;
+        approval->each[i].entry->base = approval->each[i].base;
+    }
+    store->revision++;
+    return r;
 }
 
 int wg_store_put(wg_store *store, const char *path, const wg_entry *entry) {
@@ -185,25 +245,18 @@ int wg_store_sync(wg_store *store) {
     return fsync(store->blobs) < 0 ? wg_errno() : wg_journal_sync(store->journal);
 }
 
-static void add_line(wg_buf *lines, wg_batch *batch) {
-    size_t len;
-    const char *wire = wg_json_wire(batch->record, &len);
-    wg_buf_add(lines, wire, len);
-    wg_buf_putc(lines, '\n');
-    wg_batch_clear(batch);
-}
-
 void wg_store_tidy(wg_store *store) {
     size_t live = store->overlay.count + store->marks.count;
     if (wg_journal_length(store->journal) < 3 * live + 500)
         return;
     wg_auto(wg_buf) lines = {0};
-    wg_batch batch = {0};
     WG_MAP_EACH(node, &store->overlay) {
+        wg_auto(wg_batch) batch = {0};
         wg_batch_put(&batch, node->key, node->value);
         add_line(&lines, &batch);
     }
     WG_MAP_EACH(node, &store->marks) {
+        wg_auto(wg_batch) batch = {0};
         wg_batch_mark(&batch, node->key, node->value);
         add_line(&lines, &batch);
     }
@@ -297,8 +350,8 @@ static int open_parts(wg_store *store, const char *folder, const char *workspace
 
 int wg_store_open(const char *folder, const char *workspace, wg_store **out, wg_error *error) {
     wg_autoptr(wg_store) store = wg_alloc(sizeof(wg_store));
-    *store = (wg_store){
-        .dir = -1, .blobs = -1, .lock = -1, .overlay.free_value = entry_free, .marks.free_value = free};
+    store->dir = store->blobs = store->lock = -1;
+    store->overlay.free_value = store->marks.free_value = store->texts.free_value = free;
     wg_error cause;
     int r = open_parts(store, folder, workspace, &cause);
     if (r < 0)
@@ -312,6 +365,7 @@ void wg_store_free(wg_store *store) {
         wg_journal_free(store->journal);
     wg_map_clear(&store->overlay);
     wg_map_clear(&store->marks);
+    wg_map_clear(&store->texts);
     wg_closep(&store->blobs);
     wg_closep(&store->dir);
     wg_closep(&store->lock);

@@ -9,6 +9,16 @@ typedef struct wg_digest {
     char hex[2 * SHA256_DIGEST_SIZE + 1];
 } wg_digest;
 
+/* A digest in half the room, for keeping many. Zeroes stand for "". */
+typedef struct wg_packed_digest {
+    uint8_t bytes[SHA256_DIGEST_SIZE];
+} wg_packed_digest;
+
+/* What is no digest becomes "". */
+wg_packed_digest wg_digest_pack(const char *hex);
+wg_digest wg_digest_unpack(const wg_packed_digest *packed);
+bool wg_digest_is_set(const wg_packed_digest *packed);
+
 typedef struct wg_hash {
     struct sha256_ctx state;
 } wg_hash;

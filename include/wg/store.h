@@ -29,33 +29,39 @@ typedef enum wg_standing {
     WG_QUIET,   /* private, or a folder that waits for what is in it, or published in other words */
 } wg_standing;
 
+/* There may be very many, so the fields are in the order that leaves no gaps. */
 typedef struct wg_entry {
     const char *path;
-    wg_blob blob;      /* 0 if the path is gone */
-    mode_t type;       /* of the blob */
-    uint64_t ino;      /* the number that the agent sees, or 0 for the blob's own */
-    wg_digest base;    /* of the host's state that this began from; "" if there was nothing */
-    wg_blob base_text; /* for git config, the host's text then */
+    wg_blob blob;          /* 0 if the path is gone */
+    uint64_t ino;          /* the number that the agent sees, or 0 for the blob's own */
+    wg_packed_digest base; /* of the host's state that this began from; unset if there was nothing */
+    wg_blob base_text;     /* for git config, the host's text then */
     wg_writer writer;
+    mode_t type;    /* of the blob */
     bool published; /* the host has all of it that it ever will, so the host's next change replaces it */
     bool request;   /* proposed by `wgctl request`, and not in the agent's view */
-    bool approved;  /* an approval began; whoever opens the store finishes it */
+    bool approved;  /* an approval began; whoever opens the store finishes it. Any new version ends that */
     bool tentative; /* written in deny mode: goes unless it proves inert */
     bool granted;   /* last written under a grant */
     bool conflict;  /* of git config: the host changed a held key too */
 
     /* Not stored. */
-    const char *run; /* the writer's, while the recorder knows it */
+    bool durable;   /* someone was told that it is on the disk */
+    bool announced; /* logged as held */
     wg_standing standing;
-    bool durable;     /* someone was told that it is on the disk */
-    bool announced;   /* logged as held */
-    wg_digest digest; /* of the blob, or "" until it is needed */
+    const char *run;         /* the writer's, while the recorder knows it */
+    wg_packed_digest digest; /* of the blob; unset until it is needed */
 } wg_entry;
+
+/* Whether the host had anything at the path when the change began, and whether it had just this. */
+bool wg_entry_has_base(const wg_entry *entry);
+bool wg_entry_began_from(const wg_entry *entry, const wg_digest *state);
 
 typedef struct wg_store {
     int dir, blobs, lock;
     wg_map overlay; /* path -> wg_entry */
     wg_map marks;   /* name -> string */
+    wg_map texts;   /* the writers' commands, which entries share -> how often each is used */
     wg_blob last_blob;
     uint64_t revision; /* grows with each change to the overlay or to a blob */
     struct wg_journal *journal;
@@ -85,6 +91,22 @@ void wg_batch_clear(wg_batch *batch);
 /* Applies and empties the batch, and deletes the blobs that it leaves unused. An entry that stays at its path
  * keeps its address. On a full disk a batch that only drops still has room. */
 int wg_store_commit(wg_store *store, wg_batch *batch);
+
+/* The record that begins an approval. It may be of very many entries, so it is put together as text, which
+ * needs no lock, and entering it takes only a moment. It starts as {0}. */
+typedef struct wg_approval {
+    wg_buf line;
+    struct wg_approved {
+        wg_entry *entry;
+        wg_packed_digest base;
+    } * each;
+    size_t count;
+} wg_approval;
+
+/* `base` is the state of the host's that the entry may replace. */
+void wg_approval_add(wg_approval *approval, wg_entry *entry, const wg_packed_digest *base);
+void wg_approval_clear(wg_approval *approval);
+int wg_store_approve(wg_store *store, wg_approval *approval);
 
 /* One-step batches. */
 int wg_store_put(wg_store *store, const char *path, const wg_entry *entry);

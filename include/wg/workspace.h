@@ -78,10 +78,12 @@ struct wg_workspace {
     /* See wg_txn. */
     pthread_rwlock_t lock;
     pthread_mutex_t holding;
+    atomic_int waiting; /* for `lock` */
 
     /* Read under a shared lock, and changed under an exclusive one. */
     uint64_t epoch; /* counts the exclusive locks so far: within one epoch, no path changes its class */
     wg_model *host_model, *view_model;
+    wg_model *approving;  /* what the host's will be once the approval that is under way has ended, or NULL */
     wg_map secrets;       /* path -> struct secret, for each file of the host's with a secret's name */
     wg_map secret_inodes; /* of the hidden ones */
     wg_map unsettled;     /* path -> when it is due */
@@ -156,6 +158,7 @@ typedef struct wg_txn {
     bool locked, mutates;
     bool settled, kept_ahead; /* a step has done that, and begun again */
     wg_level wanted;
+    int64_t turn_ends;
 } wg_txn;
 
 /* What a step returns, having changed nothing, when it needs a higher level. */
@@ -171,6 +174,8 @@ bool wg_txn_retries(wg_txn *txn, int result);
  * and may be read meanwhile; the models may not. */
 void wg_txn_pause(wg_txn *txn);
 void wg_txn_resume(wg_txn *txn);
+/* For each step of long work at WG_HOLDING: pauses now and then, so that plain work gets half of the time. */
+void wg_txn_yield(wg_txn *txn);
 void wg_txn_clear(wg_txn *txn);
 
 /* The agent's view, under any level. */

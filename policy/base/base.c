@@ -86,8 +86,12 @@ void wg_error_set(wg_error *error, const char *format, ...) {
     *error = fresh;
 }
 
-int64_t wg_now_ms(void) {
+int64_t wg_now_us(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t wg_now_ms(void) {
+    return wg_now_us() / 1000;
 }

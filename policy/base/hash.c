@@ -4,6 +4,29 @@
 #include <nettle/version.h>
 #include <unistd.h>
 
+wg_packed_digest wg_digest_pack(const char *hex) {
+    static const char digits[] = "0123456789abcdef";
+    wg_packed_digest packed = {0};
+    for (size_t i = 0; i < 2 * sizeof packed.bytes; i++) {
+        const char *digit = hex[i] ? strchr(digits, hex[i]) : NULL;
+        if (!digit)
+            return (wg_packed_digest){0};
+        packed.bytes[i / 2] = (uint8_t)(packed.bytes[i / 2] << 4 | (digit - digits));
+    }
+    return packed;
+}
+
+bool wg_digest_is_set(const wg_packed_digest *packed) {
+    return memcmp(packed, &(wg_packed_digest){0}, sizeof *packed) != 0;
+}
+
+wg_digest wg_digest_unpack(const wg_packed_digest *packed) {
+    wg_digest digest = {0};
+    if (wg_digest_is_set(packed))
+        base16_encode_update(digest.hex, sizeof packed->bytes, packed->bytes);
+    return digest;
+}
+
 void wg_hash_begin(wg_hash *hash) {
     sha256_init(&hash->state);
 }
