@@ -108,9 +108,7 @@ int cli_call(wg_client *client, json_object *request, json_object **reply) {
     return report(r, &error);
 }
 
-/* Resolves the symlinks that lead to the workspace, and none within it: a guarded symlink is named by its
- * own path. Returns what is left of `absolute` beneath the workspace or its mountpoint. */
-static const char *beneath_workspace(const char *root, const char *absolute) {
+const char *cli_beneath_workspace(const char *root, const char *absolute) {
     for (const char *end = absolute;; end = strchrnul(end + 1, '/')) {
         wg_autofree char *head = wg_strndup(absolute, WG_MAX((size_t)(end - absolute), 1));
         wg_autofree char *real = realpath(head, NULL);
@@ -128,7 +126,7 @@ int cli_tree_path(const char *root, const char *typed, char **path) {
     wg_autofree char *absolute = wg_path_normalize(joined);
     const char *rest = wg_path_within(absolute, root);
     if (!rest && *absolute == '/')
-        rest = beneath_workspace(root, absolute);
+        rest = cli_beneath_workspace(root, absolute);
     if (!rest) {
         cli_warn("'%s' lies outside the workspace %s; name another workspace with -C", typed, root);
         return -EINVAL;

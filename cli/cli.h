@@ -54,4 +54,8 @@ int cli_call(wg_client *client, json_object *request, json_object **reply);
 /* The tree path of a path that the user typed, which may lead through the mount. */
 int cli_tree_path(const char *root, const char *typed, char **path);
 
+/* What is left of `absolute` beneath the workspace or its mountpoint, or NULL. Resolves the symlinks that
+ * lead to the workspace, and none within it: a guarded symlink is named by its own path. */
+const char *cli_beneath_workspace(const char *root, const char *absolute);
+
 void cli_print_json(json_object *object);

@@ -193,6 +193,9 @@ static void print_checks(json_object *all) {
 }
 
 static int examine(bool json) {
+    if (getenv(WG_SANDBOX_SOCKET_VARIABLE))
+        return cli_fail(
+            "this is a writeguard sandbox, which hides the machine; run `wgctl doctor` outside it");
     wg_autofree char *root = NULL;
     if (cli_workspace(&root) < 0)
         return CLI_FAILED;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "bwrap.h"
+#include "cli.h"
 #include "locks.h"
 #include "wg/path.h"
 #include "wg/text.h"
@@ -232,8 +233,10 @@ int plan_make(const run_options *options, const wg_policy *policy, const char *r
     view_prune(&plan->view);
 
     if (!wg_path_within(plan->directory, root)) { /* we stand in a mount of the workspace */
+        const char *rest = cli_beneath_workspace(root, plan->directory);
+        char *real = wg_path_join(root, rest ? rest : "");
         free(plan->directory);
-        plan->directory = wg_strdup(root);
+        plan->directory = real;
     }
     plan_set(plan, "PWD", plan->directory);
     return 0;

@@ -35,7 +35,8 @@ keys of one git config, or a group such as a venv. Its _ID_ is bound to its cont
 *wgctl run* [_OPTIONS_] [*--*] _COMMAND_ [_ARGUMENTS_]
 
 Run _COMMAND_ in a sandbox. It can write only the guarded workspace and a home of its own, and reach only the
-hosts that you or a preset allow.
+hosts that you or a preset allow. A lock on the policy's *allow-host* refuses *--allow-host* and *--net* host, one on
+*env* refuses *--env*, and one on *ro* refuses *--ro* and *--share*.
 
 *--allow-host* _HOST_
 	Allow a name, \*._SUFFIX_ or an address, on ports 80 and 443 or on :_PORT_.
@@ -82,7 +83,8 @@ hosts that you or a preset allow.
 *wgctl mount* [_OPTIONS_] _WORKSPACE_ _MOUNTPOINT_
 
 Serve the guarded workspace, for a container, a VM or another account, and return when it is ready. This is no
-boundary against a process that can also reach the real folder.
+boundary against a process that can also reach the real folder. _MOUNTPOINT_ is an empty folder, and is made if it is
+missing.
 
 *-f*, *--foreground*
 	Stay in the foreground until it is unmounted.
@@ -117,8 +119,8 @@ Stop serving the workspace. What is held stays held.
 
 *wgctl status* [_OPTIONS_]
 
-List the items, most dangerous first, and the guarded content that git's index or history carries. This is the
-one command that works inside the sandbox.
+List the items, most dangerous first, and the guarded content that git's index or history carries. This works
+inside the sandbox too, as do only *explain* and *scan*.
 
 *-a*, *--all*
 	Cover every workspace of yours.
@@ -337,7 +339,7 @@ fault. Exit 1 if *run* would not work.
 # EXIT STATUS
 
 0 for success, 1 for failure, 2 for wrong usage, and 130 after Ctrl-C at a question of *approve* or *reject*.
-*run* exits as its command did: 128+_N_ after signal _N_, and 127 if it was not found.
+*run* exits as its command did: 128+_N_ after signal _N_, 127 if it was not found, and 126 if it could not start.
 
 # ENVIRONMENT
 

@@ -80,6 +80,9 @@ class Statuses(SandboxFixture):
         self.assertEqual([checks[name] for name in ("FUSE", "user namespaces", "seccomp")], ["ok"] * 3)
         self.assertIn("inotify", checks)
 
+    def test_doctor_does_not_take_a_sandbox_for_the_machine(self) -> None:
+        self.assertIn("outside it", self.wgctl("run", "wgctl", "doctor", status=1).stderr)
+
     def test_doctor_finds_a_broken_policy(self) -> None:
         self.policy("[policy]\nmdoe = deny\n")
         self.assertIn("policy.ini:2", self.wgctl("doctor", status=1).stdout)
@@ -106,6 +109,10 @@ class Streams(SandboxFixture):
         self.assertEqual(self.host('"$WGCTL" run -- ls /proc/self/fd 7<"$S"').stdout.split(), list("0123"))
         self.assertIn("folder", self.host('"$WGCTL" run -- true <"$S"', status=1).stderr)
         self.assertEqual(self.host('"$WGCTL" run -- readlink /proc/self/fd/0 <&-').stdout, "/dev/null\n")
+
+    def test_started_in_a_folder_of_a_mount_it_runs_in_that_folder(self) -> None:
+        self.mount()
+        self.assertEqual(self.wgctl("run", "pwd", cwd=self.mnt / "src").stdout, f"{self.ws}/src\n")
 
     def test_arguments_and_the_folder_arrive_as_they_are(self) -> None:
         word = os.fsdecode(b"a b\n\xff--x")
