@@ -119,8 +119,8 @@ Stop serving the workspace. What is held stays held.
 
 *wgctl status* [_OPTIONS_]
 
-List the items, most dangerous first, and the guarded content that git's index or history carries. This works
-inside the sandbox too, as do only *explain* and *scan*.
+List the items, most dangerous first, and the guarded content that git's index or history carries. Only this,
+*explain* and *scan* work inside the sandbox.
 
 *-a*, *--all*
 	Cover every workspace of yours.
