@@ -18,8 +18,9 @@ typedef struct echo {
     char *path;
     uint32_t kind;
     uint64_t serial;
-    struct timespec ctime; /* these two for CHANGES */
+    struct timespec ctime; /* these three for CHANGES */
     off_t size;
+    mode_t mode;
 } echo;
 
 struct wg_watch {
@@ -126,8 +127,9 @@ static void expect(wg_workspace *workspace, const char *path, uint32_t kind, con
         return;
     pthread_mutex_lock(&watch->lock);
     *WG_APPEND(watch->echoes, watch->echo_count) =
-        (echo){wg_strdup(path), kind, ++watch->serial, now ? now->st_ctim : (struct timespec){0},
-               now ? now->st_size : 0};
+        (echo){wg_strdup(path),        kind,
+               ++watch->serial,        now ? now->st_ctim : (struct timespec){0},
+               now ? now->st_size : 0, now ? now->st_mode : 0};
     pthread_mutex_unlock(&watch->lock);
 }
 
@@ -143,6 +145,13 @@ void expect_change(wg_workspace *workspace, const char *path, const struct stat 
     expect(workspace, path, CHANGES, now);
 }
 
+/* A folder's times move on with each name that is made in it. */
+static bool is_as_noted(const echo *e, const struct stat *st) {
+    return e->mode == st->st_mode &&
+           (S_ISDIR(st->st_mode) || (e->size == st->st_size && e->ctime.tv_sec == st->st_ctim.tv_sec &&
+                                     e->ctime.tv_nsec == st->st_ctim.tv_nsec));
+}
+
 /* The kernel merges a change of the host's into ours, so for those only the attributes can tell. */
 static bool is_echo(wg_workspace *workspace, const char *path, uint32_t mask) {
     struct wg_watch *watch = workspace->watch;
@@ -155,9 +164,7 @@ static bool is_echo(wg_workspace *workspace, const char *path, uint32_t mask) {
     pthread_mutex_lock(&watch->lock);
     for (size_t i = 0; i < watch->echo_count && !found; i++) {
         echo *e = &watch->echoes[i];
-        found = (e->kind & mask) && wg_streq(e->path, path) &&
-                (!is_change || (e->size == st.st_size && e->ctime.tv_sec == st.st_ctim.tv_sec &&
-                                e->ctime.tv_nsec == st.st_ctim.tv_nsec));
+        found = (e->kind & mask) && wg_streq(e->path, path) && (!is_change || is_as_noted(e, &st));
         if (found && !is_change)
             e->kind = 0;
     }

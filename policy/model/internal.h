@@ -12,6 +12,15 @@
 
 /* The last part of the key under which a seed depends on a folder's entries. No entry has this name. */
 #define LISTING "."
+/* Likewise for only those with a hook's name, so that the samples beside them cost nothing. */
+#define HOOK_LISTING ".."
+
+#define HOOK_NAMES                                                                                           \
+    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "          \
+    "commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive "   \
+    "post-receive post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite "              \
+    "sendemail-validate fsmonitor-watchman p4-changelist p4-prepare-changelist p4-post-changelist "          \
+    "p4-pre-submit post-index-change"
 
 /* The value in the model's indexes. */
 typedef struct pointers {
@@ -44,6 +53,7 @@ typedef struct reading {
     seed *seed;
     wg_strv chain;
     wg_map visited;
+    wg_map seen; /* tree path -> its attributes, since all chains lead through the same folders */
 } reading;
 
 /* model.c */
@@ -62,7 +72,8 @@ void reading_begin(reading *r, const wg_model *model, seed *s);
 void reading_clear(reading *r);
 mode_t look_type(reading *r, const char *location);
 int look_read(reading *r, const char *location, size_t limit, wg_buf *out);
-void look_list(reading *r, const char *location, wg_strv *names);
+/* `kind` is LISTING or HOOK_LISTING. */
+void look_list(reading *r, const char *location, const char *kind, wg_strv *names);
 void claim(reading *r, const char *location, wg_role role, const wg_rule *rule, const char *detail);
 void problem(reading *r, const char *format, ...) WG_PRINTF(2, 3);
 /* Whether this reading has not yet been to `location` for this `purpose` and `detail`. */

@@ -111,10 +111,15 @@ void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths)
     if (model->readers.count == 0)
         return;
     size_t folder = (size_t)(wg_path_name(path) - path);
-    wg_autofree char *listing = wg_realloc(NULL, folder + sizeof LISTING, 1);
-    memcpy(mempcpy(listing, path, folder), LISTING, sizeof LISTING);
+    wg_autofree char *key = wg_realloc(NULL, folder + sizeof HOOK_LISTING, 1);
+    char *name = mempcpy(key, path, folder);
     add_readers(wg_map_get(&model->readers, path), seed_paths);
-    add_readers(wg_map_get(&model->readers, listing), seed_paths);
+    memcpy(name, LISTING, sizeof LISTING);
+    add_readers(wg_map_get(&model->readers, key), seed_paths);
+    memcpy(name, HOOK_LISTING, sizeof HOOK_LISTING);
+    const pointers *of_hooks = wg_map_get(&model->readers, key);
+    if (of_hooks && is_named(path, HOOK_NAMES))
+        add_readers(of_hooks, seed_paths);
 }
 
 static void reread_all(wg_model *model, const wg_strv *seed_paths) {

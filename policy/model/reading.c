@@ -9,19 +9,31 @@
 /* Bounds one seed's work against a tree that is built to be slow. */
 #define MOST_VISITS 20000
 
+typedef struct sighting {
+    int result;
+    struct stat st;
+} sighting;
+
 static void note(reading *r, const char *location) {
     wg_map_put(&r->seed->looked, location, NULL);
 }
 
-static void note_listing(reading *r, const char *folder) {
-    wg_autofree char *key = wg_format("%s%s" LISTING, folder, *folder ? "/" : "");
+static void note_listing(reading *r, const char *folder, const char *kind) {
+    wg_autofree char *key = wg_format("%s%s%s", folder, *folder ? "/" : "", kind);
     note(r, key);
 }
 
 static int noting_stat(wg_tree *tree, const char *path, struct stat *st) {
     reading *r = (reading *)tree;
-    note(r, path);
-    return wg_path_is_tree_path(path) ? r->model->tree->stat(r->model->tree, path, st) : -ENOENT;
+    sighting *known = wg_map_get(&r->seen, path);
+    if (!known) {
+        note(r, path);
+        wg_map_put(&r->seen, path, known = wg_alloc(sizeof *known));
+        known->result =
+            wg_path_is_tree_path(path) ? r->model->tree->stat(r->model->tree, path, &known->st) : -ENOENT;
+    }
+    *st = known->st;
+    return known->result;
 }
 
 static int noting_read(wg_tree *tree, const char *path, size_t limit, wg_buf *out) {
@@ -30,20 +42,27 @@ static int noting_read(wg_tree *tree, const char *path, size_t limit, wg_buf *ou
     return wg_path_is_tree_path(path) ? r->model->tree->read(r->model->tree, path, limit, out) : -ENOENT;
 }
 
-static int noting_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
-    reading *r = (reading *)tree;
-    note_listing(r, folder);
+static int list_inside(const reading *r, const char *folder, wg_entry_fn visit, void *data) {
     return wg_path_is_tree_path(folder) ? r->model->tree->list(r->model->tree, folder, visit, data) : -ENOENT;
 }
 
+static int noting_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
+    reading *r = (reading *)tree;
+    note_listing(r, folder, LISTING);
+    return list_inside(r, folder, visit, data);
+}
+
 void reading_begin(reading *r, const wg_model *model, seed *s) {
-    *r = (reading){
-        .tree = {noting_stat, noting_read, noting_list, model->tree->place}, .model = model, .seed = s};
+    *r = (reading){.tree = {noting_stat, noting_read, noting_list, model->tree->place},
+                   .model = model,
+                   .seed = s,
+                   .seen.free_value = free};
 }
 
 void reading_clear(reading *r) {
     wg_strv_clear(&r->chain);
     wg_map_clear(&r->visited);
+    wg_map_clear(&r->seen);
 }
 
 mode_t look_type(reading *r, const char *location) {
@@ -62,12 +81,12 @@ int look_read(reading *r, const char *location, size_t limit, wg_buf *out) {
     return fd < 0 ? wg_errno() : wg_read_content(fd, limit, out);
 }
 
-void look_list(reading *r, const char *location, wg_strv *names) {
+void look_list(reading *r, const char *location, const char *kind, wg_strv *names) {
+    note_listing(r, location, kind);
     if (!is_outside(location)) {
-        noting_list(&r->tree, location, wg_collect_name, names);
+        list_inside(r, location, wg_collect_name, names);
         return;
     }
-    note_listing(r, location);
     wg_autoclose int folder = open(location, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0)
         wg_list_folder(folder, "", wg_collect_name, names);
@@ -237,7 +256,7 @@ void trust_program(reading *r, const char *folder, const char *target, const run
                is_first_visit(r, "folder", location, how->cwd)) {
         running each = {.rule = how->rule, .cwd = how->cwd, .depth = how->depth};
         wg_auto(wg_strv) names = {0};
-        look_list(r, location, &names);
+        look_list(r, location, LISTING, &names);
         WG_STRV_EACH(name, &names)
             if (!is_named(name, "node_modules __pycache__"))
                 trust_program(r, location, name, &each);

@@ -2,14 +2,6 @@
 #include "internal.h"
 #include "wg/pointer.h"
 
-#define HOOK_NAMES                                                                                           \
-    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "          \
-    "commit-msg "                                                                                            \
-    "post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive " \
-    "post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate "        \
-    "fsmonitor-watchman p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit "               \
-    "post-index-change"
-
 typedef struct repository {
     const char *gitdir;     /* NULL when only the global config is read */
     wg_strv worktrees;      /* each folder that a relative path may count from */
@@ -75,7 +67,7 @@ static char *read_pointer(reading *r, const char *folder, const char *name) {
 static void read_hooks(reading *r, const char *folder, const char *worktree) {
     running how = {.rule = rule(r, "reference"), .cwd = worktree};
     wg_auto(wg_strv) names = {0};
-    look_list(r, folder, &names);
+    look_list(r, folder, HOOK_LISTING, &names);
     WG_STRV_EACH(name, &names) {
         if (!is_named(name, HOOK_NAMES))
             continue;
@@ -159,6 +151,8 @@ static void read_config(reading *r, repository *repo, const char *folder, const 
         return;
     }
 
+    if (!look_type(r, file))
+        return;
     wg_autofree char *real_beside = follow(r, "", beside, rule(r, "git-config"));
     wg_autofree char *manner = wg_format("%d %s", depth, real_beside ? real_beside : "");
     wg_auto(wg_gitconfig) config = {0};

@@ -104,7 +104,7 @@ static void read_through_alias(reading *r, const char *location, const char *tru
         follow_file(r, location, trusted_as, &how);
     } else if (S_ISDIR(type) && !is_outside(location) && is_first_visit(r, "alias", location, NULL)) {
         wg_auto(wg_strv) names = {0};
-        look_list(r, location, &names);
+        look_list(r, location, LISTING, &names);
         WG_STRV_EACH(name, &names) {
             wg_autofree char *child = wg_path_join(location, name), *alias = wg_path_join(trusted_as, name);
             read_through_alias(r, child, alias);
