@@ -31,6 +31,15 @@ static bool awaits_approval(const wg_workspace *workspace, const char *path, mod
            (verdict->class == WG_PLAIN && wg_model_is_affected(workspace->approving, path, type, true));
 }
 
+/* `git refs migrate` deletes the refs and then replaces their folder, which in a host's gitdir is held. */
+static bool begins_migration(const wg_workspace *workspace, const char *path, const wg_verdict *verdict) {
+    const char *inner = inner_path(verdict, path);
+    if (!verdict->git || !wg_after(inner, "ref_migration.") || strchr(inner, '/'))
+        return false;
+    wg_autofree char *gitdir = wg_strndup(path, verdict->gitdir);
+    return !is_own_gitdir(workspace, gitdir);
+}
+
 int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_verdict *verdict) {
     wg_workspace *workspace = txn->workspace;
     if (is_staged_name(path) || (workspace->host->place.graft && wg_streq(path, WG_GRAFT) && before != after))
@@ -55,6 +64,8 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
     if (verdict->git == WG_GITFILE_LOCK && S_ISREG(before) && !is_own_lock(workspace, path) &&
         !view_entry(workspace, path))
         return refuse(txn, path, NULL, "it is a lock that the host holds", -EPERM);
+    if (!before && S_ISDIR(after) && begins_migration(workspace, path, verdict))
+        return refuse(txn, path, NULL, "only the host can change how its repository keeps refs", -EPERM);
 
     if (is_held)
         return TO_OVERLAY;
@@ -80,10 +91,8 @@ int passes(wg_txn *txn, route way, const candidate *c) {
     by_actor.granted = has_grant(txn, c->path);
     wg_auto(ruling) r;
     rule_on(workspace, &by_actor, &r);
-    /* Git deletes the loose refs once it has packed them, so holding the list would lose the host's branches.
-     */
     bool must_refuse =
-        workspace->deny || (r.verdict.git == WG_GITFILE_REF_LIST && wg_ends_with(c->path, "packed-refs"));
+        workspace->deny || wg_gitdir_replaces_refs(r.verdict.git, inner_path(&r.verdict, c->path));
     if (must_refuse && (r.outcome == HELD || (r.outcome == PRIVATE && workspace->system)))
         return refuse(txn, c->path, r.verdict.rule, r.reason.data, -EPERM);
     return way == TO_JUDGE && r.outcome == INERT && !r.rewritten;

@@ -129,6 +129,8 @@ bool is_environment(const wg_verdict *verdict);
 bool is_worth_remembering(const wg_verdict *verdict);
 /* The tree path of the gitdir that a verdict's git file belongs to, or NULL. */
 char *gitdir_of(const wg_verdict *verdict, const char *path);
+/* The rest of `path` within that gitdir. */
+const char *inner_path(const wg_verdict *verdict, const char *path);
 
 /* config.c */
 void rule_on_config(const wg_workspace *workspace, const candidate *c, const wg_buf *host,

@@ -33,7 +33,7 @@ static bool is_in_gitdir(const wg_verdict *verdict) {
     return verdict->git && (!verdict->claim || verdict->claim->role == WG_ROLE_GITDIR);
 }
 
-static const char *inner_path(const wg_verdict *verdict, const char *path) {
+const char *inner_path(const wg_verdict *verdict, const char *path) {
     return path + verdict->gitdir + (verdict->gitdir && path[verdict->gitdir]);
 }
 

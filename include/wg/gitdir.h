@@ -18,7 +18,7 @@ typedef enum wg_gitfile {
     WG_GITFILE_NESTED,  /* beneath modules/ or worktrees/: the gitdir there decides */
     WG_GITFILE_INDEX,
     WG_GITFILE_REF,      /* HEAD, *_HEAD, a loose ref */
-    WG_GITFILE_REF_LIST, /* packed-refs, update-refs, and others that name refs */
+    WG_GITFILE_REF_LIST, /* packed-refs, a reftable, update-refs, and others that name refs */
     WG_GITFILE_TODO,     /* absent on the host while held */
     WG_GITFILE_OPTIONS,  /* of a rebase, a cherry-pick or `am` */
     WG_GITFILE_RERERE,   /* private unless empty */
@@ -31,6 +31,9 @@ wg_gitfile wg_gitdir_classify(const char *path);
 const wg_rule *wg_gitdir_rule(const wg_policy *policy, wg_gitfile kind);
 /* Whether host and agent race for this file or folder, so that nothing about it may be cached. */
 bool wg_gitdir_is_volatile(const char *path);
+/* Whether git deletes the refs' old files once it has written this one. Holding it would then lose the host's
+ * branches, so it is refused instead. */
+bool wg_gitdir_replaces_refs(wg_gitfile kind, const char *path);
 
 typedef struct wg_gitdir_case {
     const wg_policy *policy;

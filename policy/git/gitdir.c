@@ -30,6 +30,8 @@ static const row guards[] = {
     {"merge_head", WG_GITFILE_REF},
     {"packed-refs", WG_GITFILE_REF_LIST},
     {"reftable/tables.list", WG_GITFILE_REF_LIST},
+    {"reftable/*.ref", WG_GITFILE_REF_LIST},
+    {"reftable/*.log", WG_GITFILE_REF_LIST},
     {"rebase-*/update-refs", WG_GITFILE_REF_LIST},
     {"rebase-*/head-name", WG_GITFILE_REF_LIST},
     {"rebase-*/git-rebase-todo", WG_GITFILE_TODO},
@@ -151,6 +153,10 @@ bool wg_gitdir_is_volatile(const char *path) {
         if (matches(steady[i], path))
             return false;
     return *path != '\0';
+}
+
+bool wg_gitdir_replaces_refs(wg_gitfile kind, const char *path) {
+    return kind == WG_GITFILE_REF_LIST && (wg_streq(path, "packed-refs") || wg_after(path, "reftable/"));
 }
 
 bool wg_gitdir_is_inert(wg_gitfile kind, const wg_gitdir_case *change, wg_buf *reason) {

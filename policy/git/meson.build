@@ -18,6 +18,7 @@ policy_sources += files(
   'notes.c',
   'objects.c',
   'refs.c',
+  'reftable.c',
   'repository.c',
   'revision.c',
   'state.c',

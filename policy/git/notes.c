@@ -200,7 +200,7 @@ static void look_around(notes *found, wg_tree *host, bool must) {
 
 static int note(int store, wg_tree *host, const char *gitdir, const char *path, bool done) {
     bool is_index = wg_gitdir_classify(path) == WG_GITFILE_INDEX, is_packed = wg_streq(path, "packed-refs");
-    bool is_ref = wg_streq(path, "HEAD") || wg_after(path, "refs/") || wg_after(path, "reftable/");
+    bool is_ref = wg_streq(path, "HEAD") || wg_after(path, "refs/") || wg_streq(path, "reftable/tables.list");
     if (!is_ref && !is_packed && (!is_index || done))
         return 0;
     wg_auto(notes) found = {0};

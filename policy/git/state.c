@@ -4,12 +4,14 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "reftable.h"
 #include "repository.h"
 #include "wg/gitconfig.h"
 #include "wg/map.h"
 #include "wg/path.h"
 
 #define SPACES " \t\r\n"
+#define REPLACEMENTS "refs/replace/"
 
 /* Git would stop reading at a NUL in some places and not in others. */
 static int split_text(const wg_buf *text, const char *separators, wg_strv *pieces, wg_error *why) {
@@ -88,16 +90,68 @@ static int check_packed_line(const wg_gitdir_case *change, const char *line, wg_
     return result < 0 && !is_loose_ref(change, line + length + 1, line, length) ? result : 0;
 }
 
+typedef struct table_check {
+    const wg_gitdir_case *change;
+    wg_map hosts; /* "name value" for each replacement in the host's tables */
+    bool knows_hosts;
+    wg_error *why;
+} table_check;
+
+static bool is_table(const char *name) {
+    return !strchr(name, '/') && (wg_ends_with(name, ".ref") || wg_ends_with(name, ".log"));
+}
+
+static int note_replacement(void *hosts, const char *name, const char *value) {
+    wg_autofree char *pair = value && wg_after(name, REPLACEMENTS) ? wg_format("%s %s", name, value) : NULL;
+    if (pair)
+        wg_map_put(hosts, pair, NULL);
+    return 0;
+}
+
+static void read_hosts_tables(const wg_gitdir_case *change, wg_map *hosts) {
+    wg_autofree char *folder = wg_path_join(change->gitdir, "reftable");
+    wg_auto(wg_buf) list = {0};
+    wg_auto(wg_strv) names = {0};
+    if (change->host && wg_git_read(change->host, folder, "tables.list", WG_MIB, &list) == 0)
+        wg_strv_split(&names, wg_buf_str(&list), "\n");
+    WG_STRV_EACH(name, &names) {
+        wg_auto(wg_buf) bytes = {0};
+        if (is_table(name) && wg_git_read(change->host, folder, name, WG_GITDIR_INDEX_LIMIT, &bytes) == 0)
+            wg_reftable_read(&bytes, note_replacement, hosts);
+    }
+}
+
+/* Git merges tables as it goes, the host's own replacements with all other refs. */
+static int check_table_ref(void *data, const char *name, const char *value) {
+    table_check *check = data;
+    if (!value || !wg_after(name, REPLACEMENTS))
+        return value && wg_after(value, REPLACEMENTS) ? check_ref_name(value, check->why) : 0;
+    if (!check->knows_hosts)
+        read_hosts_tables(check->change, &check->hosts);
+    check->knows_hosts = true;
+    wg_autofree char *pair = wg_format("%s %s", name, value);
+    return wg_map_has(&check->hosts, pair) ? 0 : check_ref_name(name, check->why);
+}
+
+static int judge_table(const wg_gitdir_case *change, wg_error *why) {
+    table_check check = {.change = change, .why = why};
+    int result = change->after->len ? wg_reftable_read(change->after, check_table_ref, &check) : 0;
+    wg_map_clear(&check.hosts);
+    return result == -EBADMSG ? wg_fail(why, result, "it is not a table as git writes them") : result;
+}
+
 static int check_listed(const wg_gitdir_case *change, const char *file, const char *line, wg_error *why) {
     if (wg_streq(file, "packed-refs"))
         return check_packed_line(change, line, why);
     if (wg_streq(file, "tables.list"))
-        return strchr(line, '/') ? wg_fail(why, -EPERM, "the table '%.200s' lies elsewhere", line) : 0;
+        return is_table(line) ? 0 : wg_fail(why, -EPERM, "'%.200s' is not the name of a table here", line);
     return is_object_id(line) || wg_streq(line, "detached HEAD") ? 0 : check_ref_name(line, why);
 }
 
 int wg_git_judge_ref_list(const wg_gitdir_case *change, wg_error *why) {
     wg_autofree char *file = wg_path_folded(wg_path_name(change->path));
+    if (is_table(file))
+        return judge_table(change, why);
     wg_auto(wg_strv) lines = {0};
     wg_auto(wg_strv) old_lines = {0};
     wg_auto(wg_map) odd = {0}; /* what would be held, had the host not written it */

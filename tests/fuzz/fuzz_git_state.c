@@ -10,6 +10,7 @@ static const char *const paths[] = {
     "refs/heads/a",
     "packed-refs",
     "reftable/tables.list",
+    "reftable/a.ref",
     "rebase-merge/update-refs",
     "rebase-merge/git-rebase-todo",
     "rebase-merge/strategy",
@@ -34,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < WG_COUNT(paths); i++) {
         wg_auto(wg_buf) reason = {0};
         wg_gitfile kind = wg_gitdir_classify(paths[i]);
-        wg_gitdir_case change = {policy, &files.tree, ".git", paths[i], NULL, &files.input};
+        wg_gitdir_case change = {policy, &files.tree, ".git", paths[i], NULL, &files.input, &files.tree};
         bool inert = wg_gitdir_is_inert(kind, &change, &reason);
         if (inert == (reason.len > 0) ||
             (inert && kind == WG_GITFILE_TODO && memmem(data, size, "\nexec ", 6)))

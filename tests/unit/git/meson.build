@@ -1,1 +1,1 @@
-unit_tests += ['git/config_judge', 'git/config_parse', 'git/gitdir', 'git/history', 'git/index']
+unit_tests += ['git/config_judge', 'git/config_parse', 'git/gitdir', 'git/history', 'git/index', 'git/reftable']

@@ -1,0 +1,162 @@
+#include "reftable.h"
+
+#include "repository.h"
+
+#define HEADER_SIZE 24 /* version 2 adds the name of the hash */
+/* After a copy of the header, the footer has five positions, the ref index's first, and a checksum. */
+#define FOOTER_TAIL 44
+#define BLOCK_HEADER 4
+#define RESTART_SIZE 3
+
+enum {
+    VALUE_DELETION,
+    VALUE_ID,
+    VALUE_PEELED_ID,
+    VALUE_SYMBOLIC,
+};
+
+typedef struct table {
+    const uint8_t *data;
+    size_t header_size, id_size, block_size;
+    size_t footer;  /* where it starts */
+    size_t at, end; /* within the records of the block being read */
+    wg_buf key;
+    size_t *blocks; /* where each block that has been read starts */
+    size_t block_count;
+    reftable_visit visit;
+    void *visitor;
+} table;
+
+static void table_clear(table *in) {
+    wg_buf_clear(&in->key);
+    free(in->blocks);
+}
+
+static size_t big_endian(const uint8_t *bytes, size_t count) {
+    uint64_t number = 0;
+    while (count-- > 0)
+        number = number << 8 | *bytes++;
+    return (size_t)WG_MIN(number, SIZE_MAX);
+}
+
+static bool read_number(table *in, uint64_t *number) {
+    for (*number = 0; in->at < in->end && *number >> 56 == 0; ++*number) {
+        uint8_t byte = in->data[in->at++];
+        *number = *number << 7 | (byte & 0x7fU);
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static bool read_text(table *in, uint64_t length, wg_buf *out) {
+    if (length > in->end - in->at || memchr(in->data + in->at, '\0', length))
+        return false;
+    wg_buf_add(out, in->data + in->at, length);
+    in->at += length;
+    return true;
+}
+
+static int compare_positions(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+static bool has_read_block(const table *in, uint64_t position) {
+    return position < in->footer && in->blocks &&
+           bsearch(&(size_t){position}, in->blocks, in->block_count, sizeof *in->blocks, compare_positions);
+}
+
+static int read_ref(table *in, uint64_t type) {
+    uint64_t update, length;
+    if (!read_number(in, &update))
+        return -EBADMSG;
+    if (type == VALUE_DELETION)
+        return in->visit(in->visitor, in->key.data, NULL);
+    if (type == VALUE_SYMBOLIC) {
+        wg_auto(wg_buf) target = {0};
+        bool read = read_number(in, &length) && read_text(in, length, &target);
+        return read ? in->visit(in->visitor, in->key.data, wg_buf_str(&target)) : -EBADMSG;
+    }
+    length = in->id_size * (type == VALUE_ID ? 1 : 2);
+    if (type > VALUE_PEELED_ID || length > in->end - in->at)
+        return -EBADMSG;
+    hex_id id = wg_git_hex(in->data + in->at, in->id_size);
+    in->at += length;
+    return in->visit(in->visitor, in->key.data, id.text);
+}
+
+/* A key takes over the start of the one before, except at a restart point. */
+static int read_record(table *in, bool is_index, bool restarts) {
+    uint64_t shared, length_and_type, position;
+    if (!read_number(in, &shared) || !read_number(in, &length_and_type) ||
+        shared > (restarts ? 0 : in->key.len))
+        return -EBADMSG;
+    wg_buf_resize(&in->key, shared);
+    if (!read_text(in, length_and_type >> 3, &in->key) || in->key.len == 0)
+        return -EBADMSG;
+    if (is_index)
+        return read_number(in, &position) && has_read_block(in, position) ? 0 : -EBADMSG;
+    return read_ref(in, length_and_type & 7);
+}
+
+/* The first block starts at 0, and has the file's header before its own. */
+static size_t header_of(const table *in, size_t block) {
+    return block ?: in->header_size;
+}
+
+/* Reads a block of refs or of their index, and moves *block on to the next. */
+static int read_block(table *in, size_t *block) {
+    size_t start = *block, header = header_of(in, start), length = big_endian(in->data + header + 1, 3);
+    size_t end = start + length;
+    in->at = header + BLOCK_HEADER;
+    if (end < in->at + 2 || end > in->footer || (in->block_size && length > in->block_size))
+        return -EBADMSG;
+    size_t restarts = big_endian(in->data + end - 2, 2), passed = 0;
+    if (restarts * RESTART_SIZE > end - 2 - in->at)
+        return -EBADMSG;
+    in->end = end - 2 - restarts * RESTART_SIZE;
+
+    wg_buf_clear(&in->key);
+    while (in->at < in->end) {
+        const uint8_t *next = in->data + in->end + passed * RESTART_SIZE;
+        bool is_restart = passed < restarts && start + big_endian(next, RESTART_SIZE) == in->at;
+        passed += is_restart;
+        int result = read_record(in, in->data[header] == 'i', is_restart);
+        if (result != 0)
+            return result;
+    }
+    *WG_APPEND(in->blocks, in->block_count) = start;
+    bool padded = in->block_size && in->data[end] == '\0';
+    *block = padded ? start + in->block_size : end;
+    return passed == restarts ? 0 : -EBADMSG;
+}
+
+static bool read_header(table *in, size_t size) {
+    if (size < 2 * HEADER_SIZE + FOOTER_TAIL || memcmp(in->data, "REFT", 4) != 0)
+        return false;
+    uint8_t version = in->data[4];
+    bool sha256 = version == 2 && memcmp(in->data + HEADER_SIZE, "s256", 4) == 0;
+    bool sha1 = version == 1 || (version == 2 && memcmp(in->data + HEADER_SIZE, "sha1", 4) == 0);
+    in->header_size = HEADER_SIZE + (version == 2 ? 4 : 0);
+    in->id_size = sha1 ? SHA1_ID_SIZE : SHA256_ID_SIZE;
+    in->block_size = big_endian(in->data + 5, 3);
+    in->footer = size - in->header_size - FOOTER_TAIL;
+    return (sha1 || sha256) && in->footer >= in->header_size &&
+           memcmp(in->data, in->data + in->footer, in->header_size) == 0;
+}
+
+int wg_reftable_read(const wg_buf *bytes, reftable_visit visit, void *data) {
+    wg_auto(table) in = {.data = (const uint8_t *)bytes->data, .visit = visit, .visitor = data};
+    int result = read_header(&in, bytes->len) ? 0 : -EBADMSG;
+    /* Object and log blocks come after these, and hold no refs. */
+    for (size_t block = 0; result == 0 && header_of(&in, block) < in.footer;) {
+        uint8_t type = in.data[header_of(&in, block)];
+        if (type != 'r' && type != 'i')
+            break;
+        result = read_block(&in, &block);
+    }
+    if (result != 0)
+        return result;
+    size_t index = big_endian(in.data + in.footer + in.header_size, 8);
+    return index == 0 || has_read_block(&in, index) ? 0 : -EBADMSG;
+}

@@ -1,0 +1,11 @@
+/* The refs in one of reftable's tables. Git seeks through a table's index and restart points, so a table in
+ * which those could lead to a record that is not visited here is refused. */
+#pragma once
+
+#include "wg/buf.h"
+
+/* `value` is an object ID, a symbolic ref's target, or NULL for a deletion. Returns 0 to go on. */
+typedef int (*reftable_visit)(void *data, const char *name, const char *value);
+
+/* Returns -EBADMSG if the table is not as git writes them, or else what `visit` ended it with. */
+int wg_reftable_read(const wg_buf *bytes, reftable_visit visit, void *data);
