@@ -179,8 +179,8 @@ static int print_records(wg_client *client, const query *asked) {
             asked->json ? cli_print_json(record) : render_record(&page, record);
         printed += wg_json_length(records);
         term_print(&page);
-        if (fflush(stdout) != 0)
-            return cli_fail("cannot write the output: %s", strerror(errno));
+        if (fflush(stdout) != 0 || ferror(stdout))
+            return cli_fail("cannot write all of the output");
         if (wg_json_int(reply, "damaged") > 0)
             cli_warn("the log has damaged records; see `wgctl log --verify`");
         more = wg_json_bool(reply, "more");

@@ -115,6 +115,12 @@ class Log(Fixture):
         self.wait_for(lambda: "create   later" in output.read_text())
         self.assertEqual(output.read_text().count(" end "), 1)
 
+    def test_follow_ends_when_its_output_is_lost(self) -> None:
+        self.mount()
+        self.assertIn(
+            "cannot write", self.host('"$WGCTL" log --follow >/dev/full', status=1, timeout=10).stderr
+        )
+
     def test_wrong_usage_names_the_fix(self) -> None:
         for words, message in (
             (["--kind", "aprove"], "did you mean 'approve'"),
