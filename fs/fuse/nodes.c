@@ -443,10 +443,26 @@ void nodes_move(node_table *table, node_id id, node_id parent_id, const char *te
 
 void nodes_with_inode(node_table *table, uint64_t ino, node_id **ids, size_t *count) {
     HOLD(table);
-    for (size_t i = 0; i < (ino ? 1 : table->bucket_count); i++)
-        for (const node *n = ino ? *bucket(table, BY_INODE, ino) : table->buckets[BY_INODE][i]; n;
-             n = n->next[BY_INODE])
-            if (ino ? n->ino == ino : n->parent || n->id == ROOT_ID)
+    for (const node *n = *bucket(table, BY_INODE, ino); n; n = n->next[BY_INODE])
+        if (n->ino == ino)
+            *WG_APPEND(*ids, *count) = n->id;
+}
+
+static bool lies_beneath(const node *n, const node *folder) {
+    while (n && n->parent != folder)
+        n = n->parent;
+    return n != NULL;
+}
+
+void nodes_within(node_table *table, node_id id, node_id **ids, size_t *count) {
+    HOLD(table);
+    const node *folder = find(table, id);
+    if (!folder)
+        return;
+    *WG_APPEND(*ids, *count) = id;
+    for (size_t i = 0; folder->children > 0 && i < table->bucket_count; i++)
+        for (const node *n = table->buckets[BY_ID][i]; n; n = n->next[BY_ID])
+            if (lies_beneath(n, folder))
                 *WG_APPEND(*ids, *count) = n->id;
 }
 

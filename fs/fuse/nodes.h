@@ -74,8 +74,9 @@ void nodes_rebind(node_table *table, node_id id);
 /* The node loses its name, and keeps its descriptor for good. */
 void nodes_detach(node_table *table, node_id id, bool shares_inode);
 void nodes_move(node_table *table, node_id id, node_id parent, const char *name);
-/* Appends the nodes that have this inode, or with 0 all that have a name. */
+/* These append the nodes that have this inode, and a folder with all beneath it. */
 void nodes_with_inode(node_table *table, uint64_t ino, node_id **ids, size_t *count);
+void nodes_within(node_table *table, node_id folder, node_id **ids, size_t *count);
 
 /* The node's descriptor, with one more use, or NULL. */
 backing *nodes_backing(node_table *table, node_id id);

@@ -124,12 +124,14 @@ static int forget_if_unknown(void *data, const char *name, mode_t type) {
     return 0;
 }
 
-static void lost_track(void *data) {
+static void lost_track(void *data, const char *folder) {
     wg_mount *mount = data;
     wg_tree *view = &mount->workspace->view.tree;
     wg_autofree node_id *ids = NULL;
     size_t count = 0;
-    nodes_with_inode(mount->nodes, 0, &ids, &count);
+    node_state top;
+    if (nodes_at(mount->nodes, folder, &top))
+        nodes_within(mount->nodes, top.id, &ids, &count);
     for (size_t i = 0; i < count; i++) {
         wg_autofree char *path = NULL;
         node_state state;

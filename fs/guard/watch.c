@@ -207,6 +207,8 @@ static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
         wg_recorder_host_changed(workspace->recorder, path);
     settle_around(workspace, path, is_folder && !(mask & CHANGES));
     workspace->observer.changed(workspace->observer.data, path, false);
+    if (is_folder && (mask & APPEARS)) /* it may stand in another's place, and came with content of its own */
+        workspace->observer.lost_track(workspace->observer.data, path);
 }
 
 static void rescan(wg_workspace *workspace) {
@@ -214,7 +216,7 @@ static void rescan(wg_workspace *workspace) {
     survey_folder(workspace, "", NULL);
     watch_outside(workspace);
     settle_around(workspace, "", true);
-    workspace->observer.lost_track(workspace->observer.data);
+    workspace->observer.lost_track(workspace->observer.data, "");
     pthread_rwlock_unlock(&workspace->lock);
 }
 

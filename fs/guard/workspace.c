@@ -30,8 +30,8 @@ static bool never_open(void *data, const char *path, struct stat *st) {
     return false;
 }
 
-static void ignore_loss(void *data) {
-    (void)data;
+static void ignore_loss(void *data, const char *folder) {
+    (void)data, (void)folder;
 }
 
 /* The rest are called only for the agent's own changes, which need a mount. */

@@ -42,8 +42,8 @@ typedef struct wg_observer {
     bool (*is_current)(void *data, const char *path);
     /* The attributes of the host's file, if the mount can tell them without a walk. */
     bool (*stat_open_file)(void *data, const char *path, struct stat *st);
-    /* Changes were missed: nothing that is cached can be trusted. */
-    void (*lost_track)(void *data);
+    /* Changes within `folder` were missed: nothing that is cached of it can be trusted. */
+    void (*lost_track)(void *data, const char *folder);
     void *data;
 } wg_observer;
 

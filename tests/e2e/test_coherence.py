@@ -67,6 +67,24 @@ class HostEdits(Fixture):
         self.unmount()
         self.assertEqual((self.ws / ".git/hooks/pre-commit").read_text(), "true\n")
 
+    def test_a_descriptor_that_has_written_is_judged_anew(self) -> None:
+        self.mount()
+        for name, trust in ("linked", os.link), ("named", os.symlink):
+            with self.subTest(name), open(self.mnt / name, "wb", buffering=0) as file:
+                file.write(b"true\n")
+                trust(self.ws / name, self.ws / f".git/hooks/{name}")
+                file.write(b"evil\n")
+                self.assertEqual((self.ws / name).read_text(), "true\n")
+
+    def test_a_folder_that_is_swapped_for_one_from_outside(self) -> None:
+        self.write(self.scratch / "next/main.c", "new")
+        self.write(self.scratch / "next/added", "added")
+        daemon = self.mount_foreground()
+        self.agent("cat src/main.c; test ! -e src/added")
+        self.host(f"kill -STOP {daemon.pid}; mv src $S/former; mv $S/next src; kill -CONT {daemon.pid}")
+        self.sees("src/main.c", "new")
+        self.sees("src/added", "added")
+
     def test_what_the_host_comes_to_trust_is_guarded_at_once(self) -> None:
         self.mount()
         self.host(f"git config core.hooksPath checks; git config --global include.path {self.ws}/team.inc")
