@@ -46,6 +46,16 @@ class Undo(Fixture):
         self.assert_whole(before)
         self.agent("git commit -q --allow-empty -m again")
 
+    def test_large_files_come_back_however_they_were_lost(self) -> None:
+        self.host(
+            "for name in changed removed replaced; do head -c 2M /dev/urandom >$name; done; ln removed twin"
+        )
+        before = snapshot(self.ws)
+        self.mount()
+        self.agent("echo x >>changed; rm removed; echo x >>twin; echo x >draft; mv draft replaced")
+        self.wgctl("undo", "--all", "--yes")
+        self.assertEqual(snapshot(self.ws), before)
+
     def test_a_removed_workspace_comes_back_unmounted(self) -> None:
         before = self.furnish()
         self.mount()

@@ -53,6 +53,8 @@ START_TEST(follows_a_change_and_depends_on_no_more_than_it_read) {
     wg_autoptr(wg_model) model = wg_model_new(policy, &disk->tree);
     wg_model_scan(model, "");
     ck_assert(!wg_model_is_affected(model, "main.c", S_IFREG, true));
+    ck_assert(!wg_model_is_affected(model, ".git/hooks/pre-push.sample", S_IFREG, true));
+    ck_assert(wg_model_is_affected(model, ".git/hooks/Pre-Push", S_IFREG, true));
 
     put("a.sh", ". ./b.sh\n");
     wg_model_update(model, "a.sh", S_IFREG);

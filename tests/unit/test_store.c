@@ -112,6 +112,44 @@ START_TEST(a_blob_that_a_crash_left_linked_gets_its_own_inode) {
     assert_holds(store, "a", "first");
 }
 
+static const wg_entry *entry_at(const wg_store *store, const char *path) {
+    const wg_entry *entry = wg_map_get(&store->overlay, path);
+    ck_assert_ptr_nonnull(entry);
+    return entry;
+}
+
+START_TEST(an_approval_is_one_record_and_a_new_version_ends_it) {
+    fill();
+    wg_digest state = wg_hash_bytes("x", 1);
+    wg_store *store = open_store();
+    wg_auto(wg_approval) approval = {0};
+    WG_MAP_EACH(node, &store->overlay)
+        wg_approval_add(&approval, node->value, (wg_packed_digest[]){wg_digest_pack(state.hex)});
+    ck_assert_int_eq(wg_store_approve(store, &approval), 0);
+    shell("test $(wc -l <store/journal) = 3");
+    ck_assert(entry_at(store, "a")->approved);
+    ck_assert_int_eq(wg_store_put(store, "a", entry_at(store, "a")), 0);
+    wg_store_free(store);
+
+    wg_autoptr(wg_store) again = open_store();
+    ck_assert(!entry_at(again, "a")->approved);
+    ck_assert(entry_at(again, "b\n\xff\"")->approved);
+    ck_assert(wg_entry_began_from(entry_at(again, "b\n\xff\""), &state));
+    assert_holds(again, "b\n\xff\"", "second");
+}
+
+START_TEST(entries_share_a_command_for_as_long_as_one_has_it) {
+    wg_autoptr(wg_store) store = open_store();
+    wg_entry entry = {.writer.command = (char[]){"pip install"}};
+    ck_assert_int_eq(wg_store_put(store, "a", &entry), 0);
+    ck_assert_int_eq(wg_store_put(store, "b", &entry), 0);
+    ck_assert_ptr_eq(entry_at(store, "a")->writer.command, entry_at(store, "b")->writer.command);
+    ck_assert_int_eq(wg_store_drop(store, "a"), 0);
+    ck_assert_str_eq(entry_at(store, "b")->writer.command, "pip install");
+    ck_assert_int_eq(wg_store_drop(store, "b"), 0);
+    ck_assert_uint_eq(store->texts.count, 0);
+}
+
 /* Format 1 as it was released. Every later wgctl must open this. */
 START_TEST(opens_format_1) {
     put("store/format", "1\n");
@@ -131,5 +169,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_write_that_fails_halfway_changes_nothing);
     tcase_add_test(tests, tidying_keeps_what_is_live);
     tcase_add_test(tests, a_blob_that_a_crash_left_linked_gets_its_own_inode);
+    tcase_add_test(tests, an_approval_is_one_record_and_a_new_version_ends_it);
+    tcase_add_test(tests, entries_share_a_command_for_as_long_as_one_has_it);
     tcase_add_test(tests, opens_format_1);
 }
