@@ -130,14 +130,17 @@ void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict
     tell_history(txn, path, verdict, wg_history_remember);
 }
 
-void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists) {
-    wg_workspace *workspace = txn->workspace;
+void note_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists) {
     if (verdict->git == WG_GITFILE_LOCK)
-        note_own_lock(workspace, path, exists);
+        note_own_lock(txn->workspace, path, exists);
     if (verdict->git != WG_GITFILE_INDEX)
         tell_history(txn, path, verdict, wg_history_changed);
+}
+
+void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists) {
+    note_host_change(txn, path, verdict, exists);
     if (txn->level >= WG_EXCLUSIVE)
-        survey_host_path(workspace, path);
+        survey_host_path(txn->workspace, path);
 }
 
 /* `git init` makes a file and then a symlink of this name to see what the disk can do, and deletes both. */

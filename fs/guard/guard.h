@@ -215,6 +215,8 @@ int need_for_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *
 bool is_surveyed(const wg_workspace *workspace, const char *path, mode_t type, const wg_verdict *verdict);
 /* After the agent made or removed `path` on the host. */
 void after_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists);
+/* The same without the survey, which publishing has made. */
+void note_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict, bool exists);
 void before_host_change(wg_txn *txn, const char *path, const wg_verdict *verdict);
 
 /* Whether a deletion, or with `c->fd` a new state, can be made on the host as it is. In deny mode, returns

@@ -33,7 +33,7 @@ static int publish_entry(wg_txn *txn, wg_entry *entry, const ruling *r, const wg
     before_host_change(txn, entry->path, &r->verdict);
     if (result == 0)
         result = publish(&as_writer, entry->path, entry->blob ? &content : NULL, entry->durable, true);
-    after_host_change(txn, entry->path, &r->verdict, entry->blob != 0);
+    note_host_change(txn, entry->path, &r->verdict, entry->blob != 0);
     wg_closep(&content.fd);
     return result;
 }

@@ -83,7 +83,8 @@ void survey_host_path(wg_workspace *workspace, const char *path) {
     wg_model_update(workspace->host_model, path, type);
     if (has_secret_name(workspace, path))
         secret_survey(workspace, path);
-    survey_view_path(workspace, path);
+    if (!view_entry(workspace, path))
+        wg_model_follow_base(workspace->view_model, path);
     if (generation != wg_model_generation(workspace->host_model) ||
         (workspace->guarded_inodes && type == S_IFREG && has_other_names(workspace, path)))
         guarded_inodes_forget(workspace);
