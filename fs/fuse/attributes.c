@@ -122,7 +122,7 @@ static int get_attributes(wg_txn *txn, wg_mount *mount, fuse_ino_t id, struct st
     if (!nodes_state(mount->nodes, id, &state))
         return -ESTALE;
     if (!mount->exact && state.parent && state.has_backing && stat_if_plain(mount, id, st)) {
-        nodes_note(mount->nodes, id, st);
+        nodes_note(mount->nodes, id, st, true);
         *timeout = UNTIL_TOLD;
         return 0;
     }
@@ -133,7 +133,7 @@ static int get_attributes(wg_txn *txn, wg_mount *mount, fuse_ino_t id, struct st
         return ask_alone(txn) == WG_RETRY ? WG_RETRY : get_nameless_attributes(mount, &state, st);
     if (r != 0)
         return r;
-    nodes_note(mount->nodes, id, st);
+    nodes_note(mount->nodes, id, st, true);
     *timeout = lifetime(mount, pace_of(mount, path), st);
     return 0;
 }

@@ -49,7 +49,7 @@ static int adopt(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *fou
         return -ESTALE;
     if (state.ino != found->st.st_ino && !state.adopts)
         forget_content(mount->notifier, id);
-    nodes_note(mount->nodes, id, &found->st);
+    nodes_note(mount->nodes, id, &found->st, false);
     *out = backing_new(wg_take_fd(&found->fd), access, found->blob);
     return 0;
 }
@@ -181,7 +181,7 @@ int editing_end(wg_txn *txn, editing *e, int result, struct stat *after) {
     if (!e->path)
         return result;
     if (!e->change.blob) {
-        nodes_note(mount->nodes, e->id, after);
+        nodes_note(mount->nodes, e->id, after, false);
         wg_gate_stamp(txn, after, &e->file->pass);
     }
     int r = wg_gate_conclude(txn, &e->change, after);

@@ -112,6 +112,7 @@ typedef struct page {
     bool plus;
     char *data;
     size_t size, used;
+    bool trusts_cache;
 } page;
 
 static bool has_room(const page *p, const char *name) {
@@ -139,6 +140,21 @@ static void add_dots(page *p, fuse_ino_t id, off_t offset) {
             AFTER_DOTS);
 }
 
+/* One new file makes the kernel list its folder again. What it has already goes without attributes. */
+static int describe(const page *p, fuse_ino_t id, int folder, const char *folder_path, const char *name,
+                    struct fuse_entry_param *entry) {
+    wg_mount *mount = mount_of(p->req);
+    node_state known;
+    if (p->trusts_cache && nodes_child(mount->nodes, id, name, &known) && known.is_cached &&
+        S_ISREG(known.mode)) {
+        entry->attr = (struct stat){.st_ino = known.ino, .st_mode = known.mode};
+        return 0;
+    }
+    wg_autofree char *path = wg_path_join(folder_path, name);
+    return p->plus ? look_up(mount, &(search){id, path, folder, -1, .is_sure = true}, entry)
+                   : wg_view_stat_in(mount->workspace, folder, path, &entry->attr);
+}
+
 static int fill(page *p, fuse_ino_t id, off_t offset) {
     wg_mount *mount = mount_of(p->req);
     wg_autofree char *path = NULL;
@@ -154,6 +170,8 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
         return r;
 
     add_dots(p, id, offset);
+    p->trusts_cache = !mount->exact && wg_workspace_is_watched(mount->workspace) &&
+                      !wg_view_in_gitdir(mount->workspace, path);
     wg_autoclose int folder = wg_disk_open_path(mount->workspace->host, path, O_PATH | O_DIRECTORY);
     for (size_t i = first_after(s, offset); i < s->count; i++) {
         const char *name = s->texts.data + s->names[i].text;
@@ -162,9 +180,7 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
             break;
         }
         struct fuse_entry_param entry = {0};
-        wg_autofree char *child = wg_path_join(path, name);
-        r = p->plus ? look_up(mount, &(search){id, child, folder, -1, .is_sure = true}, &entry)
-                    : wg_view_stat_in(mount->workspace, folder, child, &entry.attr);
+        r = describe(p, id, folder, path, name, &entry);
         if (r == -ENOENT) /* gone since, or a secret */
             continue;
         if (r < 0) /* its name, at least */

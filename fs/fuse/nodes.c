@@ -28,7 +28,7 @@ typedef struct node {
     int64_t size, mtime, ctime;
     uint32_t children, opens;
     mode_t mode;
-    bool was_read, adopts, shares_inode;
+    bool was_read, adopts, shares_inode, is_cached;
 } node;
 
 struct node_table {
@@ -295,12 +295,12 @@ static int64_t nanoseconds(struct timespec time) {
 }
 
 static node_state state_of(const node *n) {
-    return (node_state){n->id,          n->parent ? n->parent->id : 0,
-                        n->ino,         n->size,
-                        n->mtime,       n->ctime,
-                        n->mode,        n->was_read,
-                        n->adopts,      n->shares_inode,
-                        n->file != NULL};
+    return (node_state){n->id,           n->parent ? n->parent->id : 0,
+                        n->ino,          n->size,
+                        n->mtime,        n->ctime,
+                        n->mode,         n->was_read,
+                        n->adopts,       n->shares_inode,
+                        n->file != NULL, n->is_cached};
 }
 
 bool nodes_state(node_table *table, node_id id, node_state *out) {
@@ -325,6 +325,14 @@ bool nodes_at(node_table *table, const char *path, node_state *out) {
     return n != NULL;
 }
 
+bool nodes_child(node_table *table, node_id parent_id, const char *text, node_state *out) {
+    HOLD(table);
+    const node *parent = find(table, parent_id),
+               *n = parent ? find_child(table, parent, text, strlen(text)) : NULL;
+    *out = n ? state_of(n) : (node_state){0};
+    return n != NULL;
+}
+
 bool nodes_is_current(const node_state *state, const struct stat *st) {
     return state->ino == st->st_ino && state->size == st->st_size && state->mode == st->st_mode &&
            state->mtime == nanoseconds(st->st_mtim) && state->ctime == nanoseconds(st->st_ctim);
@@ -341,7 +349,7 @@ bool nodes_is_same(const node_state *state, const struct stat *st) {
            (S_ISREG(st->st_mode) && !state->was_read && !state->has_backing);
 }
 
-static void note(node_table *table, node *n, const struct stat *st) {
+static void note(node_table *table, node *n, const struct stat *st, bool is_told) {
     if (n->ino != st->st_ino) {
         leave(table, BY_INODE, n);
         n->ino = st->st_ino;
@@ -352,6 +360,7 @@ static void note(node_table *table, node *n, const struct stat *st) {
     n->ctime = nanoseconds(st->st_ctim);
     n->mode = st->st_mode;
     n->adopts = false;
+    n->is_cached = is_told;
 }
 
 node_id nodes_found(node_table *table, node_id parent_id, const char *text, const struct stat *st,
@@ -369,7 +378,7 @@ node_id nodes_found(node_table *table, node_id parent_id, const char *text, cons
     if (!n)
         name(table, n = add_node(table), parent, text);
     n->lookups++;
-    note(table, n, st);
+    note(table, n, st, true);
     return n->id;
 }
 
@@ -381,18 +390,20 @@ void nodes_forget(node_table *table, node_id id, uint64_t count) {
     reap(&held, n);
 }
 
-void nodes_note(node_table *table, node_id id, const struct stat *st) {
+void nodes_note(node_table *table, node_id id, const struct stat *st, bool is_told) {
     HOLD(table);
     node *n = find(table, id);
     if (n)
-        note(table, n, st);
+        note(table, n, st, is_told);
 }
 
 void nodes_note_read(node_table *table, node_id id) {
     HOLD(table);
     node *n = find(table, id);
-    if (n)
-        n->was_read = true;
+    if (!n)
+        return;
+    n->was_read = true;
+    n->is_cached = false; /* its times have moved on */
 }
 
 void nodes_note_open(node_table *table, node_id id, int change) {
@@ -435,6 +446,7 @@ void nodes_move(node_table *table, node_id id, node_id parent_id, const char *te
         name(table, n, parent, text);
     if (S_ISLNK(n->mode)) /* a rename changes its ctime */
         n->adopts = true;
+    n->is_cached = false;
     if (n->file)
         n->file->pass.run = NULL;
     cache(&held, n);

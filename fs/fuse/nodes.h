@@ -46,6 +46,7 @@ typedef struct node_state {
     bool adopts;       /* takes whatever inode is found at its name next */
     bool shares_inode; /* having lost its name, it may still write to an inode that has others */
     bool has_backing;
+    bool is_cached; /* by the kernel, attributes and all, as far as we can tell */
 } node_state;
 
 node_table *nodes_new(size_t most_descriptors);
@@ -57,6 +58,7 @@ int nodes_path(node_table *table, node_id id, const char *name, char **path);
 bool nodes_state(node_table *table, node_id id, node_state *out);
 /* Fills in `parent` if the kernel holds the folder, and the rest if it holds `path`. Returns the latter. */
 bool nodes_at(node_table *table, const char *path, node_state *out);
+bool nodes_child(node_table *table, node_id parent, const char *name, node_state *out);
 bool nodes_is_current(const node_state *state, const struct stat *st);
 /* Whether `st`, found at the node's name, is still the node's file. */
 bool nodes_is_same(const node_state *state, const struct stat *st);
@@ -65,7 +67,8 @@ bool nodes_is_same(const node_state *state, const struct stat *st);
  * the caller `is_sure` that `st` is not outdated, it returns 0 instead where the name had another inode. */
 node_id nodes_found(node_table *table, node_id parent, const char *name, const struct stat *st, bool is_sure);
 void nodes_forget(node_table *table, node_id id, uint64_t count);
-void nodes_note(node_table *table, node_id id, const struct stat *st);
+/* With `is_told`, the kernel gets these attributes too. */
+void nodes_note(node_table *table, node_id id, const struct stat *st, bool is_told);
 void nodes_note_read(node_table *table, node_id id);
 /* Counts an open file, whose descriptor then stays. */
 void nodes_note_open(node_table *table, node_id id, int change);

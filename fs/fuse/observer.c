@@ -44,7 +44,7 @@ static void changed(void *data, const char *path, bool same_file) {
     if (same_file || S_ISDIR(state.mode))
         nodes_rebind(mount->nodes, state.id);
     if (exists)
-        nodes_note(mount->nodes, state.id, &st);
+        nodes_note(mount->nodes, state.id, &st, false);
     if (state.parent) /* an answer that is on its way to the kernel must not come after the news */
         forget_name(mount->notifier, state.parent, NULL);
     forget_content(mount->notifier, state.id);
