@@ -9,6 +9,7 @@
 #define FEWEST_BUCKETS 1024
 /* While we have a file open for writing, the host cannot run it. */
 #define WRITER_IDLE_MS 25
+#define CLOSING_MS 8 /* at a time: the thread that closes has the host's changes to hear, too */
 #define MOST_SPENT_BYTES ((int64_t)(128 * WG_KIB))
 
 enum {
@@ -172,14 +173,15 @@ static void spend_backing(holding *h, node *n) {
     table->spent_count++;
 }
 
-static void release_spent(holding *h) {
-    node_table *table = h->table;
-    for (; table->spent; table->spent_count--) {
-        backing *file = table->spent;
-        table->spent = file->older;
-        file->older = h->released;
-        h->released = file;
-    }
+/* Returns whether there was one. */
+static bool close_spent(node_table *table) {
+    HOLD(table);
+    if (!table->spent)
+        return false;
+    held.released = table->spent;
+    table->spent = wg_take(held.released->older);
+    table->spent_count--;
+    return true;
 }
 
 /* Only a node that can open its file again has its descriptor in the cache. */
@@ -501,17 +503,19 @@ void nodes_keep(node_table *table, node_id id, backing *file) {
 }
 
 void nodes_shed(node_table *table) {
+    while (close_spent(table))
+        ;
     HOLD(table);
-    release_spent(&held);
     while (table->oldest)
         release_backing(&held, table->oldest->owner);
 }
 
 bool nodes_tend(node_table *table) {
-    bool more = false, shrank;
+    bool more, shrank;
+    for (int64_t until = wg_now_ms() + CLOSING_MS; (more = close_spent(table)) && wg_now_ms() < until;)
+        ;
     {
         HOLD(table);
-        release_spent(&held);
         int64_t now = wg_now_ms();
         for (backing *file = table->oldest, *newer; file; file = newer) {
             newer = file->newer;

@@ -339,7 +339,7 @@ static int approve_files(const call *c, const items *all, item **chosen, size_t 
                : 0;
 }
 
-int serve_approve(const call *c) {
+static int approve(const call *c) {
     wg_auto(items) all;
     items_list(c->txn, &all);
     wg_auto(wg_strv) keys = {0};
@@ -357,5 +357,19 @@ int serve_approve(const call *c) {
         if (item_has_keys(chosen[i]) && (r = approve_keys(c, chosen[i], &keys)) == 0)
             record_decision(c, "approve", "approved", chosen[i], listed);
     settle_all(c->txn);
+    return r;
+}
+
+/* Deleting a synced file can wait for the disk, so the blobs go last, when nobody waits for us any more. */
+int serve_approve(const call *c) {
+    wg_store *store = c->workspace->store;
+    wg_blobs unused = {0};
+    store->unused = &unused;
+    int r = approve(c);
+    store->unused = NULL;
+    wg_txn_clear(c->txn);
+    for (size_t i = 0; i < unused.count; i++)
+        wg_blob_delete(store, unused.each[i]);
+    free(unused.each);
     return r;
 }

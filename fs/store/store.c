@@ -183,8 +183,13 @@ int wg_store_commit(wg_store *store, wg_batch *batch) {
     /* After a power cut, the journal must not name a blob that is gone in place of the one that followed. */
     if (durable && unused.count > 0 && wg_store_sync(store) < 0)
         return 0;
-    WG_MAP_EACH(node, &unused)
-        wg_blob_delete(store, strtoull(node->key, NULL, 16));
+    WG_MAP_EACH(node, &unused) {
+        wg_blob blob = strtoull(node->key, NULL, 16);
+        if (store->unused)
+            *WG_APPEND(store->unused->each, store->unused->count) = blob;
+        else
+            wg_blob_delete(store, blob);
+    }
     return 0;
 }
 

@@ -57,6 +57,11 @@ typedef struct wg_entry {
 bool wg_entry_has_base(const wg_entry *entry);
 bool wg_entry_began_from(const wg_entry *entry, const wg_digest *state);
 
+typedef struct wg_blobs {
+    wg_blob *each;
+    size_t count;
+} wg_blobs;
+
 typedef struct wg_store {
     int dir, blobs, lock;
     wg_map overlay; /* path -> wg_entry */
@@ -64,6 +69,7 @@ typedef struct wg_store {
     wg_map texts;   /* the writers' commands, which entries share -> how often each is used */
     wg_blob last_blob;
     uint64_t revision; /* grows with each change to the overlay or to a blob */
+    wg_blobs *unused;  /* if set, gets the blobs that a commit would delete */
     struct wg_journal *journal;
 } wg_store;
 

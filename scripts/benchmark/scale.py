@@ -19,6 +19,7 @@ FILES_PER_FOLDER = 100
 HELD_FOLDER = ".claude/skills/large"
 AGENTS = 8
 SPELL_S = 3
+LARGE_MIB = 512
 MIB = 1 << 20
 
 
@@ -121,6 +122,13 @@ def agents_during(place: Place, label: str, count: int, action: Callable[[], obj
     }
 
 
+def measure_large_copy(place: Place) -> Figures:
+    """The first change to a file copies it for undo."""
+    shell(place.scratch, f"head -c {LARGE_MIB}M /dev/zero >large", place.source)
+    label = f"{AGENTS} agents beside a copy of {LARGE_MIB} MiB for undo"
+    return agents_during(place, label, AGENTS, lambda: place.run("sleep 1; echo >>large"))
+
+
 def measure_held(place: Place, held: int) -> Figures:
     def approve() -> None:
         figures["approving them, s"] = shell(place.scratch, '"$WGCTL" approve --all --yes', place.source)
@@ -137,6 +145,9 @@ def measure_held(place: Place, held: int) -> Figures:
     place.unmount()
     figures["mount with them, s"] = mount_time(place)
     figures["memory with them, MiB"] = resident(place) / MIB
+    place.run(f"find {HELD_FOLDER} >/dev/null")
+    await_rest(place)
+    figures["memory with them and their inodes, MiB"] = resident(place) / MIB
     figures |= agents_during(place, f"{AGENTS} agents beside the approval", AGENTS, approve)
     if arrived() != held:
         raise BenchError(f"{arrived()} of {held} approved files reached the host")
@@ -162,6 +173,7 @@ def measure(files: int, repositories: int, held: int) -> Figures:
         progress(f"{files:,} files: agents")
         figures |= agents_during(place, "1 agent", 1, lambda: time.sleep(SPELL_S))
         figures |= agents_during(place, f"{AGENTS} agents", AGENTS, lambda: time.sleep(SPELL_S))
+        figures |= measure_large_copy(place)
         progress(f"{files:,} files: held files")
         figures |= measure_held(place, held)
         place.unmount()
