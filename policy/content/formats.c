@@ -137,12 +137,15 @@ const wg_file_format *wg_format_named(const char *name) {
 
 /* How many parts at the end of `folded` one of the patterns matches, or 0. */
 static size_t matched_parts(const char *folded, const char *patterns) {
-    for (size_t length; *(patterns += strspn(patterns, " ")); patterns += length) {
-        length = strcspn(patterns, " ");
+    const char *end = folded + strlen(folded);
+    for (size_t length; *patterns; patterns += length + (patterns[length] == ' ')) {
+        length = (size_t)(strchrnul(patterns, ' ') - patterns);
+        if (length == 0 || end == folded || (patterns[length - 1] != '*' && patterns[length - 1] != end[-1]))
+            continue;
         size_t parts = 1, found = 0;
         for (size_t i = 0; i < length; i++)
             parts += patterns[i] == '/';
-        const char *tail = folded + strlen(folded);
+        const char *tail = end;
         while (tail > folded && (found += tail[-1] == '/') < parts)
             tail--;
         if (wg_content_matches_one(tail, patterns, length))
