@@ -6,6 +6,7 @@ policy_sources = files(
   'base/json.c',
   'base/map.c',
   'base/path.c',
+  'base/socket.c',
   'base/text.c',
   'disk.c',
   'tree.c',

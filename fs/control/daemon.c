@@ -96,7 +96,13 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
                                     .shared = geteuid() == 0 && (options->allow_other || options->system),
                                     .system = options->system,
                                     .progress = show_progress};
-    int r = wg_workspace_open(&opening, &daemon->workspace, error);
+    wg_mount_request request = {options->mountpoint,
+                                options->allow_other || options->system,
+                                daemon->temporary,
+                                {run_of, daemon_note_work, daemon_stop, daemon}};
+    int r = wg_mount_new(&request, &daemon->mount, error);
+    if (r == 0)
+        r = wg_workspace_open(&opening, &daemon->workspace, error);
     if (showed_progress)
         fputs("\r\033[K", stderr);
     if (r < 0 || (r = server_open(daemon, control, error)) < 0)
@@ -105,11 +111,7 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
         fputs("wgctl: " WG_BLIND_NOTICE "\n", stderr);
     if (daemon->temporary)
         wg_make_folders(options->mountpoint, 0700);
-    wg_mount_request request = {options->mountpoint,
-                                options->allow_other || options->system,
-                                daemon->temporary,
-                                {run_of, daemon_note_work, daemon_stop, daemon}};
-    return wg_mount_start(daemon->workspace, &request, &daemon->mount, error);
+    return wg_mount_start(daemon->mount, daemon->workspace, error);
 }
 
 int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const wg_error *), void *data) {
@@ -137,10 +139,10 @@ int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const
 
     if (control)
         server_stop(control);
-    if (daemon.mount) {
+    if (daemon.mount)
         wg_mount_free(daemon.mount);
+    if (r == 0)
         wg_workspace_finish(daemon.workspace);
-    }
     if (run)
         wg_workspace_end_run(daemon.workspace, run, NULL);
     if (daemon.temporary && daemon.workspace)

@@ -48,31 +48,11 @@ int wg_wire_receive(int socket, size_t limit, json_object **message) {
     return 0;
 }
 
-typedef union descriptor_message {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-} descriptor_message;
-
 int send_greeting(int socket, int proof) {
-    descriptor_message control = {
-        .header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &proof, sizeof proof);
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){'\n'}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = proof < 0 ? NULL : &control,
-                             .msg_controllen = proof < 0 ? 0 : sizeof control};
-    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? wg_errno() : 0;
+    return wg_send_with_fd(socket, "\n", 1, proof);
 }
 
 int receive_greeting(int socket, int *proof) {
-    descriptor_message control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-    *proof = -1;
-    if (got > 0 && message.msg_controllen >= CMSG_LEN(sizeof(int)) && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(proof, CMSG_DATA(&control.header), sizeof *proof);
-    return got < 0 ? wg_errno() : got == 0 ? -ECONNRESET : 0;
+    int got = wg_receive_with_fd(socket, (char[]){0}, 1, proof);
+    return got == 0 ? -ECONNRESET : WG_MIN(got, 0);
 }

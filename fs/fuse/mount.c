@@ -99,12 +99,12 @@ static int check_device(wg_error *error) {
     return wg_fail(error, wg_errno(), "cannot open /dev/fuse: %m; `wgctl doctor` shows the fix");
 }
 
-static int open_session(wg_mount *mount, bool allow_other, wg_error *error) {
+static int open_session(wg_mount *mount, wg_error *error) {
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     wg_autofree char *options = NULL, *name = wg_format("fsname=%s", mount->workspace->host->place.root);
     fuse_opt_add_opt(&options, "default_permissions,nosuid,nodev,subtype=" WG_FILE_SYSTEM);
     fuse_opt_add_opt_escaped(&options, name);
-    if (allow_other)
+    if (mount->allow_other)
         fuse_opt_add_opt(&options, "allow_other");
     fuse_opt_add_arg(&arguments, "wgctl");
     fuse_opt_add_arg(&arguments, "-o");
@@ -114,7 +114,7 @@ static int open_session(wg_mount *mount, bool allow_other, wg_error *error) {
     fuse_opt_free_args(&arguments);
     if (!mount->session || fuse_session_mount(mount->session, mount->mountpoint) != 0)
         return wg_fail(error, -EIO, "cannot mount on %s; %s", mount->mountpoint,
-                       allow_other && geteuid() != 0
+                       mount->allow_other && geteuid() != 0
                            ? "--allow-other needs the line `user_allow_other` in /etc/fuse.conf"
                            : "`wgctl doctor` shows what this machine lacks");
     mount->is_mounted = true;
@@ -130,39 +130,40 @@ static size_t descriptors_to_cache(void) {
     return WG_MIN(limit.rlim_cur / 4, 1024);
 }
 
-static int start(wg_mount *mount, const wg_mount_request *request, wg_error *error) {
-    int r;
-    if ((r = check_device(error)) < 0 || (r = open_session(mount, request->allow_other, error)) < 0)
-        return r;
+int wg_mount_new(const wg_mount_request *request, wg_mount **out, wg_error *error) {
     char *requests = mmap(NULL, MOST_WORKERS * REQUEST_SIZE, PROT_READ | PROT_WRITE,
                           MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    mount->requests = requests == MAP_FAILED ? NULL : requests;
-    if ((r = mount->requests ? undertaker_start(mount, request->temporary) : -ENOMEM) == 0)
-        r = (mount->notifier = notifier_start(mount->session)) ? 0 : -EAGAIN;
-    if (r == 0) {
-        mount->workspace->observer = observer_of(mount);
-        r = workers_start(mount);
-    }
-    return r < 0 ? wg_fail(error, r, "cannot start serving: %s", strerror(-r)) : 0;
-}
-
-int wg_mount_start(wg_workspace *workspace, const wg_mount_request *request, wg_mount **out,
-                   wg_error *error) {
     wg_mount *mount = wg_alloc(sizeof *mount);
-    *mount = (wg_mount){.workspace = workspace,
-                        .mountpoint = wg_strdup(request->mountpoint),
-                        .exact = workspace->settings->exact || workspace->system,
+    *mount = (wg_mount){.mountpoint = wg_strdup(request->mountpoint),
+                        .allow_other = request->allow_other,
                         .hooks = request->hooks,
                         .nodes = nodes_new(descriptors_to_cache()),
                         .listings = listings_new(),
                         .locks = locks_new(),
+                        .requests = requests == MAP_FAILED ? NULL : requests,
                         .lifeline = -1};
-    int r = start(mount, request, error);
-    if (r < 0)
+    int r = mount->requests ? undertaker_start(mount, request->temporary) : -ENOMEM;
+    if (r < 0) {
         wg_mount_free(mount);
-    else
-        *out = mount;
-    return r;
+        return wg_fail(error, r, "cannot start serving: %s", strerror(-r));
+    }
+    *out = mount;
+    return 0;
+}
+
+int wg_mount_start(wg_mount *mount, wg_workspace *workspace, wg_error *error) {
+    mount->workspace = workspace;
+    mount->exact = workspace->settings->exact || workspace->system;
+    int r;
+    if ((r = check_device(error)) < 0 || (r = open_session(mount, error)) < 0)
+        return r;
+    if ((r = undertaker_engage(mount)) == 0)
+        r = (mount->notifier = notifier_start(mount->session)) ? 0 : -EAGAIN;
+    if (r == 0) {
+        workspace->observer = observer_of(mount);
+        r = workers_start(mount);
+    }
+    return r < 0 ? wg_fail(error, r, "cannot start serving: %s", strerror(-r)) : 0;
 }
 
 bool wg_mount_tend(wg_mount *mount) {
@@ -193,7 +194,8 @@ void wg_mount_free(wg_mount *mount) {
     if (mount->workers)
         workers_stop(mount->workers);
     undertaker_dismiss(mount);
-    mount->workspace->observer = wg_no_observer();
+    if (mount->workspace)
+        mount->workspace->observer = wg_no_observer();
     if (mount->notifier)
         notifier_free(mount->notifier);
     if (mount->session)

@@ -20,6 +20,7 @@ struct wg_mount {
     struct fuse_session *session;
     char *mountpoint;
     atomic_bool is_mounted;
+    bool allow_other;
     bool exact; /* real opens, no caching, shared locks, extended attributes */
     wg_mount_hooks hooks;
     node_table *nodes;
@@ -163,4 +164,6 @@ char *worker_scratch(void);
 
 /* undertaker.c */
 int undertaker_start(wg_mount *mount, bool unmounts);
+/* Gives it the connection, once there is one. */
+int undertaker_engage(wg_mount *mount);
 void undertaker_dismiss(wg_mount *mount);

@@ -3,11 +3,11 @@
  * The notifier may be waiting in the kernel for a lock that a request holds, and that request for an answer
  * from a worker that is dead. Neither wait can be killed, and the connection is not broken until the last
  * thread has gone. So the undertaker fails every request until it has. */
-#include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,16 +20,10 @@ static void fail_request(int device, const char *request) {
         wg_write_all(device, &out, sizeof out);
 }
 
-static void close_all_but(int a, int b) {
-    unsigned low = (unsigned)WG_MIN(a, b), high = (unsigned)WG_MAX(a, b);
-    close_range(0, low - 1, 0);
-    close_range(low + 1, high - 1, 0);
-    close_range(high + 1, ~0U, 0);
-}
-
 static _Noreturn void wait_and_bury(wg_mount *mount, pid_t daemon, int lifeline, bool unmounts) {
-    int device = fuse_session_fd(mount->session), number;
-    close_all_but(device, lifeline);
+    int device, number;
+    close_range(0, (unsigned)lifeline - 1, 0);
+    close_range((unsigned)lifeline + 1, ~0U, 0);
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
@@ -38,6 +32,8 @@ static _Noreturn void wait_and_bury(wg_mount *mount, pid_t daemon, int lifeline,
     setpgid(0, 0);
     prctl(PR_SET_NAME, "wg-undertaker");
     prctl(PR_SET_PDEATHSIG, SIGUSR1); /* comes with the main thread's end, not the last one's */
+    if (wg_receive_with_fd(lifeline, (char[]){0}, 1, &device) <= 0)
+        _exit(0);
     if (getppid() == daemon)
         sigwait(&signals, &number);
 
@@ -55,7 +51,7 @@ static _Noreturn void wait_and_bury(wg_mount *mount, pid_t daemon, int lifeline,
 
 int undertaker_start(wg_mount *mount, bool unmounts) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return wg_errno();
     pid_t daemon = getpid();
     if ((mount->undertaker = fork()) == 0)
@@ -63,6 +59,10 @@ int undertaker_start(wg_mount *mount, bool unmounts) {
     mount->lifeline = ends[1];
     wg_closep(&ends[0]);
     return WG_MIN(wg_sys(mount->undertaker), 0);
+}
+
+int undertaker_engage(wg_mount *mount) {
+    return wg_send_with_fd(mount->lifeline, "", 1, fuse_session_fd(mount->session));
 }
 
 void undertaker_dismiss(wg_mount *mount) {

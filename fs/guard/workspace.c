@@ -1,6 +1,5 @@
 /* Opening, tending and closing a workspace. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -244,11 +243,6 @@ void wg_workspace_end_run(wg_workspace *workspace, const char *run, json_object 
         wg_json_set_strv(summary, "urls", &urls);
 }
 
-static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *place) {
-    (void)st, (void)kind, (void)place;
-    return remove(path);
-}
-
 void wg_workspace_free(wg_workspace *workspace) {
     if (workspace->recorder)
         wg_recorder_free(workspace->recorder);
@@ -274,7 +268,7 @@ void wg_workspace_free(wg_workspace *workspace) {
     for (size_t i = 0; i < WG_COUNT(maps); i++)
         wg_map_clear(maps[i]);
     if (workspace->transient)
-        nftw(workspace->store_path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+        wg_remove_tree(workspace->store_path);
     free(workspace->news.path);
     free(workspace->store_path);
     free(workspace);

@@ -16,6 +16,8 @@ int wg_write_file(int dir, const char *name, const void *data, size_t len, mode_
 /* Copies a whole file into an empty one, by reflink where the disk can, and keeps holes. Ignores offsets. */
 int wg_copy_file(int from, int to);
 int wg_make_folders(const char *path, mode_t mode);
+/* For a folder of our own, which nobody else changes meanwhile. */
+int wg_remove_tree(const char *path);
 
 /* Opens a tree path beneath `dir` without following any symlink; one on the way gives -ELOOP or -ENOTDIR. */
 int wg_open_beneath(int dir, const char *path, int flags);
@@ -24,6 +26,10 @@ int wg_open_beneath(int dir, const char *path, int flags);
 int wg_reopen(int fd, int flags);
 /* Appends the bytes of the file, or the target of the symlink, behind an O_PATH descriptor. */
 int wg_read_content(int fd, size_t limit, wg_buf *out);
+
+/* One message over a Unix socket, with a descriptor unless that is negative. Receiving returns its length. */
+int wg_send_with_fd(int socket, const void *data, size_t len, int fd);
+int wg_receive_with_fd(int socket, void *data, size_t len, int *fd);
 
 /* A name for whatever a descriptor holds, for calls that take no descriptor. */
 typedef struct wg_fd_name {

@@ -20,8 +20,11 @@ typedef struct wg_mount_request {
     wg_mount_hooks hooks;
 } wg_mount_request;
 
-/* Mounts, and serves from threads of its own. Forks, so call it before any other thread starts. */
-int wg_mount_start(wg_workspace *workspace, const wg_mount_request *request, wg_mount **out, wg_error *error);
+/* Forks, so call it before any other thread starts, and while there is little memory for the child to keep.
+ */
+int wg_mount_new(const wg_mount_request *request, wg_mount **out, wg_error *error);
+/* Mounts, and serves from threads of its own. */
+int wg_mount_start(wg_mount *mount, wg_workspace *workspace, wg_error *error);
 /* Closes idle descriptors and gives memory back. Returns whether there will be more to do. */
 bool wg_mount_tend(wg_mount *mount);
 /* Waits until the kernel has forgotten what is outdated. Call it with no transaction open. */

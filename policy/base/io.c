@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <linux/fs.h>
 #include <linux/openat2.h>
 #include <pthread.h>
@@ -106,6 +107,15 @@ int wg_make_folders(const char *path, mode_t mode) {
         return wg_errno();
     int r = wg_make_folders(parent, mode);
     return r < 0 ? r : mkdir(path, mode) == 0 || errno == EEXIST ? 0 : wg_errno();
+}
+
+static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *place) {
+    (void)st, (void)kind, (void)place;
+    return remove(path);
+}
+
+int wg_remove_tree(const char *path) {
+    return wg_sys(nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
 }
 
 /* For kernels without openat2(), and for paths that are longer than it takes. */

@@ -1,6 +1,5 @@
 /* The control socket: bytes from any caller, through the wire format and into the requests. */
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,14 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static char folder[] = "/dev/shm/wg-fuzz-XXXXXX";
 static wg_workspace *workspace;
 
-static int remove_entry(const char *path, const struct stat *st, int kind, struct FTW *place) {
-    (void)st, (void)kind, (void)place;
-    return remove(path);
-}
-
 static void clean_up(void) {
     wg_workspace_free(workspace);
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    wg_remove_tree(folder);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
