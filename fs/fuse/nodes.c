@@ -7,10 +7,8 @@
 
 #define ROOT_ID 1
 #define FEWEST_BUCKETS 1024
-/* While we have a file open for writing, the host cannot run it. */
-#define WRITER_IDLE_MS 25
 #define CLOSING_MS 8 /* at a time: the thread that closes has the host's changes to hear, too */
-#define MOST_SPENT_BYTES ((int64_t)(128 * WG_KIB))
+#define MOST_SPENT_BYTES ((int64_t)(128 * WG_KIB)) /* a larger file gives its room back at once */
 
 enum {
     BY_ID,
@@ -37,44 +35,22 @@ struct node_table {
     node **buckets[INDEXES];
     size_t bucket_count, count, peak;
     node_id last_id;
-    backing *newest, *oldest;
-    size_t cached, most_cached;
-    backing *spent; /* of forgotten nodes, for nodes_tend() to close */
-    size_t spent_count;
+    descriptors files;
 };
 
-backing *backing_new(int fd, access_level access, wg_blob blob) {
-    backing *file = wg_alloc(sizeof *file);
-    *file = (backing){.fd = fd, .access = access, .blob = blob, .users = 1};
-    return file;
-}
-
-void backing_free(backing *file) {
-    if (--file->users > 0)
-        return;
-    wg_closep(&file->fd);
-    free(file);
-}
-
-/* Holds the table until the end of the scope. A descriptor that it lets go of is closed after that: the last
- * close of a deleted file can take long. */
-typedef struct holding {
-    node_table *table;
-    backing *released;
-} holding;
+/* Holds the table until the end of the scope, and then closes the descriptors that it let go of. */
+typedef node_table *holding;
 
 static holding hold(node_table *table) {
     pthread_mutex_lock(&table->lock);
-    return (holding){table};
+    return table;
 }
 
-static void holding_clear(holding *h) {
-    pthread_mutex_unlock(&h->table->lock);
-    while (h->released) {
-        backing *file = h->released;
-        h->released = file->older;
-        backing_free(file);
-    }
+static void holding_clear(const holding *held) {
+    node_table *table = *held;
+    backing *released = wg_take(table->files.released);
+    pthread_mutex_unlock(&table->lock);
+    descriptors_close(released);
 }
 
 #define HOLD(table) __attribute__((unused)) wg_auto(holding) held = hold(table)
@@ -143,62 +119,12 @@ static node *find_child(const node_table *table, const node *parent, const char 
     return n;
 }
 
-static void uncache(node_table *table, backing *file) {
-    if (!file || !file->owner)
-        return;
-    *(file->newer ? &file->newer->older : &table->newest) = file->older;
-    *(file->older ? &file->older->newer : &table->oldest) = file->newer;
-    file->owner = NULL;
-    table->cached--;
-}
-
-static void release_backing(holding *h, node *n) {
-    if (!n->file)
-        return;
-    uncache(h->table, n->file);
-    n->file->older = h->released;
-    h->released = wg_take(n->file);
-}
-
-/* The last close of a removed file takes longer than removing it did, and the next request need not wait for
- * that. A large file gives its room back at once. */
-static void spend_backing(holding *h, node *n) {
-    node_table *table = h->table;
-    if (!n->file || n->parent || n->size > MOST_SPENT_BYTES || table->spent_count >= table->most_cached) {
-        release_backing(h, n);
-        return;
-    }
-    n->file->older = table->spent;
-    table->spent = wg_take(n->file);
-    table->spent_count++;
-}
-
-/* Returns whether there was one. */
-static bool close_spent(node_table *table) {
-    HOLD(table);
-    if (!table->spent)
-        return false;
-    held.released = table->spent;
-    table->spent = wg_take(held.released->older);
-    table->spent_count--;
-    return true;
-}
-
 /* Only a node that can open its file again has its descriptor in the cache. */
-static void cache(holding *h, node *n) {
-    node_table *table = h->table;
-    backing *file = n->file;
-    uncache(table, file);
-    if (!file || !n->parent || n->opens > 0)
-        return;
-    file->owner = n;
-    file->used = wg_now_ms();
-    file->newer = NULL;
-    file->older = table->newest;
-    *(table->newest ? &table->newest->newer : &table->oldest) = file;
-    table->newest = file;
-    if (++table->cached > table->most_cached)
-        release_backing(h, table->oldest->owner);
+static void cache(node_table *table, node *n) {
+    if (n->file && n->parent && n->opens == 0)
+        descriptors_cache(&table->files, &n->file);
+    else
+        descriptors_uncache(&table->files, n->file);
 }
 
 static void unname(node_table *table, node *n) {
@@ -217,24 +143,27 @@ static void name(node_table *table, node *n, node *parent, const char *text) {
     enter(table, BY_NAME, n);
 }
 
-static void reap(holding *h, node *n) {
+static void reap(node_table *table, node *n) {
     while (n && n->id != ROOT_ID && n->lookups == 0 && n->children == 0) {
         node *parent = n->parent;
-        spend_backing(h, n);
-        unname(h->table, n);
-        leave(h->table, BY_ID, n);
-        leave(h->table, BY_INODE, n);
-        h->table->count--;
+        if (!parent && n->size <= MOST_SPENT_BYTES)
+            descriptors_spend(&table->files, &n->file);
+        else
+            descriptors_release(&table->files, &n->file);
+        unname(table, n);
+        leave(table, BY_ID, n);
+        leave(table, BY_INODE, n);
+        table->count--;
         free(n);
         n = parent;
     }
 }
 
-static void detach(holding *h, node *n) {
+static void detach(node_table *table, node *n) {
     node *parent = n->parent;
-    unname(h->table, n);
-    uncache(h->table, n->file);
-    reap(h, parent);
+    unname(table, n);
+    descriptors_uncache(&table->files, n->file);
+    reap(table, parent);
 }
 
 static node *add_node(node_table *table) {
@@ -252,7 +181,7 @@ static node *add_node(node_table *table) {
 node_table *nodes_new(size_t most_descriptors) {
     node_table *table = wg_alloc(sizeof *table);
     pthread_mutex_init(&table->lock, NULL);
-    table->most_cached = most_descriptors;
+    table->files.most = most_descriptors;
     resize(table, FEWEST_BUCKETS);
     add_node(table)->mode = S_IFDIR;
     return table;
@@ -374,7 +303,7 @@ node_id nodes_found(node_table *table, node_id parent_id, const char *text, cons
         return 0;
     if (is_other) {
         unname(table, n);
-        uncache(table, n->file);
+        descriptors_uncache(&table->files, n->file);
         n = NULL;
     }
     if (!n)
@@ -389,7 +318,7 @@ void nodes_forget(node_table *table, node_id id, uint64_t count) {
     node *n = find(table, id);
     if (n)
         n->lookups -= WG_MIN(count, n->lookups);
-    reap(&held, n);
+    reap(table, n);
 }
 
 void nodes_note(node_table *table, node_id id, const struct stat *st, bool is_told) {
@@ -415,8 +344,8 @@ void nodes_note_open(node_table *table, node_id id, int change) {
         return;
     n->opens += (uint32_t)change;
     if (n->opens == 0 && n->parent)
-        release_backing(&held, n);
-    uncache(table, n->file);
+        descriptors_release(&table->files, &n->file);
+    descriptors_uncache(&table->files, n->file);
 }
 
 void nodes_rebind(node_table *table, node_id id) {
@@ -425,7 +354,7 @@ void nodes_rebind(node_table *table, node_id id) {
     if (!n)
         return;
     n->adopts = true;
-    release_backing(&held, n);
+    descriptors_release(&table->files, &n->file);
 }
 
 void nodes_detach(node_table *table, node_id id, bool shares_inode) {
@@ -434,7 +363,7 @@ void nodes_detach(node_table *table, node_id id, bool shares_inode) {
     if (!n)
         return;
     n->shares_inode = shares_inode;
-    detach(&held, n);
+    detach(table, n);
 }
 
 void nodes_move(node_table *table, node_id id, node_id parent_id, const char *text) {
@@ -451,8 +380,8 @@ void nodes_move(node_table *table, node_id id, node_id parent_id, const char *te
     n->is_cached = false;
     if (n->file)
         n->file->pass.run = NULL;
-    cache(&held, n);
-    reap(&held, old_parent);
+    cache(table, n);
+    reap(table, old_parent);
 }
 
 void nodes_with_inode(node_table *table, uint64_t ino, node_id **ids, size_t *count) {
@@ -486,7 +415,7 @@ backing *nodes_backing(node_table *table, node_id id) {
     backing *file = n ? n->file : NULL;
     if (file) {
         file->users++;
-        cache(&held, n);
+        cache(table, n);
     }
     return file;
 }
@@ -496,44 +425,44 @@ void nodes_keep(node_table *table, node_id id, backing *file) {
     node *n = find(table, id);
     if (!n || n->file == file)
         return;
-    release_backing(&held, n);
+    descriptors_release(&table->files, &n->file);
     file->users++;
     n->file = file;
-    cache(&held, n);
+    cache(table, n);
 }
 
 void nodes_shed(node_table *table) {
-    while (close_spent(table))
-        ;
     HOLD(table);
-    while (table->oldest)
-        release_backing(&held, table->oldest->owner);
+    descriptors_release_all(&table->files);
+}
+
+static bool close_spent(node_table *table) {
+    HOLD(table);
+    return descriptors_release_spent(&table->files);
+}
+
+static bool close_idle(node_table *table) {
+    HOLD(table);
+    return descriptors_release_idle(&table->files);
+}
+
+static bool shrink(node_table *table) {
+    HOLD(table);
+    if (table->count + (size_t)4 * FEWEST_BUCKETS >= table->peak / 2)
+        return false;
+    size_t wanted = table->bucket_count;
+    while (wanted > FEWEST_BUCKETS && table->count < wanted / 4)
+        wanted /= 2;
+    resize(table, wanted);
+    table->peak = table->count;
+    return true;
 }
 
 bool nodes_tend(node_table *table) {
-    bool more, shrank;
+    bool more;
     for (int64_t until = wg_now_ms() + CLOSING_MS; (more = close_spent(table)) && wg_now_ms() < until;)
         ;
-    {
-        HOLD(table);
-        int64_t now = wg_now_ms();
-        for (backing *file = table->oldest, *newer; file; file = newer) {
-            newer = file->newer;
-            if (file->access == FOR_WRITING && now - file->used >= WRITER_IDLE_MS)
-                release_backing(&held, file->owner);
-            else
-                more = more || file->access == FOR_WRITING;
-        }
-        shrank = table->count + (size_t)4 * FEWEST_BUCKETS < table->peak / 2;
-        size_t wanted = table->bucket_count;
-        while (wanted > FEWEST_BUCKETS && table->count < wanted / 4)
-            wanted /= 2;
-        if (shrank) {
-            resize(table, wanted);
-            table->peak = table->count;
-        }
-    }
-    if (shrank)
+    if (shrink(table))
         malloc_trim(0);
-    return more;
+    return close_idle(table) || more;
 }

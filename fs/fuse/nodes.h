@@ -2,39 +2,10 @@
  * bounded cache. Its ID is never reused. Threads may share the table. */
 #pragma once
 
-#include <stdatomic.h>
-#include <sys/stat.h>
-
-#include "wg/gate.h"
+#include "descriptors.h"
 
 typedef struct node_table node_table;
 typedef uint64_t node_id;
-
-typedef enum access_level {
-    FOR_ATTRIBUTES, /* an O_PATH descriptor will do */
-    FOR_READING,
-    FOR_WRITING,
-} access_level;
-
-/* An open descriptor, shared by counting. */
-typedef struct backing {
-    int fd;
-    access_level access;
-    wg_blob blob;    /* or 0 for the host's file */
-    bool is_private; /* a nameless copy that only this node has */
-    wg_pass pass;
-
-    /* The table's. */
-    atomic_uint users;
-    struct node *owner; /* while it is in the cache */
-    struct backing *newer, *older;
-    int64_t used;
-} backing;
-
-/* Owns `fd` from now on. */
-backing *backing_new(int fd, access_level access, wg_blob blob);
-void backing_free(backing *file); /* lets go of one use */
-WG_DEFINE_AUTOPTR(backing)
 
 /* What is known of a node. */
 typedef struct node_state {

@@ -44,12 +44,14 @@ void guarded_names(const wg_workspace *workspace, const struct stat *st, wg_strv
 
 /* watch.c */
 void watch_open(wg_workspace *workspace);
-void watch_free(struct wg_watch *watch);
+void watch_close(wg_workspace *workspace);
 void watch_folder(void *workspace, const char *folder, int fd);
 void watch_outside(wg_workspace *workspace);
 /* Where folders are unwatched, reads the tree again unless that would take over a quarter of the time. */
 void watch_make_up_for_blindness(wg_workspace *workspace);
-/* These say that we ourselves just changed the host, so that the echo is not taken for the host's doing. */
+
+/* echoes.c: these say that we ourselves just changed the host, so that the echo is not taken for the host's
+ * doing. */
 void expect_appearance(wg_workspace *workspace, const char *path);
 void expect_disappearance(wg_workspace *workspace, const char *path);
 void expect_change(wg_workspace *workspace, const char *path, const struct stat *now);
@@ -247,5 +249,5 @@ int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags
 void announce_hold(wg_txn *txn, wg_entry *entry, const wg_rule *rule);
 void run_notify_command(wg_workspace *workspace, bool is_last);
 
-/* ../review/approve.c */
+/* ../review/plan.c */
 void finish_approvals(wg_txn *txn);

@@ -1,27 +1,11 @@
-/* Hearing of the host's changes, through inotify.
- *
- * Our own changes echo back. Each is noted as it is made, and an event that matches a note is dropped. Where
- * a folder cannot be watched, the tree is read again instead, as often as that is affordable. */
+/* Hearing of the host's changes, through inotify. Where a folder cannot be watched, the tree is read again
+ * instead, as often as that is affordable. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "guard.h"
-
-#define APPEARS (IN_CREATE | IN_MOVED_TO)
-#define DISAPPEARS (IN_DELETE | IN_MOVED_FROM)
-#define CHANGES (IN_MODIFY | IN_ATTRIB)
-
-typedef struct echo {
-    char *path;
-    uint32_t kind;
-    uint64_t serial;
-    struct timespec ctime; /* these three for CHANGES */
-    off_t size;
-    mode_t mode;
-} echo;
+#include "echoes.h"
 
 struct wg_watch {
     int fd;
@@ -31,9 +15,6 @@ struct wg_watch {
 
     pthread_mutex_t lock; /* for the rest; taken last */
     wg_map folders;       /* watch descriptor -> tree path, or absolute path for a folder outside */
-    echo *echoes;
-    size_t echo_count;
-    atomic_uint_fast64_t serial, heard; /* of the last echo that was noted, and that is done with */
 };
 
 typedef struct watch_key {
@@ -48,6 +29,7 @@ static watch_key key_of(int wd) {
 
 void watch_open(wg_workspace *workspace) {
     struct wg_watch *watch = workspace->watch = wg_alloc(sizeof *watch);
+    workspace->echoes = echoes_new();
     watch->folders.free_value = free;
     pthread_mutex_init(&watch->intake, NULL);
     pthread_mutex_init(&watch->lock, NULL);
@@ -55,22 +37,9 @@ void watch_open(wg_workspace *workspace) {
     watch->blind = watch->fd < 0;
 }
 
-static void forget_echoes(struct wg_watch *watch, uint64_t up_to) {
-    size_t kept = 0;
-    pthread_mutex_lock(&watch->lock);
-    for (size_t i = 0; i < watch->echo_count; i++) {
-        if (watch->echoes[i].serial > up_to)
-            watch->echoes[kept++] = watch->echoes[i];
-        else
-            free(watch->echoes[i].path);
-    }
-    watch->echo_count = kept;
-    pthread_mutex_unlock(&watch->lock);
-}
-
-void watch_free(struct wg_watch *watch) {
-    forget_echoes(watch, UINT64_MAX);
-    free(watch->echoes);
+void watch_close(wg_workspace *workspace) {
+    struct wg_watch *watch = wg_take(workspace->watch);
+    echoes_free(wg_take(workspace->echoes));
     wg_map_clear(&watch->folders);
     wg_closep(&watch->fd);
     free(watch);
@@ -119,57 +88,6 @@ static void watch_way_to(void *data, const char *path) {
 void watch_outside(wg_workspace *workspace) {
     if (workspace->watch)
         wg_model_each_outside(workspace->host_model, watch_way_to, workspace);
-}
-
-static void expect(wg_workspace *workspace, const char *path, uint32_t kind, const struct stat *now) {
-    struct wg_watch *watch = workspace->watch;
-    if (!watch)
-        return;
-    pthread_mutex_lock(&watch->lock);
-    *WG_APPEND(watch->echoes, watch->echo_count) =
-        (echo){wg_strdup(path),        kind,
-               ++watch->serial,        now ? now->st_ctim : (struct timespec){0},
-               now ? now->st_size : 0, now ? now->st_mode : 0};
-    pthread_mutex_unlock(&watch->lock);
-}
-
-void expect_appearance(wg_workspace *workspace, const char *path) {
-    expect(workspace, path, APPEARS, NULL);
-}
-
-void expect_disappearance(wg_workspace *workspace, const char *path) {
-    expect(workspace, path, DISAPPEARS, NULL);
-}
-
-void expect_change(wg_workspace *workspace, const char *path, const struct stat *now) {
-    expect(workspace, path, CHANGES, now);
-}
-
-/* A folder's times move on with each name that is made in it. */
-static bool is_as_noted(const echo *e, const struct stat *st) {
-    return e->mode == st->st_mode &&
-           (S_ISDIR(st->st_mode) || (e->size == st->st_size && e->ctime.tv_sec == st->st_ctim.tv_sec &&
-                                     e->ctime.tv_nsec == st->st_ctim.tv_nsec));
-}
-
-/* The kernel merges a change of the host's into ours, so for those only the attributes can tell. */
-static bool is_echo(wg_workspace *workspace, const char *path, uint32_t mask) {
-    struct wg_watch *watch = workspace->watch;
-    struct stat st;
-    wg_tree *host = &workspace->host->tree;
-    bool is_change = mask & CHANGES, found = false;
-    if (is_change && !workspace->observer.stat_open_file(workspace->observer.data, path, &st) &&
-        host->stat(host, path, &st) < 0)
-        return true; /* the event of its going follows */
-    pthread_mutex_lock(&watch->lock);
-    for (size_t i = 0; i < watch->echo_count && !found; i++) {
-        echo *e = &watch->echoes[i];
-        found = (e->kind & mask) && wg_streq(e->path, path) && (!is_change || is_as_noted(e, &st));
-        if (found && !is_change)
-            e->kind = 0;
-    }
-    pthread_mutex_unlock(&watch->lock);
-    return found;
 }
 
 static void take_in_outside(wg_workspace *workspace, const char *path) {
@@ -291,18 +209,11 @@ static bool read_events(wg_workspace *workspace) {
 }
 
 static void take_in_events(wg_workspace *workspace) {
-    struct wg_watch *watch = workspace->watch;
-    pthread_mutex_lock(&watch->lock);
-    uint64_t noted = watch->serial;
-    bool has_echoes = watch->echo_count > 0;
-    pthread_mutex_unlock(&watch->lock);
-
-    bool overflowed = watch->fd >= 0 && read_events(workspace);
-    if (has_echoes) /* their events were queued before we began to read */
-        forget_echoes(watch, noted);
+    uint64_t noted = echoes_last(workspace->echoes); /* their events are queued before we begin to read */
+    bool overflowed = workspace->watch->fd >= 0 && read_events(workspace);
+    echoes_forget(workspace->echoes, noted);
     if (overflowed)
         rescan(workspace);
-    watch->heard = noted;
 }
 
 void wg_workspace_catch_up(wg_workspace *workspace) {
@@ -315,7 +226,7 @@ void wg_workspace_catch_up(wg_workspace *workspace) {
 
 void wg_workspace_drop_echoes(wg_workspace *workspace) {
     struct wg_watch *watch = workspace->watch;
-    if (watch->heard == watch->serial || pthread_mutex_trylock(&watch->intake) != 0)
+    if (!echoes_are_due(workspace->echoes) || pthread_mutex_trylock(&watch->intake) != 0)
         return;
     take_in_events(workspace);
     pthread_mutex_unlock(&watch->intake);

@@ -253,7 +253,7 @@ void wg_workspace_free(wg_workspace *workspace) {
         wg_model_free(workspace->host_model);
     }
     if (workspace->watch)
-        watch_free(workspace->watch);
+        watch_close(workspace);
     if (workspace->store)
         wg_store_free(workspace->store);
     if (workspace->policy)

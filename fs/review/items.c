@@ -267,6 +267,22 @@ int items_select(const call *c, const items *all, item ***chosen, size_t *count)
     return 0;
 }
 
+int choice_make(const call *c, choice *out) {
+    *out = (choice){0};
+    items_list(c->txn, &out->all);
+    wg_json_strv(c->request, "keys", &out->keys);
+    int r = items_select(c, &out->all, &out->items, &out->count);
+    if (r == 0 && out->keys.count > 0 && (out->count != 1 || !item_has_keys(out->items[0])))
+        return wg_fail(c->error, -EINVAL, "keys can be decided only for one git config at a time");
+    return r;
+}
+
+void choice_clear(choice *ch) {
+    items_clear(&ch->all);
+    free(ch->items);
+    wg_strv_clear(&ch->keys);
+}
+
 size_t wg_count_pending(wg_workspace *workspace, const wg_caller *caller) {
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, workspace, &caller->actor, WG_HOLDING, true);

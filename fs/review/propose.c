@@ -5,16 +5,13 @@
 #include "review.h"
 
 int serve_edit(const call *c) {
-    wg_auto(items) all;
-    items_list(c->txn, &all);
-    wg_autofree item **chosen = NULL;
-    size_t count = 0;
+    wg_auto(choice) ch;
     const char *path;
     int r;
-    if ((r = items_select(c, &all, &chosen, &count)) < 0 || count == 0 || (r = requested_path(c, &path)) < 0)
+    if ((r = choice_make(c, &ch)) < 0 || (r = requested_path(c, &path)) < 0)
         return r;
     wg_entry *entry = wg_map_get(&c->workspace->store->overlay, path);
-    if (!entry || entry->type != S_IFREG || !wg_path_within(path, chosen[0]->path))
+    if (!entry || entry->type != S_IFREG || !wg_path_within(path, ch.items[0]->path))
         return wg_fail(c->error, -EINVAL, "%s is not one of the item's held files", path);
     if (c->workspace->system)
         return wg_fail(c->error, -EPERM,

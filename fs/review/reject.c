@@ -86,7 +86,8 @@ static int reject_keys(const call *c, const item *it, const wg_strv *keys, keeps
 }
 
 /* All that is in a group goes, and so do the held folders that are then empty. */
-static void gather(const wg_workspace *workspace, const item *it, wg_map *doomed, keepsake *k) {
+static void gather(wg_txn *txn, const item *it, wg_map *doomed, keepsake *k) {
+    const wg_workspace *workspace = txn->workspace;
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, it->path) {
         const wg_entry *entry = node->value;
         bool is_own = node->key == it->entries[0]->path;
@@ -95,6 +96,7 @@ static void gather(const wg_workspace *workspace, const item *it, wg_map *doomed
             if (entry->standing != WG_QUIET)
                 keep(workspace, k, entry, it->id);
         }
+        wg_txn_yield(txn);
     }
 }
 
@@ -122,26 +124,19 @@ static int drop_all(wg_txn *txn, const wg_map *doomed) {
 }
 
 int serve_reject(const call *c) {
-    wg_auto(items) all;
-    items_list(c->txn, &all);
-    wg_auto(wg_strv) keys = {0};
-    wg_json_strv(c->request, "keys", &keys);
-    wg_autofree item **chosen = NULL;
-    size_t count = 0;
-    int r = items_select(c, &all, &chosen, &count);
-    if (r < 0 || count == 0)
+    wg_auto(choice) ch;
+    int r = choice_make(c, &ch);
+    if (r < 0)
         return r;
-    if (keys.count > 0 && (count != 1 || !item_has_keys(chosen[0])))
-        return wg_fail(c->error, -EINVAL, "keys can be rejected only for one git config at a time");
 
     /* What users withdraw is not kept, or they could fill the store past their quota. */
     keepsake k = {.folder = -1};
     wg_autofree char *kept =
-        c->caller->right == WG_MAY_DECIDE ? open_keepsake(c->workspace, chosen[0], &k) : NULL;
+        c->caller->right == WG_MAY_DECIDE ? open_keepsake(c->workspace, ch.items[0], &k) : NULL;
     wg_auto(wg_map) doomed = {0};
-    for (size_t i = 0; i < count && keys.count == 0; i++)
-        gather(c->workspace, chosen[i], &doomed, &k);
-    r = keys.count > 0 ? reject_keys(c, chosen[0], &keys, &k) : drop_all(c->txn, &doomed);
+    for (size_t i = 0; i < ch.count && ch.keys.count == 0; i++)
+        gather(c->txn, ch.items[i], &doomed, &k);
+    r = ch.keys.count > 0 ? reject_keys(c, ch.items[0], &ch.keys, &k) : drop_all(c->txn, &doomed);
     if (kept)
         wg_write_file(k.folder, "index", wg_buf_str(&k.index), k.index.len, 0600);
     wg_buf_clear(&k.index);
@@ -151,8 +146,10 @@ int serve_reject(const call *c) {
 
     wg_json_add_array(c->reply, "rejected");
     wg_json_set_str(c->reply, "kept", kept);
-    for (size_t i = 0; i < count; i++)
-        record_decision(c, "reject", "rejected", chosen[i], kept);
+    wg_txn_pause(c->txn); /* each decision is synced */
+    for (size_t i = 0; i < ch.count; i++)
+        record_decision(c, "reject", "rejected", ch.items[i], kept);
+    wg_txn_resume(c->txn);
     settle_all(c->txn);
     return 0;
 }

@@ -53,6 +53,17 @@ bool item_is_visible(const wg_caller *caller, const item *it);
 /* Finds the items that the request's `ids`, or its `id`, name. */
 int items_select(const call *c, const items *all, item ***chosen, size_t *count);
 
+/* What a request decides on. */
+typedef struct choice {
+    items all;
+    item **items; /* at least one */
+    size_t count;
+    wg_strv keys; /* if any, of the one item, which is a git config */
+} choice;
+/* Lists the items and selects from them. Clear the choice even if that fails. */
+int choice_make(const call *c, choice *out);
+void choice_clear(choice *ch);
+
 /* status.c */
 int serve_status(const call *c);
 int serve_show(const call *c);

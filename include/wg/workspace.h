@@ -67,7 +67,8 @@ struct wg_workspace {
     char *store_path;
     wg_audit *audit;
     wg_recorder *recorder;
-    struct wg_watch *watch; /* NULL without a mount */
+    struct wg_watch *watch; /* these two are NULL without a mount */
+    struct wg_echoes *echoes;
     wg_observer observer;
     wg_lens view;
     bool shared; /* several users look through the mount */

@@ -1,0 +1,98 @@
+#include "descriptors.h"
+
+/* While we have a file open for writing, the host cannot run it. */
+#define WRITER_IDLE_MS 25
+
+backing *backing_new(int fd, access_level access, wg_blob blob) {
+    backing *file = wg_alloc(sizeof *file);
+    *file = (backing){.fd = fd, .access = access, .blob = blob, .users = 1};
+    return file;
+}
+
+void backing_free(backing *file) {
+    if (--file->users > 0)
+        return;
+    wg_closep(&file->fd);
+    free(file);
+}
+
+static void push(backing **list, backing *file) {
+    file->older = *list;
+    *list = file;
+}
+
+static backing *pop(backing **list) {
+    backing *file = *list;
+    *list = file->older;
+    return file;
+}
+
+void descriptors_uncache(descriptors *all, backing *file) {
+    if (!file || !file->slot)
+        return;
+    *(file->newer ? &file->newer->older : &all->newest) = file->older;
+    *(file->older ? &file->older->newer : &all->oldest) = file->newer;
+    file->slot = NULL;
+    all->cached--;
+}
+
+void descriptors_cache(descriptors *all, backing **slot) {
+    backing *file = *slot;
+    descriptors_uncache(all, file);
+    file->slot = slot;
+    file->used = wg_now_ms();
+    file->newer = NULL;
+    *(all->newest ? &all->newest->newer : &all->oldest) = file;
+    push(&all->newest, file);
+    if (++all->cached > all->most)
+        descriptors_release(all, all->oldest->slot);
+}
+
+void descriptors_release(descriptors *all, backing **slot) {
+    descriptors_uncache(all, *slot);
+    if (*slot)
+        push(&all->released, wg_take(*slot));
+}
+
+void descriptors_spend(descriptors *all, backing **slot) {
+    if (!*slot || all->spent_count >= all->most) {
+        descriptors_release(all, slot);
+        return;
+    }
+    descriptors_uncache(all, *slot);
+    push(&all->spent, wg_take(*slot));
+    all->spent_count++;
+}
+
+bool descriptors_release_spent(descriptors *all) {
+    if (!all->spent)
+        return false;
+    push(&all->released, pop(&all->spent));
+    all->spent_count--;
+    return true;
+}
+
+bool descriptors_release_idle(descriptors *all) {
+    bool more = false;
+    int64_t now = wg_now_ms();
+    for (backing *file = all->oldest, *newer; file; file = newer) {
+        newer = file->newer;
+        if (file->access == FOR_WRITING && now - file->used >= WRITER_IDLE_MS)
+            descriptors_release(all, file->slot);
+        else
+            more = more || file->access == FOR_WRITING;
+    }
+    return more;
+}
+
+void descriptors_release_all(descriptors *all) {
+    while (descriptors_release_spent(all))
+        ;
+    while (all->oldest)
+        descriptors_release(all, all->oldest->slot);
+}
+
+void descriptors_close(backing *released) {
+    while (released)
+        backing_free(pop(&released));
+}

@@ -1,0 +1,228 @@
+#include "plan.h"
+
+#include <unistd.h>
+
+typedef struct step {
+    wg_entry *entry;
+    staged copy;
+    bool promotes, done;
+} step;
+
+void plan_clear(plan *p) {
+    if (p->txn->workspace->approving)
+        wg_model_free(wg_take(p->txn->workspace->approving));
+    WG_MAP_EACH(node, &p->steps) {
+        publish_discard(p->txn->workspace, &((step *)node->value)->copy);
+        free(node->value);
+    }
+    wg_map_clear(&p->steps);
+}
+
+static void plan_add(plan *p, wg_entry *entry) {
+    const wg_workspace *workspace = p->txn->workspace;
+    if (wg_map_has(&p->steps, entry->path))
+        return;
+    step *s = wg_alloc(sizeof *s);
+    s->entry = entry;
+    s->promotes = entry->blob && entry->type != S_IFDIR &&
+                  wg_model_is_affected(workspace->host_model, entry->path, entry->type, true);
+    wg_map_put(&p->steps, entry->path, s);
+    wg_txn_yield(p->txn);
+
+    wg_autofree char *parent = wg_path_parent(entry->path);
+    wg_entry *folder = *entry->path ? view_entry(workspace, parent) : NULL;
+    if (folder && folder->standing == WG_QUIET && !folder->published && folder->type == S_IFDIR)
+        plan_add(p, folder);
+}
+
+void plan_item(plan *p, const item *it) {
+    const wg_workspace *workspace = p->txn->workspace;
+    for (size_t i = 0; i < it->count; i++)
+        plan_add(p, it->entries[i]);
+    /* The folders that were removed along with it. */
+    WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, it->path) {
+        wg_entry *entry = node->value;
+        if (!entry->blob && !entry->request && host_type(workspace, entry->path) == S_IFDIR)
+            plan_add(p, entry);
+    }
+}
+
+void plan_announce(plan *p) {
+    wg_workspace *workspace = p->txn->workspace;
+    wg_auto(wg_strv) promoting = {0};
+    WG_MAP_EACH(node, &p->steps) {
+        const step *s = node->value;
+        if (s->promotes || S_ISDIR(s->entry->type))
+            wg_strv_add(&promoting, node->key);
+    }
+    lens_init(&p->lens, workspace, &p->steps);
+    workspace->approving = wg_model_propose(workspace->host_model, &p->lens.tree, &promoting);
+}
+
+int plan_stage(plan *p, const char **failed) {
+    wg_workspace *workspace = p->txn->workspace;
+    bool few = p->steps.count <= FEW_FILES;
+    int r = 0;
+    wg_txn_pause(p->txn);
+    sync_blobs(workspace);
+    WG_MAP_EACH(node, &p->steps) {
+        step *s = node->value;
+        wg_content content = {.fd = -1};
+        if (r < 0 || !s->entry->blob || s->entry->type == S_IFDIR)
+            continue;
+        if ((r = entry_content(workspace, s->entry, &content)) == 0)
+            r = publish_stage(workspace, node->key, &content, few, &s->copy);
+        wg_closep(&content.fd);
+        *failed = node->key;
+    }
+    if (r == 0 && !few)
+        r = wg_sys(syncfs(workspace->host->root));
+    wg_txn_resume(p->txn);
+    return r;
+}
+
+/* A file that was approved under one of its names is to be the same file under the guarded ones. */
+static void relink(wg_txn *txn, const char *path, const wg_strv *names) {
+    WG_STRV_EACH(name, names)
+        if (!wg_streq(name, path) && !view_entry(txn->workspace, name))
+            publish_link(txn, path, name);
+}
+
+static void remember_step(const wg_workspace *workspace, const wg_entry *entry, wg_batch *marks) {
+    wg_verdict verdict = wg_view_classify(workspace, entry->path, entry->blob ? entry->type : S_IFREG);
+    if (!is_worth_remembering(&verdict) || entry->type == S_IFDIR || entry->standing == WG_QUIET)
+        return;
+    wg_autoclose int before = host_open(workspace, entry->path);
+    wg_autoclose int after = entry->blob ? wg_blob_open(workspace->store, entry->blob) : -1;
+    remember_approval(workspace, marks, entry->path, before, after);
+}
+
+static int take_step(plan *p, step *s) {
+    wg_workspace *workspace = p->txn->workspace;
+    wg_entry *entry = s->entry;
+    wg_digest host, own;
+    int r;
+    if ((r = host_digest(workspace, entry->path, &host)) < 0 ||
+        (r = entry_digest(workspace, entry, &own)) < 0)
+        return r;
+    s->done = wg_streq(host.hex, own.hex); /* before a crash */
+    if (s->done)
+        return 0;
+    /* Between a file and a folder, there is a moment with neither. */
+    if (*host.hex && !wg_entry_began_from(entry, &host))
+        return -ESTALE;
+
+    struct stat old;
+    wg_auto(wg_strv) other_names = {0};
+    wg_tree *tree = &workspace->host->tree;
+    if (entry->ino && tree->stat(tree, entry->path, &old) == 0 && old.st_ino == entry->ino &&
+        old.st_nlink > 1 && wg_view_classify(workspace, entry->path, S_IFREG).class == WG_PLAIN)
+        guarded_names(workspace, &old, &other_names);
+
+    wg_auto(wg_batch) marks = {0};
+    remember_step(workspace, entry, &marks);
+    wg_content content = {.fd = -1};
+    if (!entry->blob || (r = entry_content(workspace, entry, &content)) == 0)
+        r = publish_commit(p->txn, entry->path, entry->blob ? &content : NULL, &s->copy, false);
+    wg_closep(&content.fd);
+    if (r == 0) {
+        relink(p->txn, entry->path, &other_names);
+        wg_store_commit(workspace->store, &marks); /* without them, a person is only asked again */
+    }
+    s->done = r == 0;
+    return r == -ENOTEMPTY && !entry->blob ? 0 : r; /* a secret keeps its folder */
+}
+
+/* Removals first, from the deepest; then the rest, with what promotes last. */
+static size_t order_steps(const plan *p, step ***order) {
+    size_t count = 0;
+    WG_MAP_EACH(node, &p->steps)
+        if (!((const step *)node->value)->entry->blob)
+            *WG_APPEND(*order, count) = node->value;
+    for (size_t i = 0; i < count / 2; i++) {
+        step *first = (*order)[i];
+        (*order)[i] = (*order)[count - 1 - i];
+        (*order)[count - 1 - i] = first;
+    }
+    for (int promotes = 0; promotes <= 1; promotes++)
+        WG_MAP_EACH(node, &p->steps) {
+            step *s = node->value;
+            if (s->entry->blob && s->promotes == promotes)
+                *WG_APPEND(*order, count) = s;
+        }
+    return count;
+}
+
+static int sync_host(plan *p) {
+    const wg_workspace *workspace = p->txn->workspace;
+    int r = 0;
+    wg_txn_pause(p->txn);
+    if (p->steps.count > FEW_FILES)
+        r = wg_sys(syncfs(workspace->host->root));
+    else
+        WG_MAP_EACH(node, &p->steps)
+            r = r < 0 ? r : publish_sync_folder(workspace, node->key);
+    wg_store_sync(workspace->store); /* what was remembered */
+    wg_txn_resume(p->txn);
+    return r;
+}
+
+int plan_write(plan *p, bool force) {
+    wg_workspace *workspace = p->txn->workspace;
+    wg_auto(wg_approval) approval = {0};
+    wg_txn_pause(p->txn);
+    WG_MAP_EACH(node, &p->steps) {
+        wg_entry *entry = ((const step *)node->value)->entry;
+        wg_digest base = wg_digest_unpack(&entry->base);
+        if (force || entry->type == S_IFDIR)
+            host_digest(workspace, node->key, &base);
+        wg_approval_add(&approval, entry, (wg_packed_digest[]){wg_digest_pack(base.hex)});
+    }
+    wg_txn_resume(p->txn);
+    int r = wg_store_approve(workspace->store, &approval);
+    wg_txn_pause(p->txn);
+    r = r < 0 ? r : wg_store_sync(workspace->store);
+    wg_txn_resume(p->txn);
+    return r;
+}
+
+int plan_carry_out(plan *p, int r, const char **failed) {
+    wg_workspace *workspace = p->txn->workspace;
+    wg_autofree step **order = NULL;
+    size_t count = order_steps(p, &order);
+    for (size_t i = 0; i < count && r == 0; i++) {
+        if ((r = take_step(p, order[i])) < 0)
+            *failed = order[i]->entry->path;
+        wg_txn_yield(p->txn);
+    }
+
+    bool is_safe = sync_host(p) == 0;
+    for (size_t i = 0; i < count; i++) {
+        wg_entry *entry = order[i]->entry;
+        if (order[i]->done && is_safe)
+            drop_approved(p->txn, entry);
+        else
+            wg_store_put(workspace->store, entry->path, entry);
+        wg_txn_yield(p->txn);
+    }
+    return r;
+}
+
+void finish_approvals(wg_txn *txn) {
+    wg_auto(plan) p = {txn};
+    WG_MAP_EACH(node, &txn->workspace->store->overlay)
+        if (((const wg_entry *)node->value)->approved)
+            plan_add(&p, node->value);
+    if (p.steps.count == 0)
+        return;
+    const char *failed = NULL;
+    int r = plan_carry_out(&p, plan_stage(&p, &failed), &failed);
+    wg_audit_record(
+        txn->workspace->audit,
+        &(wg_event){.kind = "notice",
+                    .actor = &txn->actor,
+                    .path = r < 0 ? failed : NULL,
+                    .detail = r < 0
+                                  ? "an approval that was cut off could not be finished; the rest waits again"
+                                  : "an approval that was cut off has been finished"});
+}

@@ -1,0 +1,24 @@
+/* Putting approved entries on the host, in the order of the functions below.
+ *
+ * Every file is first copied beside its place, so that a full disk stops it before the host has changed. The
+ * journal then gets the whole plan, and whoever opens the store after a crash finishes it. On failure,
+ * *failed is the path that it happened at. */
+#pragma once
+
+#include "review.h"
+
+typedef struct plan {
+    wg_txn *txn;
+    wg_map steps; /* path -> step */
+    wg_lens lens; /* the host's tree with the steps taken */
+} plan;
+
+void plan_item(plan *p, const item *it);
+/* From here on, the gate keeps the agent from all that the plan would promote. */
+void plan_announce(plan *p);
+int plan_stage(plan *p, const char **failed);
+/* With `force`, the host's present state becomes the one that may be replaced. */
+int plan_write(plan *p, bool force);
+/* What cannot be done goes back to waiting, and all of it does if `r` is an error already. */
+int plan_carry_out(plan *p, int r, const char **failed);
+void plan_clear(plan *p);
