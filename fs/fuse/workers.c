@@ -12,7 +12,7 @@
 
 #include "mount.h"
 
-#define SPIN_US 100
+#define SPIN_US 200
 #define MOST_FAILED_SPINS 8
 #define WATCH_NS 2000000 /* how long requests may wait while every worker is busy */
 #define WATCH_ROUNDS 25  /* without a request, before the watchman sleeps too */

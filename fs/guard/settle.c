@@ -240,7 +240,9 @@ static uint64_t generation(const wg_workspace *workspace) {
 }
 
 bool settle_has_work(const wg_workspace *workspace) {
-    return workspace->unsettled.count > 0 || workspace->undecided.count > 0 || workspace->unread.count > 0 ||
+    /* Plain work releases nothing. */
+    return workspace->unsettled.count > 0 || workspace->unread.count > 0 ||
+           (workspace->undecided.count > 0 && workspace->settled_epoch != workspace->epoch) ||
            workspace->settled_generation != generation(workspace);
 }
 
@@ -272,6 +274,7 @@ void settle_due(wg_txn *txn, int64_t now) {
                 wg_map_put(&due, node->key, NULL);
         bool claims_changed = workspace->settled_generation != generation(workspace);
         workspace->settled_generation = generation(workspace);
+        workspace->settled_epoch = workspace->epoch;
         WG_MAP_EACH(node, claims_changed ? &workspace->store->overlay : &workspace->undecided) {
             if (is_resting(workspace, node->key, now))
                 wg_map_put(&due, node->key, NULL);

@@ -90,7 +90,7 @@ struct wg_workspace {
     wg_map unsettled;     /* path -> when it is due */
     wg_map undecided;     /* held entries that a change elsewhere may release */
     wg_map unread;        /* paths whose new content the models have yet to read */
-    uint64_t settled_generation;
+    uint64_t settled_generation, settled_epoch;
     int64_t next_settling;
     struct {
         size_t count;
