@@ -52,8 +52,9 @@ int look_up(wg_mount *mount, const search *s, struct fuse_entry_param *entry) {
     *entry = (struct fuse_entry_param){0};
     if (how == VOLATILE)
         return look_up_volatile(mount, s, entry);
+    int folder = how == STEADY ? s->folder : -1; /* the host's git may just have replaced any other */
     int r = s->file >= 0 ? wg_sys(fstat(s->file, &entry->attr))
-                         : wg_view_stat_in(mount->workspace, s->folder, s->path, &entry->attr);
+                         : wg_view_stat_in(mount->workspace, folder, s->path, &entry->attr);
     if (r < 0 && how == STEADY)
         entry->entry_timeout = lifetime(mount, how, NULL);
     return r < 0 ? r : enter(mount, s, how, entry);
@@ -64,7 +65,10 @@ static int look_up_name(wg_txn *txn, wg_mount *mount, fuse_ino_t parent, const c
     wg_autofree char *path = NULL;
     if (nodes_path(mount->nodes, parent, name, &path) < 0)
         return -ENOENT;
-    int r = look_up(mount, &(search){parent, path, -1, -1, .is_sure = txn->level > WG_SHARED}, entry);
+    wg_autoptr(backing) folder = host_folder(txn, mount, parent, NULL);
+    int r = look_up(mount,
+                    &(search){parent, path, folder ? folder->fd : -1, -1, .is_sure = txn->level > WG_SHARED},
+                    entry);
     if (r == -ENOENT && wg_view_is_secret(mount->workspace, path)) {
         txn->actor.run = mount->hooks.run_of(mount->hooks.data, txn->actor.pid);
         wg_view_refuse_secret(txn, path);

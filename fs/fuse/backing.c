@@ -93,6 +93,26 @@ void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found
         nodes_keep(mount->nodes, id, file);
 }
 
+/* No folder moves within an epoch. The root has names that are not in it, and needs no walk. */
+backing *host_folder(const wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *child) {
+    const wg_workspace *workspace = mount->workspace;
+    if (txn->level != WG_SHARED || id == FUSE_ROOT_ID || mount->exact || !wg_workspace_is_watched(workspace))
+        return NULL;
+    wg_autoptr(backing) known = nodes_backing(mount->nodes, id);
+    if (known && known->pass.epoch == workspace->epoch)
+        return wg_take(known);
+    wg_autofree char *path = child ? wg_path_parent(child) : NULL;
+    if (!path || wg_map_has(&workspace->store->overlay, path))
+        return NULL;
+    int fd = wg_disk_open_path(workspace->host, path, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return NULL;
+    backing *folder = backing_new(fd, FOR_ATTRIBUTES, 0);
+    folder->pass.epoch = workspace->epoch;
+    nodes_keep(mount->nodes, id, folder);
+    return folder;
+}
+
 bool stat_if_plain(wg_mount *mount, fuse_ino_t id, struct stat *st) {
     wg_autoptr(backing) file =
         wg_workspace_is_watched(mount->workspace) ? nodes_backing(mount->nodes, id) : NULL;

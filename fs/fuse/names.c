@@ -19,11 +19,12 @@ typedef struct creation {
 } creation;
 
 static int pass_to_gate(wg_txn *txn, wg_mount *mount, const creation *c, const char *path, int *fd) {
-    if (!c->original)
-        return wg_gate_create(txn, path, c->mode, c->target, c->fi ? fd : NULL);
     wg_autofree char *original = NULL;
-    return nodes_path(mount->nodes, c->original, NULL, &original) < 0 ? -ENOENT
-                                                                      : wg_gate_link(txn, original, path);
+    if (c->original)
+        return nodes_path(mount->nodes, c->original, NULL, &original) < 0 ? -ENOENT
+                                                                          : wg_gate_link(txn, original, path);
+    wg_autoptr(backing) folder = host_folder(txn, mount, c->parent, path);
+    return wg_gate_create(txn, folder ? folder->fd : -1, path, c->mode, c->target, c->fi ? fd : NULL);
 }
 
 static void prepare_open(const wg_txn *txn, wg_mount *mount, const creation *c, const char *path,
@@ -108,8 +109,10 @@ static void remove_name(fuse_req_t req, fuse_ino_t parent, const char *name, boo
     begin_changing(&txn, req);
     int r;
     do
-        if ((r = child_path(mount_of(req), parent, name, &path)) == 0)
-            r = wg_gate_remove(&txn, path, is_folder);
+        if ((r = child_path(mount_of(req), parent, name, &path)) == 0) {
+            wg_autoptr(backing) folder = host_folder(&txn, mount_of(req), parent, path);
+            r = wg_gate_remove(&txn, folder ? folder->fd : -1, path, is_folder);
+        }
     while (wg_txn_retries(&txn, r));
     wg_txn_clear(&txn);
     reply_status(req, r);

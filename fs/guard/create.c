@@ -13,13 +13,13 @@ static int make_on_host(const wg_txn *txn, int dir, const char *name, mode_t mod
     return wg_sys(target ? symlinkat(target, dir, name) : mknodat(dir, name, mode & (S_IFMT | 0777), 0));
 }
 
-static int create_on_host(wg_txn *txn, const char *path, mode_t mode, const char *target,
+static int create_on_host(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target,
                           const wg_verdict *verdict, int *fd) {
     wg_workspace *workspace = txn->workspace;
     if (need_for_host(txn, path, mode & S_IFMT, verdict) < 0)
         return WG_RETRY;
-    const char *name;
-    wg_autoclose int dir = wg_disk_open_parent(workspace->host, path, &name);
+    const char *name = wg_path_name(path);
+    wg_autoclose int opened = dir < 0 ? dir = wg_disk_open_parent(workspace->host, path, &name) : -1;
     int r = dir < 0 ? dir : make_on_host(txn, dir, name, mode, target);
     if (r < 0)
         return r;
@@ -72,7 +72,7 @@ static int create_in_overlay(wg_txn *txn, const char *path, mode_t mode, const c
     return settles && settle_path(txn, path) == -EPERM ? -EPERM : 0;
 }
 
-int wg_gate_create(wg_txn *txn, const char *path, mode_t mode, const char *target, int *fd) {
+int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target, int *fd) {
     wg_workspace *workspace = txn->workspace;
     if (fd)
         *fd = -1;
@@ -87,6 +87,6 @@ int wg_gate_create(wg_txn *txn, const char *path, mode_t mode, const char *targe
                     (workspace->store->overlay.count > 0 &&
                      wg_symlink_escapes(workspace->policy, &workspace->view.tree, path, target)));
     if (way == TO_HOST && !escapes && listable(mode & ~txn->umask) == (mode & ~txn->umask))
-        return create_on_host(txn, path, mode, target, &verdict, fd);
+        return create_on_host(txn, dir, path, mode, target, &verdict, fd);
     return create_in_overlay(txn, path, mode, target, &verdict);
 }

@@ -238,7 +238,8 @@ typedef enum loss {
 int keep_ahead(wg_txn *txn, const char *path, const struct stat *st, loss how);
 
 /* remove.c */
-int remove_on_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict, bool recorded);
+int remove_on_host(wg_txn *txn, int dir, const char *path, mode_t type, const wg_verdict *verdict,
+                   bool recorded);
 
 /* move_folder.c */
 int rename_folder(wg_txn *txn, const char *from, const char *to, unsigned flags);

@@ -4,10 +4,11 @@
 
 #include "guard.h"
 
-int remove_on_host(wg_txn *txn, const char *path, mode_t type, const wg_verdict *verdict, bool recorded) {
+int remove_on_host(wg_txn *txn, int dir, const char *path, mode_t type, const wg_verdict *verdict,
+                   bool recorded) {
     wg_workspace *workspace = txn->workspace;
-    const char *name;
-    wg_autoclose int dir = wg_disk_open_parent(workspace->host, path, &name);
+    const char *name = wg_path_name(path);
+    wg_autoclose int opened = dir < 0 ? dir = wg_disk_open_parent(workspace->host, path, &name) : -1;
     if (dir < 0)
         return dir;
     before_host_change(txn, path, verdict);
@@ -43,7 +44,7 @@ static int remove_in_overlay(wg_txn *txn, const char *path, bool is_folder) {
     return settle_path(txn, path) == -EPERM ? -EPERM : 0;
 }
 
-int wg_gate_remove(wg_txn *txn, const char *path, bool is_folder) {
+int wg_gate_remove(wg_txn *txn, int dir, const char *path, bool is_folder) {
     wg_workspace *workspace = txn->workspace;
     wg_auto(wg_found) file;
     int r = wg_view_find(workspace, path, &file);
@@ -69,7 +70,7 @@ int wg_gate_remove(wg_txn *txn, const char *path, bool is_folder) {
     if (!direct || (is_folder && view_has_entries_beneath(workspace, path)))
         return remove_in_overlay(txn, path, is_folder);
 
-    r = remove_on_host(txn, path, type, &verdict, false);
+    r = remove_on_host(txn, dir, path, type, &verdict, false);
     /* What the agent cannot see, such as a secret, keeps the folder on the host. */
     return r == -ENOTEMPTY ? remove_in_overlay(txn, path, true) : r;
 }

@@ -130,7 +130,7 @@ static int rename_in_overlay(wg_txn *txn, const end *from, const end *to, bool e
     /* Git's lock is the file that is being renamed, so it stays until the host has what is inert. */
     settle_path(txn, to->path);
     if (leaves_host)
-        return remove_on_host(txn, from->path, from->file.st.st_mode, &from->verdict, true);
+        return remove_on_host(txn, -1, from->path, from->file.st.st_mode, &from->verdict, true);
     settle_path(txn, from->path);
     return 0;
 }

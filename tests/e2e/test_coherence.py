@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from fixture import Fixture
@@ -84,6 +84,15 @@ class HostEdits(Fixture):
         self.host(f"kill -STOP {daemon.pid}; mv src $S/former; mv $S/next src; kill -CONT {daemon.pid}")
         self.sees("src/main.c", "new")
         self.sees("src/added", "added")
+
+    def test_new_files_do_not_follow_a_folder_out_of_the_workspace(self) -> None:
+        self.mount()
+        (self.mnt / "src/first").touch()
+        (self.ws / "src").rename(self.scratch / "former")
+        (self.ws / "src").mkdir()
+        with suppress(FileNotFoundError):
+            (self.mnt / "src/second").touch()
+        self.assertEqual(sorted(os.listdir(self.scratch / "former")), ["first", "main.c"])
 
     def test_what_the_host_comes_to_trust_is_guarded_at_once(self) -> None:
         self.mount()
