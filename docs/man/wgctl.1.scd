@@ -14,7 +14,8 @@ writeguard stands between an agent and its workspace as a FUSE file system. Ordi
 through. A write that would change what the host trusts, such as a git hook, *core.fsmonitor* or
 _.vscode/tasks.json_, is held: the agent reads it back, and the host gets it once a person approves.
 
-*wgctl* finds the workspace from the current folder, as git does. An _item_ is one decision: a file, the held
+*wgctl* finds the workspace from the current folder, as git does. For review, a nested repository counts as
+part of the workspace around it until it has been guarded by itself. An _item_ is one decision: a file, the held
 keys of one git config, or a group such as a venv. Its _ID_ is bound to its content.
 
 # OPTIONS

@@ -247,7 +247,9 @@ a rule's name
 
 a key of *[policy]*
 	Using the key later is an error, except to make *profile*, *mode* or
-	*coherence* stricter.
+	*coherence* stricter. A lock on *allow-host*, *env* or *ro* also refuses the
+	options of *wgctl run* that do the same: *--allow-host* and *--net host*,
+	*--env*, *--ro* and *--share*. Lock *preset* along with these.
 
 *git*, *judge*, *preset*
 	The sections of that kind. *git* also locks all of git's rules.
