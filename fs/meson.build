@@ -10,6 +10,7 @@ fs_sources = files(
   'fuse/backing.c',
   'fuse/content.c',
   'fuse/descriptors.c',
+  'fuse/editing.c',
   'fuse/listing.c',
   'fuse/locks.c',
   'fuse/mount.c',

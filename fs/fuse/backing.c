@@ -1,12 +1,10 @@
-/* The descriptor behind a node: for reading whatever the view has, and for writing only what the gate admits.
- */
+/* Finding the descriptor behind a node. */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "mount.h"
 
-/* Takes over `fd`, an O_PATH descriptor. */
-static int open_as(wg_mount *mount, int fd, access_level access, wg_blob blob, backing **out) {
+int open_as(wg_mount *mount, int fd, access_level access, wg_blob blob, backing **out) {
     if (access != FOR_ATTRIBUTES) {
         wg_autoclose int located = fd;
         int flags = access == FOR_WRITING ? O_RDWR : O_RDONLY;
@@ -20,7 +18,7 @@ static int open_as(wg_mount *mount, int fd, access_level access, wg_blob blob, b
     return WG_MIN(fd, 0);
 }
 
-static int widen(wg_mount *mount, fuse_ino_t id, access_level access, backing **file) {
+int widen(wg_mount *mount, fuse_ino_t id, access_level access, backing **file) {
     if ((*file)->access >= access)
         return 0;
     wg_autoptr(backing) narrow = wg_take(*file);
@@ -54,9 +52,8 @@ static int adopt(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *fou
     return 0;
 }
 
-/* Opens what the view has at the node's name, for `access` if that is no more work. */
-static int locate(wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *path, access_level access,
-                  struct stat *st, backing **out) {
+int locate(wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *path, access_level access,
+           struct stat *st, backing **out) {
     wg_auto(wg_found) found = {.fd = -1};
     bool is_readable = access == FOR_READING && wg_view_find_readable(mount->workspace, path, &found);
     int r = is_readable ? 0 : wg_view_find(mount->workspace, path, &found);
@@ -118,98 +115,4 @@ bool stat_if_plain(wg_mount *mount, fuse_ino_t id, struct stat *st) {
         wg_workspace_is_watched(mount->workspace) ? nodes_backing(mount->nodes, id) : NULL;
     return file && wg_gate_knows_plain(mount->workspace, &file->pass) && fstat(file->fd, st) == 0 &&
            st->st_nlink == 1;
-}
-
-/* A file that has lost its name may be one that the host still trusts, or that undo has kept. Unless it is
- * known to be neither, the agent goes on with a copy that nobody else will see. */
-static int edit_nameless(wg_txn *txn, editing *e, access_level access) {
-    wg_mount *mount = e->mount;
-    node_state state;
-    wg_content content = {0};
-    if (!(e->file = nodes_backing(mount->nodes, e->id)) || !nodes_state(mount->nodes, e->id, &state) ||
-        fstat(content.fd = e->file->fd, &content.st) < 0)
-        return -ESTALE;
-    e->change.st = content.st;
-    bool is_on_disk = fcntl(content.fd, F_GET_SEALS) < 0; /* git's version of a secret is not */
-    if (e->file->is_private || (content.st.st_nlink == 0 && is_on_disk) ||
-        (state.shares_inode && !wg_gate_is_guarded_inode(mount->workspace, &content.st)))
-        return widen(mount, e->id, access, &e->file);
-
-    wg_store *store = mount->workspace->store;
-    wg_blob blob;
-    int r;
-    if ((r = wg_txn_need(txn, WG_HOLDING)) < 0 || (r = wg_blob_make(store, &content, &blob)) < 0)
-        return r;
-    int fd = wg_blob_open(store, blob);
-    wg_blob_delete(store, blob);
-    backing_free(wg_take(e->file));
-    if (fd < 0 || (r = open_as(mount, fd, access, 0, &e->file)) < 0)
-        return fd < 0 ? fd : r;
-    e->file->is_private = true;
-    nodes_keep(mount->nodes, e->id, e->file);
-    return 0;
-}
-
-/* A write by anyone but root clears these bits. The daemon may be root. */
-static int drop_set_id(const backing *file, const struct stat *st) {
-    mode_t set_id = S_ISUID | (st->st_mode & S_IXGRP ? S_ISGID : 0);
-    return st->st_mode & set_id && geteuid() == 0 ? wg_sys(fchmod(file->fd, st->st_mode & 07777 & ~set_id))
-                                                  : 0;
-}
-
-int editing_begin(wg_txn *txn, editing *e, access_level access) {
-    wg_mount *mount = e->mount;
-    editing_clear(e); /* this may be a second try */
-    if (nodes_path(mount->nodes, e->id, NULL, &e->path) < 0)
-        return edit_nameless(txn, e, access);
-
-    /* A descriptor is only as good as the news of the host's renames. */
-    wg_change *change = &e->change;
-    change->path = e->path;
-    e->file = wg_workspace_is_watched(mount->workspace) ? nodes_backing(mount->nodes, e->id) : NULL;
-    if (e->file && e->file->access >= access && wg_gate_honours(txn, &e->file->pass))
-        return 0;
-    int r = e->file ? wg_sys(fstat(e->file->fd, &change->st))
-                    : locate(txn, mount, e->id, e->path, FOR_ATTRIBUTES, &change->st, &e->file);
-    if (r == -ESTALE) {
-        free(wg_take(e->path));
-        return edit_nameless(txn, e, access);
-    }
-    if (r < 0)
-        return r;
-
-    change->recorded = txn->actor.run && e->file->pass.run == txn->actor.run;
-    if ((r = wg_gate_admit(txn, change)) < 0)
-        return r;
-    if (change->blob != e->file->blob) {
-        backing_free(wg_take(e->file));
-        nodes_rebind(mount->nodes, e->id);
-        if ((r = locate(txn, mount, e->id, e->path, FOR_ATTRIBUTES, &change->st, &e->file)) < 0)
-            return r;
-    }
-    if ((r = widen(mount, e->id, access, &e->file)) < 0)
-        return r;
-    return access == FOR_WRITING ? drop_set_id(e->file, &change->st) : 0;
-}
-
-int editing_end(wg_txn *txn, editing *e, int result, struct stat *after) {
-    wg_mount *mount = e->mount;
-    if (fstat(e->file->fd, after) < 0)
-        return wg_errno();
-    if (after->st_nlink > (e->path ? 1 : 0) && !S_ISDIR(after->st_mode))
-        forget_other_names(mount, e->id, after);
-    if (!e->path)
-        return result;
-    if (!e->change.blob) {
-        nodes_note(mount->nodes, e->id, after, false);
-        wg_gate_stamp(txn, after, &e->file->pass);
-    }
-    int r = wg_gate_conclude(txn, &e->change, after);
-    return r < 0 ? r : result;
-}
-
-void editing_clear(editing *e) {
-    free(wg_take(e->path));
-    if (e->file)
-        backing_free(wg_take(e->file));
 }

@@ -67,6 +67,13 @@ void op_statfs(fuse_req_t req, fuse_ino_t id);
 int ask_alone(wg_txn *txn);
 /* Whether `st`, found at `path`, is the node's file. */
 bool is_file_of(wg_mount *mount, fuse_ino_t id, const char *path, const struct stat *st, node_state *state);
+/* Takes over `fd`, an O_PATH descriptor. */
+int open_as(wg_mount *mount, int fd, access_level access, wg_blob blob, backing **out);
+/* Replaces *file, and the node's own, with one that has at least this access. */
+int widen(wg_mount *mount, fuse_ino_t id, access_level access, backing **file);
+/* Opens what the view has at the node's name, for `access` if that is no more work. */
+int locate(wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *path, access_level access,
+           struct stat *st, backing **out);
 int open_to_read(wg_txn *txn, wg_mount *mount, fuse_ino_t id, access_level access, backing **out);
 /* Sees to it that the node has a descriptor, perhaps by taking the one that was found. */
 void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found);
@@ -76,7 +83,7 @@ backing *host_folder(const wg_txn *txn, wg_mount *mount, fuse_ino_t id, const ch
 /* Gets the attributes through the node's descriptor, if the gate knows that for a plain file's. */
 bool stat_if_plain(wg_mount *mount, fuse_ino_t id, struct stat *st);
 
-/* A change in place that the gate has admitted. */
+/* editing.c: a change in place that the gate has admitted. */
 typedef struct editing {
     wg_mount *mount;
     fuse_ino_t id;

@@ -19,7 +19,9 @@ static int create_on_host(wg_txn *txn, int dir, const char *path, mode_t mode, c
     if (need_for_host(txn, path, mode & S_IFMT, verdict) < 0)
         return WG_RETRY;
     const char *name = wg_path_name(path);
-    wg_autoclose int opened = dir < 0 ? dir = wg_disk_open_parent(workspace->host, path, &name) : -1;
+    wg_autoclose int opened = -1;
+    if (dir < 0)
+        dir = opened = wg_disk_open_parent(workspace->host, path, &name);
     int r = dir < 0 ? dir : make_on_host(txn, dir, name, mode, target);
     if (r < 0)
         return r;

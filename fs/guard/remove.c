@@ -8,7 +8,9 @@ int remove_on_host(wg_txn *txn, int dir, const char *path, mode_t type, const wg
                    bool recorded) {
     wg_workspace *workspace = txn->workspace;
     const char *name = wg_path_name(path);
-    wg_autoclose int opened = dir < 0 ? dir = wg_disk_open_parent(workspace->host, path, &name) : -1;
+    wg_autoclose int opened = -1;
+    if (dir < 0)
+        dir = opened = wg_disk_open_parent(workspace->host, path, &name);
     if (dir < 0)
         return dir;
     before_host_change(txn, path, verdict);
