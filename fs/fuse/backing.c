@@ -81,7 +81,7 @@ int open_to_read(wg_txn *txn, wg_mount *mount, fuse_ino_t id, access_level acces
     do
         r = try_to_open(txn, mount, id, access, out);
     while (wg_txn_retries(txn, r));
-    return r < 0 ? r : widen(mount, id, access, out);
+    return r != 0 ? r : widen(mount, id, access, out);
 }
 
 void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found) {

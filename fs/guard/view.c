@@ -99,7 +99,7 @@ int wg_view_open(const wg_workspace *workspace, const char *path, struct stat *s
 }
 
 int wg_view_find(const wg_workspace *workspace, const char *path, wg_found *out) {
-    int fd = wg_view_open(workspace, path, &out->st, &out->blob);
+    int fd = lens_open(&workspace->view, path, &out->st, &out->blob);
     if (fd < 0)
         *out = (wg_found){0};
     out->fd = fd;
