@@ -78,7 +78,20 @@ static void replace(char **text, char *with) {
     *text = with;
 }
 
+/* Each repository follows the same few paths to git's outer config. Most have no symlink on the way, and then
+ * lead where they say. */
+static bool is_plainly_outside(const wg_place *place, const char *target) {
+    if (*target != '/' || !target[1] || !wg_path_is_tree_path(target + 1))
+        return false;
+    wg_autofree char *inside = wg_place_inside(place, target);
+    return !inside && wg_has_no_symlink(target);
+}
+
 int wg_tree_chase(wg_tree *tree, const char *folder, const char *target, wg_chase *out) {
+    if (is_plainly_outside(tree->place, target)) {
+        *out = (wg_chase){.path = wg_strdup(target), .outside = true};
+        return 0;
+    }
     /* The root's own path has no symlink in it. */
     const char *from_root = wg_path_within(target, tree->place->root);
     wg_autofree char *at = *target == '/' && !from_root

@@ -21,6 +21,8 @@ int wg_remove_tree(const char *path);
 
 /* Opens a tree path beneath `dir` without following any symlink; one on the way gives -ELOOP or -ENOTDIR. */
 int wg_open_beneath(int dir, const char *path, int flags);
+/* Whether no part of the path, as far as it exists, is a symlink. False if that cannot be told at once. */
+bool wg_has_no_symlink(const char *path);
 /* Opens the regular file behind `fd`, which may be O_PATH, anew. Where only its mode keeps its owner out,
  * the permission is lent for the moment of opening. */
 int wg_reopen(int fd, int flags);

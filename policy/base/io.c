@@ -143,6 +143,12 @@ int wg_open_beneath(int dir, const char *path, int flags) {
     return fd;
 }
 
+bool wg_has_no_symlink(const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    wg_autoclose int fd = wg_sys((int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how));
+    return fd >= 0 || fd == -ENOENT;
+}
+
 wg_fd_name wg_fd_name_of(int fd) {
     wg_fd_name name;
     snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", fd);
