@@ -120,6 +120,7 @@ int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const
                            .flags = &options->flags,
                            .temporary = options->temporary,
                            .wake = wake,
+                           .has_garbage = true, /* after the first settling */
                            .attaching = PTHREAD_MUTEX_INITIALIZER};
     umask(0); /* the agent's modes are meant as they come */
     mallopt(M_ARENA_MAX, 4);
@@ -132,7 +133,6 @@ int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const
         runs_add(daemon.runs, 0, run);
     }
     if (r == 0) {
-        malloc_trim(0); /* reading the store and the tree took more than stays */
         ready(data, 0, NULL);
         tend_until_stopped(&daemon, control, signals);
     }

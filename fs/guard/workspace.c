@@ -7,6 +7,9 @@
 #include "wg/client.h"
 #include "wg/pointer.h"
 
+/* With more entries than this, the mount does not wait: they are settled at its first idle moment. */
+#define SETTLED_BEFORE_MOUNTING 1000
+
 static wg_actor self(void) {
     return (wg_actor){.uid = geteuid(), .gid = getegid(), .pid = getpid()};
 }
@@ -131,7 +134,8 @@ static int read_tree(wg_workspace *workspace, const wg_workspace_options *option
     if (r < 0)
         return wg_fail(error, r, "cannot serve the gitdir %s: %s", workspace->host->place.graft,
                        strerror(-r));
-    settle_all(&txn);
+    if (workspace->store->overlay.count <= SETTLED_BEFORE_MOUNTING)
+        settle_all(&txn);
     return 0;
 }
 

@@ -58,13 +58,17 @@ def await_rest(place: Place) -> None:
             return
 
 
-def mount_time(place: Place) -> float:
-    """The median of three mounts. The last one stays."""
-    seconds = [place.mount()]
-    for _ in range(2):
-        place.unmount()
-        seconds.append(place.mount())
-    return statistics.median(seconds)
+def measure_mounting(place: Place, label: str) -> Figures:
+    """Medians of five rounds, each a `find` on the bare disk and then a mount. The last mount stays."""
+    rounds = []
+    for number in range(5):
+        if number:
+            place.unmount()
+        rounds.append((shell(place.scratch, "find . >/dev/null", place.source), place.mount()))
+    return {
+        f"{label}, s": statistics.median(mount for _, mount in rounds),
+        f"{label}, times a find": statistics.median(mount / find for find, mount in rounds),
+    }
 
 
 def measure_memory(place: Place) -> Figures:
@@ -143,7 +147,8 @@ def measure_held(place: Place, held: int) -> Figures:
     if arrived():
         raise BenchError(f"{HELD_FOLDER} was not held")
     place.unmount()
-    figures["mount with them, s"] = mount_time(place)
+    figures |= measure_mounting(place, "mount with them")
+    await_rest(place)
     figures["memory with them, MiB"] = resident(place) / MIB
     place.run(f"find {HELD_FOLDER} >/dev/null")
     await_rest(place)
@@ -163,10 +168,8 @@ def measure(files: int, repositories: int, held: int) -> Figures:
         shell(scratch, f"git init -q; {nested}; sync", place.source)
 
         progress(f"{files:,} files: mounting")
-        find = statistics.median(shell(scratch, "find . >/dev/null", place.source) for _ in range(3))
-        mount = mount_time(place)
-        figures = {"files": files, "nested repositories": repositories, "find on the bare disk, s": find}
-        figures |= {"mount, s": mount, "mount, times that find": mount / find}
+        figures: Figures = {"files": files, "nested repositories": repositories}
+        figures |= measure_mounting(place, "mount")
 
         progress(f"{files:,} files: memory")
         figures |= measure_memory(place)
