@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 EMPTY = "rm -rf out; mkdir out"
 UNTAR = 'tar -C out --no-same-owner -xf "$S/small.tar"'
+CLOSE = 13  # rounds, for a short workload on which the systems differ by less than two rounds do
 GREP = "rg -c zzyzx . || test $? = 1"
 
 # The tree that each system gets a copy of: the machine's headers, committed, and a branch that changes 2,000.
@@ -62,7 +63,7 @@ WORKLOADS = {
     "grep": Workload("rg, 3 times", GREP, f"for i in 1 2 3; do {GREP}; done", 1.3),
     "walk": Workload("find, 3 times", "find . >/dev/null", "for i in 1 2 3; do find . -size +1M; done", 1.2),
     "untar": Workload("untar", EMPTY, UNTAR, 8),
-    "remove": Workload("rm -r", f"{EMPTY}; {UNTAR}", "rm -rf out", 4),
+    "remove": Workload("rm -r", f"{EMPTY}; {UNTAR}", "rm -rf out", 4, rounds=CLOSE),
     "compile": Workload(
         "compile",
         EMPTY,
@@ -74,17 +75,15 @@ WORKLOADS = {
     "append": Workload("20,000 small appends", EMPTY, "dd if=/dev/zero of=out/log bs=200 count=20000", 30),
     "cold": Workload("first rg after mounting", "rm -rf out", GREP, remount=True),
     "clone": Workload(
-        "git clone", "rm -rf out", 'git clone -q --no-hardlinks "$S/origin" out', inputs=ORIGIN
+        "git clone", "rm -rf out", 'git clone -q --no-hardlinks "$S/origin" out', rounds=CLOSE, inputs=ORIGIN
     ),
-    "switch": Workload(
-        "git switch, 2,000 files", "git switch -q main; git status -s", "git switch -q other", rounds=3
-    ),
+    "switch": Workload("git switch, 2,000 files", "git switch -q main; git status -s", "git switch -q other"),
     "npm": Workload(
         "npm install",
         f'{EMPTY}; cp "$S"/app/package*.json out',
         "cd out; npm install --silent --offline --no-audit --no-fund; test -e node_modules/p40/lib/m40.js",
-        rounds=3,
+        rounds=CLOSE,
         inputs=PACKAGES,
     ),
-    "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv", rounds=3),
+    "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv"),
 }
