@@ -90,6 +90,14 @@ START_TEST(chase_goes_out_and_back_in) {
     ck_assert(!chase.outside && wg_strv_contains(&chase.way, "link"));
     ck_assert_str_eq(chase.path, "a/new");
     ck_assert_int_eq(wg_tree_chase(&disk->tree, "", "loop", &loop), -ELOOP);
+
+    wg_auto(wg_chase) through = {0}, beside = {0};
+    wg_autofree char *above = wg_path_parent(disk->place.root), *alias = wg_path_join(above, "alias/new"),
+                     *absent = wg_path_join(above, "absent/new");
+    ck_assert_int_eq(wg_tree_chase(&disk->tree, "", alias, &through), 0);
+    ck_assert(!through.outside && wg_streq(through.path, "new"));
+    ck_assert_int_eq(wg_tree_chase(&disk->tree, "", absent, &beside), 0);
+    ck_assert(beside.outside && wg_streq(beside.path, absent));
 }
 
 void add_tests(TCase *tests) {
