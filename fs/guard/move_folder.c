@@ -164,6 +164,7 @@ static int move_entries(wg_txn *txn, const char *from, const char *to, bool reba
             return r;
         fresh.blob = entry->blob;
         fresh.type = entry->type;
+        fresh.ino = entry->ino;
         if (!rebases)
             wg_batch_drop(batch, entry->path);
         wg_batch_put(batch, moved, rebases ? &fresh : entry);

@@ -33,3 +33,14 @@ class Found(Fixture):
         self.mount()
         self.agent("echo same >.envrc; mv .envrc two; echo other >two")
         self.assertEqual((self.ws / "one").read_text(), "same\n")
+
+    def test_a_held_file_keeps_its_inode_number_when_its_held_folder_moves(self) -> None:
+        self.write(self.ws / ".envrc", "old\n")
+        self.mount()
+        self.agent("mkdir .claude; echo new >>.envrc; mv .envrc .claude")
+        before = (self.mnt / ".claude/.envrc").stat().st_ino
+        self.agent("cat .claude/.envrc; mv .claude moved; echo more >>moved/.envrc")
+        self.unmount()
+        self.mount()
+        self.assertEqual((self.mnt / "moved/.envrc").read_text(), "old\nnew\nmore\n")
+        self.assertEqual((self.mnt / "moved/.envrc").stat().st_ino, before)
