@@ -129,10 +129,14 @@ static int rename_in_overlay(wg_txn *txn, const end *from, const end *to, bool e
 
     /* Git's lock is the file that is being renamed, so it stays until the host has what is inert. */
     settle_path(txn, to->path);
-    if (leaves_host)
-        return remove_on_host(txn, -1, from->path, from->file.st.st_mode, &from->verdict, true);
-    settle_path(txn, from->path);
-    return 0;
+    if (!leaves_host) {
+        settle_path(txn, from->path);
+        return 0;
+    }
+    r = remove_on_host(txn, -1, from->path, from->file.st.st_mode, &from->verdict, true);
+    if (S_ISLNK(from->file.st.st_mode)) /* it is known by its ctime, which losing the old name has changed */
+        workspace->observer.changed(workspace->observer.data, to->path, true);
+    return r;
 }
 
 static int route_end(wg_txn *txn, end *e, mode_t becomes) {

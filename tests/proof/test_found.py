@@ -44,3 +44,8 @@ class Found(Fixture):
         self.mount()
         self.assertEqual((self.mnt / "moved/.envrc").read_text(), "old\nnew\nmore\n")
         self.assertEqual((self.mnt / "moved/.envrc").stat().st_ino, before)
+
+    def test_a_symlink_that_moves_to_a_guarded_name_is_still_there(self) -> None:
+        self.mount()
+        self.agent("mkdir .claude; ln -s target plain; stat plain; mv plain .claude/link")
+        self.assertEqual(os.lstat(self.mnt / ".claude/link").st_nlink, 1)
