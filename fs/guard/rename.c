@@ -221,6 +221,9 @@ static int rename_onto_itself(wg_txn *txn, const end *from, end *to, bool exchan
 int wg_gate_rename(wg_txn *txn, const char *from_path, const char *to_path, unsigned flags) {
     if (flags & ~(unsigned)(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
+    /* The file changed between the kernel's two lookups, so it takes one name for two. It will look again. */
+    if (wg_streq(from_path, to_path))
+        return -ESTALE;
     wg_auto(end) from = {from_path}, to = {to_path};
     int r = wg_view_find(txn->workspace, from_path, &from.file);
     int missing = wg_view_find(txn->workspace, to_path, &to.file);
