@@ -120,8 +120,7 @@ static void plan_missing_folder(wg_plan *plan, const char *path, wg_step *step) 
 static void plan_way_to(wg_plan *plan, const char *path) {
     wg_autofree char *folder = wg_strdup(path);
     while (*folder) {
-        char *slash = strrchr(folder, '/');
-        *(slash ? slash : folder) = '\0';
+        wg_path_go_up(folder);
         wg_step *step = wg_map_get(&plan->steps, folder);
         if (step && step->deed != WG_DEED_NONE)
             return;

@@ -203,8 +203,7 @@ const char *wg_model_in_gitdir(const wg_model *model, const char *path) {
         for (size_t i = 0; claims && i < claims->count; i++)
             if (((const wg_claim *)claims->items[i])->role == WG_ROLE_GITDIR)
                 return end + (*end == '/');
-        char *slash = strrchr(key, '/');
-        *(slash ? slash : key) = '\0';
+        wg_path_go_up(key);
     }
     return wg_model_claim(model, "", WG_ROLE_GITDIR) ? path : NULL;
 }
