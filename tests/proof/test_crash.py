@@ -31,7 +31,8 @@ KILLS = int(os.environ.get("WG_CRASH_KILLS", "24"))
 FILLS = int(os.environ.get("WG_CRASH_FILLS", "14"))
 
 STAGED = ".writeguard-staged-"
-FAULTS = (errno.ENOTCONN, errno.ECONNABORTED, errno.ENOSPC)
+# The kernel itself answers EIO to a request that it was copying to the daemon when the kill came.
+KILL_FAULTS = (errno.ENOTCONN, errno.ECONNABORTED, errno.EIO)
 CONFIG = ".git/config"
 PAGE = 4096
 INOTIFY_CHANGES = 0x3C6  # modify, attrib, moved from and to, create, delete
@@ -78,6 +79,7 @@ class Killer(threading.Thread):
     def __init__(self, kill: Callable[[], None], top: Path, delay: float) -> None:
         super().__init__()
         self.kill, self.delay, self.began = kill, delay, time.monotonic()
+        self.has_struck = False
         libc = ctypes.CDLL(None)
         self.changes = libc.inotify_init1(os.O_CLOEXEC)
         for folder, _, _ in os.walk(top):
@@ -89,8 +91,12 @@ class Killer(threading.Thread):
         select.select([self.changes], [], [], 20)
         self.began = time.monotonic()
         time.sleep(self.delay)
+        self.has_struck = True
         self.kill()
         os.close(self.changes)
+
+    def explains(self, error: OSError) -> bool:
+        return self.has_struck and error.errno in KILL_FAULTS
 
 
 class Work:
@@ -328,11 +334,11 @@ class Crashes(Fixture):
                 self.daemon.kill()
                 self.daemon.wait()
 
-    def act(self, work: Work) -> None:
+    def act(self, work: Work, is_expected: Callable[[OSError], bool]) -> None:
         try:
             work.act()
         except OSError as error:
-            if error.errno not in FAULTS:
+            if not is_expected(error):
                 raise
 
     def check_host(self, work: Work) -> str:
@@ -364,7 +370,7 @@ class Crashes(Fixture):
             number += 1
             with self.round_of(kind, number) as work:
                 killer = Killer(self.kill_all, self.ws, work.dice.random() * span)
-                self.act(work)
+                self.act(work, killer.explains)
                 # The span follows the machine's pace.
                 span = time.monotonic() - killer.began if work.acknowledged else span * 1.1
                 killer.join()
@@ -389,7 +395,7 @@ class Crashes(Fixture):
                 room = int(2 ** work.dice.uniform(0, 8)) - 1
                 with filler.open("wb") as file:
                     os.posix_fallocate(file.fileno(), 0, (os.statvfs(disk).f_bavail - room) * PAGE)
-                self.act(work)
+                self.act(work, lambda error: error.errno == errno.ENOSPC)
                 tally[self.check_host(work)] += 1
                 if work.dice.random() < 0.5:  # a mount must not need room
                     self.kill()
