@@ -62,3 +62,11 @@ typedef enum wg_tracked {
  */
 wg_tracked wg_gitdir_tracks(wg_tree *tree, const char *gitdir, const char *worktree, const char *path,
                             const wg_buf *content, wg_buf *version);
+
+/* Every hook that git runs. */
+#define WG_HOOK_NAMES                                                                                        \
+    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "          \
+    "commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive "   \
+    "post-receive post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite "              \
+    "sendemail-validate fsmonitor-watchman p4-changelist p4-prepare-changelist p4-post-changelist "          \
+    "p4-pre-submit post-index-change"

@@ -95,6 +95,9 @@ void wg_model_problems(const wg_model *model, wg_strv *problems);
 void wg_model_other_config(const wg_model *model, const char *gitdir, const char *path, wg_gitconfig *out);
 /* The part of `path` within the innermost gitdir that holds it, or NULL. */
 const char *wg_model_in_gitdir(const wg_model *model, const char *path);
+/* For a path in a linked worktree, the same one in the main worktree; or NULL. It goes by the gitdirs, not by
+ * the worktree's `.git`: removing a worktree may take that file first. */
+char *wg_model_main_twin(const wg_model *model, const char *path);
 /* The claim of this role on exactly `path`, or NULL. */
 const wg_claim *wg_model_claim(const wg_model *model, const char *path, wg_role role);
 

@@ -1,6 +1,11 @@
 #include "formats.h"
 
+#include <pthread.h>
+
+#include "wg/gitdir.h"
 #include "wg/path.h"
+
+#define BYTES 128 /* bytes outside ASCII share the places of those within */
 
 #define KEYS(...) ((const wg_key[]){__VA_ARGS__, {0}})
 
@@ -8,11 +13,6 @@
     "mcpservers.* mcp_servers.* servers.* mcp.servers.* context_servers.* *.mcpservers.* lspservers.*"
 #define HOOK_COMMANDS "hooks.*.command hooks.*.bash hooks.*.linux"
 #define STAGED_KEYS "lint-staged.* nano-staged.* simple-git-hooks.* husky.hooks.* githooks.*"
-#define GIT_HOOKS                                                                                            \
-    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "          \
-    "commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive proc-receive "          \
-    "post-receive post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite "              \
-    "sendemail-validate post-index-change fsmonitor-watchman update p4-pre-submit p4-*changelist"
 
 static const wg_file_format formats[] = {
     /* Editors */
@@ -125,7 +125,7 @@ static const wg_file_format formats[] = {
                 ".rprofile .irbrc .pryrc .ghci .iex.exs .octaverc .dir-locals*.el .bazelrc"},
     {"pth", "*.pth"},
     {"make", "makefile gnumakefile *.mk"},
-    {"hook", GIT_HOOKS, .at_top = true},
+    {"hook", WG_HOOK_NAMES, .at_top = true},
 };
 
 const wg_file_format *wg_format_named(const char *name) {
@@ -135,36 +135,60 @@ const wg_file_format *wg_format_named(const char *name) {
     return NULL;
 }
 
-/* How many parts at the end of `folded` one of the patterns matches, or 0. */
-static size_t matched_parts(const char *folded, const char *patterns) {
-    const char *end = folded + strlen(folded);
-    for (size_t length; *patterns; patterns += length + (patterns[length] == ' ')) {
-        length = (size_t)(strchrnul(patterns, ' ') - patterns);
-        if (length == 0 || end == folded || (patterns[length - 1] != '*' && patterns[length - 1] != end[-1]))
-            continue;
-        size_t parts = 1, found = 0;
-        for (size_t i = 0; i < length; i++)
-            parts += patterns[i] == '/';
-        const char *tail = end;
-        while (tail > folded && (found += tail[-1] == '/') < parts)
-            tail--;
-        if (wg_content_matches_one(tail, patterns, length))
-            return parts;
-    }
-    return 0;
+/* One of a format's `paths`, which matches as many parts at the end of a path as it has itself. */
+typedef struct pattern {
+    const wg_file_format *format;
+    const char *text;
+    size_t length, parts;
+} pattern;
+
+/* For each byte, the patterns that a path which ends in it may match, in order. */
+static struct candidates {
+    const pattern **each;
+    size_t count;
+} by_last_byte[BYTES];
+
+static void index_pattern(const wg_file_format *format, const char *text) {
+    pattern *p = wg_alloc(sizeof *p);
+    *p = (pattern){format, text, strcspn(text, " "), 1};
+    for (size_t i = 0; i < p->length; i++)
+        p->parts += text[i] == '/';
+    for (int byte = 0; byte < BYTES; byte++)
+        if (text[p->length - 1] == '*' || text[p->length - 1] == byte)
+            *WG_APPEND(by_last_byte[byte].each, by_last_byte[byte].count) = p;
+}
+
+static void index_patterns(void) {
+    for (size_t i = 0; i < WG_COUNT(formats); i++)
+        for (const char *text = formats[i].paths; *(text += strspn(text, " ")); text = strchrnul(text, ' '))
+            index_pattern(&formats[i], text);
+}
+
+/* Where the last so many `parts` of `path` begin. */
+static const char *tail_of(const char *path, size_t parts) {
+    const char *slash = path + strlen(path);
+    for (; slash && parts > 0; parts--)
+        slash = memrchr(path, '/', (size_t)(slash - path));
+    return slash ? slash + 1 : path;
 }
 
 const wg_file_format *wg_format_of(const char *path, char **folder) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, index_patterns);
     wg_autofree char *folded = wg_path_folded(path);
-    for (size_t i = 0; i < WG_COUNT(formats); i++) {
-        size_t parts = matched_parts(folded, formats[i].paths), length = strlen(path);
-        if (parts == 0)
+    if (!*folded)
+        return NULL;
+    const struct candidates *some = &by_last_byte[(unsigned char)folded[strlen(folded) - 1] % BYTES];
+    const char *tails[] = {folded, tail_of(folded, 1), tail_of(folded, 2), tail_of(folded, 3)};
+    for (size_t i = 0; i < some->count; i++) {
+        const pattern *p = some->each[i];
+        const char *tail = p->parts < WG_COUNT(tails) ? tails[p->parts] : tail_of(folded, p->parts);
+        if ((*p->text != '*' && *p->text != *tail) || !wg_content_matches_one(tail, p->text, p->length))
             continue;
-        while (length > 0 && parts > 0)
-            parts -= path[--length] == '/';
+        size_t before = (size_t)(tail_of(path, p->parts) - path);
         if (folder)
-            *folder = wg_strndup(path, length);
-        return &formats[i];
+            *folder = wg_strndup(path, before ? before - strlen("/") : 0);
+        return p->format;
     }
     return NULL;
 }

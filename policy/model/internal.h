@@ -15,13 +15,6 @@
 /* Likewise for only those with a hook's name, so that the samples beside them cost nothing. */
 #define HOOK_LISTING ".."
 
-#define HOOK_NAMES                                                                                           \
-    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "          \
-    "commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive "   \
-    "post-receive post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite "              \
-    "sendemail-validate fsmonitor-watchman p4-changelist p4-prepare-changelist p4-post-changelist "          \
-    "p4-pre-submit post-index-change"
-
 /* The value in the model's indexes. */
 typedef struct pointers {
     void **items;
@@ -41,9 +34,10 @@ struct wg_model {
     wg_tree *tree;
     const wg_model *base; /* of a proposal */
     uint64_t generation;
-    wg_map seeds;   /* path -> seed */
-    wg_map claims;  /* folded path -> pointers to claims */
-    wg_map readers; /* a key of `looked` -> pointers to seeds */
+    wg_map seeds;     /* path -> seed */
+    wg_map claims;    /* folded path -> pointers to claims */
+    wg_map worktrees; /* a linked worktree -> pointers to the claims on its gitdir */
+    wg_map readers;   /* a key of `looked` -> pointers to seeds */
 };
 
 /* One reading of one seed. */

@@ -38,6 +38,14 @@ void seed_free(void *value) {
     free(s);
 }
 
+/* Whether it is on MAIN/.git/worktrees/NAME, and knows the folder that is checked out. */
+static bool is_linked_gitdir(const wg_claim *c) {
+    if (c->role != WG_ROLE_GITDIR || !c->detail || !*c->detail)
+        return false;
+    wg_autofree char *worktrees = wg_path_parent(c->path), *common = wg_path_parent(worktrees);
+    return wg_streq(wg_path_name(worktrees), "worktrees") && wg_streq(wg_path_name(common), ".git");
+}
+
 static void drop_seed(wg_model *model, const char *path) {
     seed *s = wg_map_get(&model->seeds, path);
     if (!s)
@@ -45,6 +53,8 @@ static void drop_seed(wg_model *model, const char *path) {
     for (size_t i = 0; i < s->claim_count; i++) {
         wg_autofree char *key = wg_path_folded(s->claims[i]->path);
         index_remove(&model->claims, key, s->claims[i]);
+        if (is_linked_gitdir(s->claims[i]))
+            index_remove(&model->worktrees, s->claims[i]->detail, s->claims[i]);
     }
     WG_MAP_EACH(node, &s->looked)
         index_remove(&model->readers, node->key, s);
@@ -56,6 +66,8 @@ static void keep_seed(wg_model *model, const char *path, seed *s) {
     for (size_t i = 0; i < s->claim_count; i++) {
         wg_autofree char *key = wg_path_folded(s->claims[i]->path);
         index_add(&model->claims, key, s->claims[i]);
+        if (is_linked_gitdir(s->claims[i]))
+            index_add(&model->worktrees, s->claims[i]->detail, s->claims[i]);
     }
     WG_MAP_EACH(node, &s->looked)
         index_add(&model->readers, node->key, s);
@@ -113,12 +125,16 @@ void model_readers(const wg_model *model, const char *path, wg_strv *seed_paths)
     size_t folder = (size_t)(wg_path_name(path) - path);
     wg_autofree char *key = wg_realloc(NULL, folder + sizeof HOOK_LISTING, 1);
     char *name = mempcpy(key, path, folder);
+    *name = '\0';
+    const wg_map_node *first = wg_map_seek(&model->readers, key);
+    if (!first || !wg_after(first->key, key)) /* as in most folders, nothing was looked at */
+        return;
     add_readers(wg_map_get(&model->readers, path), seed_paths);
     memcpy(name, LISTING, sizeof LISTING);
     add_readers(wg_map_get(&model->readers, key), seed_paths);
     memcpy(name, HOOK_LISTING, sizeof HOOK_LISTING);
     const pointers *of_hooks = wg_map_get(&model->readers, key);
-    if (of_hooks && is_named(path, HOOK_NAMES))
+    if (of_hooks && is_named(path, WG_HOOK_NAMES))
         add_readers(of_hooks, seed_paths);
 }
 
@@ -206,7 +222,7 @@ static wg_model *model_empty(const wg_policy *policy, wg_tree *tree) {
     model->policy = policy;
     model->tree = tree;
     model->seeds.free_value = seed_free;
-    model->claims.free_value = model->readers.free_value = pointers_free;
+    model->claims.free_value = model->readers.free_value = model->worktrees.free_value = pointers_free;
     return model;
 }
 
@@ -225,6 +241,7 @@ wg_model *wg_model_new_over(const wg_model *base, wg_tree *tree) {
 void wg_model_free(wg_model *model) {
     wg_map_clear(&model->claims);
     wg_map_clear(&model->readers);
+    wg_map_clear(&model->worktrees);
     wg_map_clear(&model->seeds);
     free(model);
 }
@@ -236,6 +253,26 @@ const wg_claim *wg_model_claim(const wg_model *model, const char *path, wg_role 
         for (size_t i = 0; claims && i < claims->count; i++)
             if (((const wg_claim *)claims->items[i])->role == role)
                 return claims->items[i];
+    }
+    return NULL;
+}
+
+static const wg_claim *linked_gitdir_of(const wg_model *model, const char *folder) {
+    const wg_claim *older = model->base ? linked_gitdir_of(model->base, folder) : NULL;
+    const pointers *claims = older ? NULL : wg_map_get(&model->worktrees, folder);
+    return claims ? claims->items[0] : older;
+}
+
+char *wg_model_main_twin(const wg_model *model, const char *path) {
+    wg_autofree char *folder = wg_strdup(path);
+    for (; *folder; wg_path_go_up(folder)) {
+        const wg_claim *gitdir = linked_gitdir_of(model, folder);
+        if (!gitdir)
+            continue;
+        wg_autofree char *main_tree = wg_strdup(gitdir->path);
+        for (int i = 0; i < 3; i++)
+            wg_path_go_up(main_tree);
+        return wg_path_join(main_tree, wg_path_within(path, folder));
     }
     return NULL;
 }

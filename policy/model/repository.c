@@ -69,7 +69,7 @@ static void read_hooks(reading *r, const char *folder, const char *worktree) {
     wg_auto(wg_strv) names = {0};
     look_list(r, folder, HOOK_LISTING, &names);
     WG_STRV_EACH(name, &names) {
-        if (!is_named(name, HOOK_NAMES))
+        if (!is_named(name, WG_HOOK_NAMES))
             continue;
         wg_autofree char *hook = wg_path_join(folder, name);
         STEP(arrival, r, hook);
@@ -88,7 +88,7 @@ static void trust_hooks_path(reading *r, const char *worktree, const char *targe
     if (!*folder || wg_streq(folder, worktree)) {
         /* The hooks lie among the source: guard them by name. */
         wg_auto(wg_strv) names = {0};
-        wg_strv_split(&names, is_hooks ? HOOK_NAMES : "hooks config", " ");
+        wg_strv_split(&names, is_hooks ? WG_HOOK_NAMES : "hooks config", " ");
         WG_STRV_EACH(name, &names)
             trust_program(r, folder, name, &how);
     } else if (is_outside(folder)) {
