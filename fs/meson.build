@@ -39,6 +39,7 @@ fs_sources = files(
   'guard/remove.c',
   'guard/rename.c',
   'guard/ruling.c',
+  'guard/scout.c',
   'guard/secrets.c',
   'guard/settle.c',
   'guard/survey.c',
@@ -57,7 +58,10 @@ fs_sources = files(
   'review/service.c',
   'review/status.c',
   'store/blob.c',
+  'store/changes.c',
+  'store/entries.c',
   'store/journal.c',
+  'store/recover.c',
   'store/store.c',
 )
 subdir('record')

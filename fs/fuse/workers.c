@@ -176,10 +176,9 @@ static void *watch_over(void *data) {
 
 int workers_start(wg_mount *mount) {
     struct workers *all = wg_alloc(sizeof *all);
-    cpu_set_t usable;
     all->mount = mount;
     all->device = fuse_session_fd(mount->session);
-    all->processors = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
+    all->processors = wg_processors();
     all->watched = true;
     pthread_mutex_init(&all->lock, NULL);
     pthread_cond_init(&all->call, NULL);

@@ -53,10 +53,10 @@ static int admit_in_overlay(wg_txn *txn, wg_change *change) {
         r = original < 0 ? original : hold_content(txn, change->path, &content, content.st.st_ino);
     } else if (!entry->blob) {
         r = -ENOENT;
-    } else if (entry->published || entry->approved || entry->tentative != workspace->deny ||
-               entry->granted != has_grant(txn, change->path) ||
-               (txn->actor.pid && entry->writer.pid != txn->actor.pid)) {
-        wg_auto(draft) next = {0};
+    } else if (entry->is.published || entry->is.approved || entry->is.tentative != workspace->deny ||
+               entry->is.granted != has_grant(txn, change->path) ||
+               (txn->actor.pid && entry->writer->pid != txn->actor.pid)) {
+        wg_auto(wg_draft) next = {0};
         r = draft_begin(txn, change->path, &next);
         next.blob = entry->blob;
         next.type = entry->type;
@@ -67,7 +67,7 @@ static int admit_in_overlay(wg_txn *txn, wg_change *change) {
         return r;
     entry = view_entry(workspace, change->path);
     entry->run = txn->actor.run;
-    entry->digest = (wg_packed_digest){0};
+    wg_blob_changing(workspace->store, entry->blob);
     change->blob = entry->blob;
     workspace->store->revision++;
     settle_later(workspace, change->path, WG_SETTLE_MS);

@@ -102,25 +102,25 @@ int rebase_config(wg_txn *txn, wg_entry *entry) {
     wg_tree *tree = &workspace->host->tree;
     wg_auto(wg_buf) base = {0}, agent = {0}, host = {0}, merged = {0};
     wg_auto(wg_strv) conflicts = {0};
-    if (entry->type != S_IFREG || (wg_entry_has_base(entry) && !entry->base_text) ||
+    if (entry->type != S_IFREG || (wg_entry_has_base(entry) && !wg_entry_base(entry).text) ||
         host_type(workspace, entry->path) != S_IFREG)
         return -EBADMSG;
 
     /* The base first, and the text from it: the host may be writing again. */
-    wg_entry next = *entry;
+    wg_auto(wg_draft) next = wg_draft_of(entry);
     int r = draft_rebase(workspace, entry->path, &next);
     if (r < 0)
         return r;
     wg_content content = {.fd = -1, .text = &merged};
-    if ((r = read_blob(workspace, entry->base_text, &base)) == 0 &&
+    if ((r = read_blob(workspace, wg_entry_base(entry).text, &base)) == 0 &&
         (r = read_blob(workspace, entry->blob, &agent)) == 0 &&
-        (r = next.base_text ? read_blob(workspace, next.base_text, &host) : -EFBIG) == 0 &&
+        (r = next.base.text ? read_blob(workspace, next.base.text, &host) : -EFBIG) == 0 &&
         (r = wg_gitconfig_rebase(&base, &agent, &host, &merged, &conflicts)) == 0 &&
         (r = tree->stat(tree, entry->path, &content.st)) == 0)
         r = wg_blob_make(workspace->store, &content, &next.blob);
-    next.conflict = next.conflict || conflicts.count > 0;
+    next.is.conflict = next.is.conflict || conflicts.count > 0;
     if (r < 0 || (r = wg_store_put(workspace->store, entry->path, &next)) < 0) {
-        wg_blob_delete(workspace->store, next.base_text);
+        wg_blob_delete(workspace->store, next.base.text);
         return r;
     }
     survey_view_path(workspace, entry->path);

@@ -31,7 +31,9 @@ int host_digest(const wg_workspace *workspace, const char *path, wg_digest *dige
 wg_verdict classify_change(const wg_workspace *workspace, const char *path, mode_t before, mode_t after);
 
 /* survey.c: keeps the models, the secrets and the watches in step with the tree. */
-void survey_folder(wg_workspace *workspace, const char *path, void (*progress)(size_t));
+/* Loads the store, and surveys the whole tree meanwhile. */
+int survey_at_start(wg_workspace *workspace, void (*progress)(size_t), wg_error *error);
+void survey_folder(wg_workspace *workspace, const char *path);
 void survey_host_path(wg_workspace *workspace, const char *path);
 void survey_view_path(wg_workspace *workspace, const char *path);
 void survey_unread(wg_workspace *workspace);
@@ -142,12 +144,10 @@ void note_new_urls(wg_workspace *workspace, const wg_entry *entry, const ruling 
 int rebase_config(wg_txn *txn, wg_entry *entry);
 
 /* hold.c: putting changes into the overlay. */
-/* Fills in what a new entry for `path` begins from, and who writes it. Clear it with draft_clear(). */
-typedef wg_entry draft;
-int draft_begin(wg_txn *txn, const char *path, draft *entry);
-void draft_clear(draft *entry);
+/* Fills in what a new entry for `path` begins from, and who writes it. */
+int draft_begin(wg_txn *txn, const char *path, wg_draft *entry);
 /* Makes the host's present state the entry's base. */
-int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry);
+int draft_rebase(wg_workspace *workspace, const char *path, wg_draft *entry);
 int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino);
 /* Adds to `batch` what takes `path` out of the view. */
 int hold_removal(wg_txn *txn, const char *path, wg_batch *batch);
@@ -160,7 +160,6 @@ void drop_approved(wg_txn *txn, wg_entry *entry);
 void after_dropping(wg_txn *txn, const char *path, bool same_file);
 /* Gives a new entry its folder's default ACL, which takes the umask's place in narrowing `mode`. */
 void inherit_acl(const wg_workspace *workspace, const char *path, mode_t mode);
-int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest);
 /* Whether the actor has room for `bytes` at `path`, in place of what is held there now. Requests are
  * counted apart from writes that are being judged, so that git works however many of them wait. */
 int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request);

@@ -4,57 +4,51 @@
 
 #include "guard.h"
 
-static int set_base(wg_entry *entry, int fd) {
+static int set_base(wg_draft *entry, int fd) {
     wg_digest state;
     int r = wg_state_digest(fd, &state);
-    entry->base = wg_digest_pack(state.hex);
+    entry->base.state = wg_digest_pack(state.hex);
     return r;
 }
 
-int draft_rebase(wg_workspace *workspace, const char *path, wg_entry *entry) {
+int draft_rebase(wg_workspace *workspace, const char *path, wg_draft *entry) {
     wg_content text = {0};
     wg_autoclose int host = text.fd = host_open(workspace, path);
     if (host < 0 && host != -ENOENT)
         return host;
-    entry->base_text = 0;
+    entry->base.text = 0;
     if (fstat(host, &text.st) < 0 || !S_ISREG(text.st.st_mode) ||
         (size_t)text.st.st_size > WG_GITCONFIG_LIMIT ||
         wg_view_classify(workspace, path, S_IFREG).git != WG_GITFILE_CONFIG)
         return set_base(entry, host);
 
-    int r = wg_blob_make(workspace->store, &text, &entry->base_text);
-    wg_autoclose int copy = r < 0 ? r : wg_blob_open(workspace->store, entry->base_text);
+    int r = wg_blob_make(workspace->store, &text, &entry->base.text);
+    wg_autoclose int copy = r < 0 ? r : wg_blob_open(workspace->store, entry->base.text);
     return copy < 0 ? copy : set_base(entry, copy);
 }
 
-int draft_begin(wg_txn *txn, const char *path, draft *entry) {
+int draft_begin(wg_txn *txn, const char *path, wg_draft *entry) {
     wg_workspace *workspace = txn->workspace;
     const wg_entry *old = wg_map_get(&workspace->store->overlay, path);
     wg_buf command = {0};
     wg_actor_command(txn->actor.pid, &command);
     pthread_mutex_lock(&workspace->small_lock);
     const char *under = txn->actor.run ? wg_map_get(&workspace->runs, txn->actor.run) : NULL;
-    *entry = (wg_entry){.tentative = workspace->deny,
+    *entry = (wg_draft){.is.tentative = workspace->deny,
                         .writer = {time(NULL), txn->actor.uid, txn->actor.pid, wg_buf_take(&command),
                                    under ? wg_strdup(under) : NULL}};
     pthread_mutex_unlock(&workspace->small_lock);
-    entry->granted = has_grant(txn, path);
+    entry->is.granted = has_grant(txn, path);
     if (!old)
         return wg_view_is_secret(workspace, path) ? 0 : draft_rebase(workspace, path, entry);
 
-    if (old->request)
+    if (old->is.request)
         return refuse(txn, path, NULL, "a request for it waits for review", -EBUSY);
-    if (workspace->deny && !entry->granted && !old->tentative && old->standing == WG_PENDING)
+    if (workspace->deny && !entry->is.granted && !old->is.tentative && old->standing == WG_PENDING)
         return refuse(txn, path, NULL, "an earlier change to it waits for review", -EPERM);
-    entry->base = old->base;
-    entry->base_text = old->base_text;
-    entry->conflict = old->conflict;
+    entry->base = wg_entry_base(old);
+    entry->is.conflict = old->is.conflict;
     return 0;
-}
-
-void draft_clear(draft *entry) {
-    free(entry->writer.command);
-    free(entry->writer.under);
 }
 
 /* Python's import cache and git's untracked cache go by a folder's time, so a held name must move it. */
@@ -96,7 +90,7 @@ int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request
     WG_MAP_EACH(node, &workspace->store->overlay) {
         const wg_entry *entry = node->value;
         struct stat st;
-        if (entry->writer.uid != txn->actor.uid || entry->request != request || entry->published ||
+        if (entry->writer->uid != txn->actor.uid || entry->is.request != request || entry->is.published ||
             wg_streq(node->key, path))
             continue;
         files++;
@@ -111,7 +105,7 @@ int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request
 
 int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino) {
     wg_store *store = txn->workspace->store;
-    wg_auto(draft) entry = {0};
+    wg_auto(wg_draft) entry = {0};
     int r;
     if ((r = check_quota(txn, path, content->st.st_size, false)) < 0 ||
         (r = draft_begin(txn, path, &entry)) < 0 || (r = wg_blob_make(store, content, &entry.blob)) < 0)
@@ -137,7 +131,7 @@ void inherit_acl(const wg_workspace *workspace, const char *path, mode_t mode) {
 
 int hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {
     wg_workspace *workspace = txn->workspace;
-    wg_auto(draft) gone = {0};
+    wg_auto(wg_draft) gone = {0};
     int r = draft_begin(txn, path, &gone), stand_in = -1;
     struct stat st;
     wg_tree *host = &workspace->host->tree;
@@ -159,7 +153,7 @@ int rewrite_entry(wg_txn *txn, wg_entry *entry, const wg_buf *text) {
     wg_closep(&content.fd);
     content.text = text;
     clock_gettime(CLOCK_REALTIME, &content.st.st_mtim);
-    wg_entry next = *entry;
+    wg_auto(wg_draft) next = wg_draft_of(entry);
     if (r < 0 || (r = wg_blob_make(workspace->store, &content, &next.blob)) < 0)
         return r;
     if ((r = wg_store_put(workspace->store, entry->path, &next)) < 0) {
@@ -192,14 +186,4 @@ void after_dropping(wg_txn *txn, const char *path, bool same_file) {
     workspace->observer.changed(workspace->observer.data, path, same_file);
     if (*path && view_entry(workspace, parent))
         settle_later(workspace, parent, 0);
-}
-
-int entry_digest(const wg_workspace *workspace, wg_entry *entry, wg_digest *digest) {
-    *digest = wg_digest_unpack(&entry->digest);
-    if (!entry->blob || *digest->hex)
-        return 0;
-    wg_autoclose int fd = wg_blob_open(workspace->store, entry->blob);
-    int r = fd < 0 ? fd : wg_state_digest(fd, digest);
-    entry->digest = wg_digest_pack(digest->hex);
-    return r;
 }

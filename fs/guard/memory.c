@@ -149,36 +149,8 @@ bool is_remembered(const wg_workspace *workspace, const char *path, int fd, bool
             has_state_mark(workspace, FORMER_MARK, path, present));
 }
 
-typedef struct twin_search {
-    const char *path;
-    char *twin;
-    size_t nearest;
-} twin_search;
-
-/* By the claims, not by the worktree's `.git`: removing a worktree may take that file first. */
-static void find_twin(void *data, const wg_claim *claim) {
-    twin_search *search = data;
-    const char *rest = claim->role == WG_ROLE_GITDIR && claim->detail && *claim->detail
-                           ? wg_path_within(search->path, claim->detail)
-                           : NULL;
-    if (!rest || strlen(claim->detail) <= search->nearest)
-        return;
-    wg_autofree char *worktrees = wg_path_parent(claim->path), *common = wg_path_parent(worktrees);
-    if (!wg_streq(wg_path_name(worktrees), "worktrees") || !wg_streq(wg_path_name(common), ".git"))
-        return;
-    wg_autofree char *main_tree = wg_path_parent(common);
-    free(search->twin);
-    search->twin = wg_path_join(main_tree, rest);
-    search->nearest = strlen(claim->detail);
-}
-
 bool is_trusted_copy(const wg_workspace *workspace, const char *path, int fd) {
-    twin_search search = {.path = path};
-    if (strchr(path, '/')) {
-        wg_model_each_claim(workspace->host_model, find_twin, &search);
-        wg_model_each_claim(workspace->view_model, find_twin, &search);
-    }
-    wg_autofree char *twin = search.twin;
+    wg_autofree char *twin = strchr(path, '/') ? wg_model_main_twin(workspace->view_model, path) : NULL;
     if (!twin)
         return false;
 

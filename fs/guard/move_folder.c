@@ -142,9 +142,9 @@ static int hold_stray(wg_txn *txn, const char *path) {
     int r = fd < 0 ? fd : view_entry(workspace, path) ? 0 : hold_content(txn, path, &content, 0);
     if (r < 0 || (r = publish(txn, path, NULL, false, true)) < 0)
         return r;
-    wg_entry next = *view_entry(workspace, path);
-    next.base = (wg_packed_digest){0};
-    next.published = false;
+    wg_auto(wg_draft) next = wg_draft_of(view_entry(workspace, path));
+    next.base.state = (wg_packed_digest){0};
+    next.is.published = false;
     workspace->observer.changed(workspace->observer.data, path, true);
     return wg_store_put(workspace->store, path, &next);
 }
@@ -153,10 +153,10 @@ static int hold_stray(wg_txn *txn, const char *path) {
 static int move_entries(wg_txn *txn, const char *from, const char *to, bool rebases, wg_batch *batch) {
     WG_MAP_EACH_WITHIN(node, &txn->workspace->store->overlay, from) {
         const wg_entry *entry = node->value;
-        if (entry->request)
+        if (entry->is.request)
             continue;
         wg_autofree char *moved = rebase_path(entry->path, from, to);
-        wg_auto(draft) fresh = {0};
+        wg_auto(wg_draft) fresh = rebases ? (wg_draft){0} : wg_draft_of(entry);
         int r = rebases ? draft_begin(txn, moved, &fresh) : 0;
         if (r == 0 && rebases)
             r = hold_removal(txn, entry->path, batch);
@@ -167,15 +167,15 @@ static int move_entries(wg_txn *txn, const char *from, const char *to, bool reba
         fresh.ino = entry->ino;
         if (!rebases)
             wg_batch_drop(batch, entry->path);
-        wg_batch_put(batch, moved, rebases ? &fresh : entry);
+        wg_batch_put(batch, moved, &fresh);
     }
     return 0;
 }
 
 static void after_move(wg_txn *txn, const char *from, const char *to) {
     wg_workspace *workspace = txn->workspace;
-    survey_folder(workspace, from, NULL);
-    survey_folder(workspace, to, NULL);
+    survey_folder(workspace, from);
+    survey_folder(workspace, to);
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, to) {
         ((wg_entry *)node->value)->run = txn->actor.run;
         settle_later(workspace, node->key, WG_SETTLE_MS);

@@ -13,12 +13,12 @@ void announce_hold(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
     if (entry->announced)
         return;
     entry->announced = true;
-    wg_actor writer = {.uid = entry->writer.uid, .pid = entry->writer.pid, .run = entry->run};
-    wg_audit_record(workspace->audit, &(wg_event){.kind = entry->request ? "request" : "hold",
+    wg_actor writer = {.uid = entry->writer->uid, .pid = entry->writer->pid, .run = entry->run};
+    wg_audit_record(workspace->audit, &(wg_event){.kind = entry->is.request ? "request" : "hold",
                                                   .actor = &writer,
                                                   .path = entry->path,
                                                   .rule = rule ? rule->name : NULL,
-                                                  .detail = entry->writer.command});
+                                                  .detail = entry->writer->command});
     if (workspace->news.count++ == 0) {
         workspace->news.path = wg_text_escaped(entry->path);
         workspace->news.rule = rule;

@@ -69,7 +69,7 @@ static int arrives(wg_txn *txn, const end *source, const end *target) {
 /* Adds to `batch` an entry at `to` with what `source` holds. With `may_take`, a host file gives its inode. */
 static int carry(wg_txn *txn, const end *source, const char *to, bool may_take, wg_batch *batch) {
     wg_workspace *workspace = txn->workspace;
-    wg_auto(draft) entry = {0};
+    wg_auto(wg_draft) entry = {0};
     int r;
     if ((r = check_quota(txn, source->file.blob ? source->path : to, source->file.st.st_size, false)) < 0 ||
         (r = draft_begin(txn, to, &entry)) < 0)
@@ -134,7 +134,11 @@ static int rename_in_overlay(wg_txn *txn, const end *from, const end *to, bool e
         return 0;
     }
     r = remove_on_host(txn, -1, from->path, from->file.st.st_mode, &from->verdict, true);
-    if (S_ISLNK(from->file.st.st_mode)) /* it is known by its ctime, which losing the old name has changed */
+    const wg_entry *taken = r < 0 ? view_entry(workspace, to->path) : NULL;
+    if (taken)
+        wg_blob_unshare(workspace->store, taken->blob);
+    /* A symlink is known by its ctime, which losing the old name has changed. */
+    if (taken || S_ISLNK(from->file.st.st_mode))
         workspace->observer.changed(workspace->observer.data, to->path, true);
     return r;
 }

@@ -14,7 +14,7 @@ void rule_on_entry(const wg_workspace *workspace, const wg_entry *entry, const w
         wg_buf_printf(&out->reason, "the held copy cannot be read: %s", strerror(-fd));
         return;
     }
-    rule_on(workspace, &(candidate){entry->path, fd, entry->granted, keys, NULL, entry->ino}, out);
+    rule_on(workspace, &(candidate){entry->path, fd, entry->is.granted, keys, NULL, entry->ino}, out);
 }
 
 /* Publishes an entry, or `text` in its place, as its writer's doing. */
@@ -29,7 +29,7 @@ static int publish_entry(wg_txn *txn, wg_entry *entry, const ruling *r, const wg
         content.st.st_mtim.tv_nsec = UTIME_NOW;
 
     wg_txn as_writer = *txn;
-    as_writer.actor = (wg_actor){.uid = entry->writer.uid, .pid = entry->writer.pid, .run = entry->run};
+    as_writer.actor = (wg_actor){.uid = entry->writer->uid, .pid = entry->writer->pid, .run = entry->run};
     before_host_change(txn, entry->path, &r->verdict);
     if (result == 0)
         result = publish(&as_writer, entry->path, entry->blob ? &content : NULL, entry->durable, true);
@@ -61,8 +61,8 @@ static bool equals_text(wg_tree *tree, const char *path, const wg_buf *text) {
 }
 
 static int store_base(wg_workspace *workspace, wg_entry *entry, bool published) {
-    wg_entry next = *entry;
-    next.published = published;
+    wg_auto(wg_draft) next = wg_draft_of(entry);
+    next.is.published = published;
     int r = draft_rebase(workspace, entry->path, &next);
     return r < 0 ? r : wg_store_put(workspace->store, entry->path, &next);
 }
@@ -76,13 +76,13 @@ static bool holds_only_folders(const wg_workspace *workspace, const char *folder
 
 static int hold(wg_txn *txn, wg_entry *entry, const ruling *r) {
     wg_workspace *workspace = txn->workspace;
-    if (entry->tentative && r->outcome == HELD) {
+    if (entry->is.tentative && r->outcome == HELD) {
         refuse(txn, entry->path, r->verdict.rule, r->reason.data, 0);
         int result = drop_entry(txn, entry->path, true);
         return result < 0 ? result : -EPERM;
     }
     /* A rebase must not finish on the host without the steps that are held. */
-    if (r->verdict.git == WG_GITFILE_TODO && !entry->request && wg_entry_has_base(entry) && entry->blob &&
+    if (r->verdict.git == WG_GITFILE_TODO && !entry->is.request && wg_entry_has_base(entry) && entry->blob &&
         publish(txn, entry->path, NULL, false, false) == 0)
         store_base(workspace, entry, false);
     entry->standing = WG_PENDING;
@@ -152,12 +152,12 @@ static int revive_folder(wg_txn *txn, const char *path) {
 /* What to do with an entry whose base the host has moved on from. Returns 1 to judge it as usual. */
 static int follow_host(wg_txn *txn, wg_entry *entry) {
     wg_workspace *workspace = txn->workspace;
-    if (entry->published || (entry->type == S_IFDIR && host_type(workspace, entry->path) == S_IFDIR))
+    if (entry->is.published || (entry->type == S_IFDIR && host_type(workspace, entry->path) == S_IFDIR))
         return drop_entry(txn, entry->path, true);
 
     wg_auto(ruling) r;
     rule_on_entry(workspace, entry, NULL, &r);
-    if (r.verdict.git == WG_GITFILE_CONFIG && !entry->request && rebase_config(txn, entry) == 0)
+    if (r.verdict.git == WG_GITFILE_CONFIG && !entry->is.request && rebase_config(txn, entry) == 0)
         return 1;
     if (r.outcome == PRIVATE)
         return keep_quiet(entry);
@@ -172,14 +172,14 @@ static int judge_entry(wg_txn *txn, wg_entry *entry) {
     wg_workspace *workspace = txn->workspace;
     wg_auto(ruling) r;
     rule_on_entry(workspace, entry, NULL, &r);
-    if (entry->request)
+    if (entry->is.request)
         return hold(txn, entry, &r);
-    if (r.outcome == INERT && !entry->conflict)
+    if (r.outcome == INERT && !entry->is.conflict)
         return release(txn, entry, &r);
     if (r.outcome == PRIVATE && !(workspace->system && r.verdict.git != WG_GITFILE_SAMPLE))
         return keep_quiet(entry);
 
-    if (r.rewritten && !entry->conflict && !equals_text(&workspace->host->tree, entry->path, &r.text) &&
+    if (r.rewritten && !entry->is.conflict && !equals_text(&workspace->host->tree, entry->path, &r.text) &&
         settle_parents(txn, entry->path) && publish_entry(txn, entry, &r, &r.text) == 0) {
         note_new_urls(workspace, entry, &r);
         store_base(workspace, entry, false);
@@ -192,14 +192,14 @@ static bool equals_host(wg_workspace *workspace, wg_entry *entry, const wg_diges
     wg_digest own;
     if (!entry->blob || !*host->hex)
         return !entry->blob && !*host->hex;
-    return entry_digest(workspace, entry, &own) == 0 && wg_streq(own.hex, host->hex);
+    return wg_blob_digest(workspace->store, entry->blob, &own) == 0 && wg_streq(own.hex, host->hex);
 }
 
 /* A file that replaces a plain one must not inherit its other names, even if their bytes are the same. */
 static bool replaces_hard_link(const wg_workspace *workspace, const wg_entry *entry) {
     struct stat st;
     wg_tree *host = &workspace->host->tree;
-    return entry->type == S_IFREG && !entry->request && host->stat(host, entry->path, &st) == 0 &&
+    return entry->type == S_IFREG && !entry->is.request && host->stat(host, entry->path, &st) == 0 &&
            st.st_nlink > 1 && wg_view_classify(workspace, entry->path, S_IFREG).class == WG_PLAIN &&
            !wg_gate_is_guarded_inode(workspace, &st);
 }
@@ -212,11 +212,11 @@ int settle_path(wg_txn *txn, const char *borrowed) {
     wg_entry *entry = wg_map_get(&workspace->store->overlay, path);
     if (!entry)
         return 0;
-    if (wg_view_is_secret(workspace, path) && !entry->request)
+    if (wg_view_is_secret(workspace, path) && !entry->is.request)
         return keep_quiet(entry);
 
     survey_unread(workspace);
-    wg_digest host = wg_digest_unpack(&entry->base); /* if it cannot be read, the ruling will say so */
+    wg_digest host = wg_entry_base_state(entry); /* if it cannot be read, the ruling will say so */
     host_digest(workspace, path, &host);
     bool host_moved = !wg_entry_began_from(entry, &host);
     if (equals_host(workspace, entry, &host) && (host_moved || !replaces_hard_link(workspace, entry)))
@@ -228,11 +228,11 @@ int settle_path(wg_txn *txn, const char *borrowed) {
         int r = follow_host(txn, entry);
         if (r <= 0)
             return r;
-        host = wg_digest_unpack(&entry->base);
+        host = wg_entry_base_state(entry);
         if (equals_host(workspace, entry, &host))
             return drop_entry(txn, path, true);
     }
-    return entry->published ? keep_quiet(entry) : judge_entry(txn, entry);
+    return entry->is.published ? keep_quiet(entry) : judge_entry(txn, entry);
 }
 
 static uint64_t generation(const wg_workspace *workspace) {

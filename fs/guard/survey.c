@@ -1,74 +1,49 @@
 /* Keeps all that is derived from the tree in step with it: the two models and the secrets. */
-#include <fcntl.h>
-#include <unistd.h>
+#include "scout.h"
 
-#include "guard.h"
-
-typedef struct survey {
-    wg_workspace *workspace;
-    wg_strv secrets;
-    size_t files;
-    wg_model_cursor cursor;
-    void (*progress)(size_t files);
-} survey;
-
-static void remove_leftover(const wg_workspace *workspace, const char *path) {
-    const char *name;
-    wg_autoclose int dir = wg_disk_open_parent(workspace->host, path, &name);
-    unlinkat(dir, name, 0);
+static void survey_entry(wg_workspace *workspace, const char *path, const wg_entry *entry) {
+    if (entry && !entry->is.request)
+        wg_model_update(workspace->view_model, path, entry->type);
+    else
+        wg_model_follow_base(workspace->view_model, path);
 }
 
-static int survey_entry(void *data, const char *path, mode_t type) {
-    survey *s = data;
-    wg_workspace *workspace = s->workspace;
-    if (++s->files % 65536 == 0 && s->progress)
-        s->progress(s->files);
-    if (is_staged_name(path)) {
-        if (!workspace->settled_generation) /* a crash left it; later on it may be an approval's */
-            remove_leftover(workspace, path);
-        return WG_WALK_SKIP;
-    }
-    if (!wg_model_may_be_seed(workspace->host_model, &s->cursor, path, type))
-        return 0; /* nor has it a secret's name */
-    wg_model_take_in(workspace->host_model, path, type);
-    if (S_ISREG(type) && has_secret_name(workspace, path))
-        wg_strv_add(&s->secrets, path);
-    return 0;
-}
-
-void survey_folder(wg_workspace *workspace, const char *path, void (*progress)(size_t)) {
+/* Nothing is read until all is watched, so a change of the host's is either read or heard of. */
+static void take_in(wg_workspace *workspace, const char *path, const wg_map *found) {
     wg_model_recheck(workspace->host_model, path);
     wg_model_recheck(workspace->view_model, path);
     if (*path)
         survey_host_path(workspace, path);
-
-    /* A copy of the disk, so that this walk alone adds watches. */
-    wg_disk watching = *workspace->host;
-    watching.listing = workspace->watch ? watch_folder : NULL;
-    watching.data = workspace;
-    survey s = {.workspace = workspace, .progress = progress};
-    wg_tree_walk(&watching.tree, path, survey_entry, &s);
-    if (!*path && watching.place.graft)
-        wg_tree_walk(&watching.tree, WG_GRAFT, survey_entry, &s);
-    wg_buf_clear(&s.cursor.folder);
+    WG_MAP_EACH(node, found)
+        wg_model_take_in(workspace->host_model, node->key, *(const mode_t *)node->value);
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path)
-        survey_view_path(workspace, node->key);
+        survey_entry(workspace, node->key, node->value);
 
     /* Last, as it matters which repository and environment each lies in. */
     secrets_survey_within(workspace, path);
-    WG_STRV_EACH(secret, &s.secrets)
-        if (!wg_map_has(&workspace->secrets, secret))
-            secret_survey(workspace, secret);
-    wg_strv_clear(&s.secrets);
+    WG_MAP_EACH(node, found)
+        if (S_ISREG(*(const mode_t *)node->value) && has_secret_name(workspace, node->key) &&
+            !wg_map_has(&workspace->secrets, node->key))
+            secret_survey(workspace, node->key);
     guarded_inodes_forget(workspace);
 }
 
+int survey_at_start(wg_workspace *workspace, void (*progress)(size_t), wg_error *error) {
+    scout *s = scout_start(workspace, "", true, progress);
+    int r = wg_store_load(workspace->store, error);
+    wg_auto(wg_map) found = scout_finish(s);
+    if (r == 0)
+        take_in(workspace, "", &found);
+    return r;
+}
+
+void survey_folder(wg_workspace *workspace, const char *path) {
+    wg_auto(wg_map) found = scout_finish(scout_start(workspace, path, false, NULL));
+    take_in(workspace, path, &found);
+}
+
 void survey_view_path(wg_workspace *workspace, const char *path) {
-    const wg_entry *entry = view_entry(workspace, path);
-    if (entry)
-        wg_model_update(workspace->view_model, path, entry->type);
-    else
-        wg_model_follow_base(workspace->view_model, path);
+    survey_entry(workspace, path, wg_map_get(&workspace->store->overlay, path));
 }
 
 static bool has_other_names(const wg_workspace *workspace, const char *path) {

@@ -26,7 +26,7 @@ int host_digest(const wg_workspace *workspace, const char *path, wg_digest *dige
 
 static wg_entry *lens_entry(const wg_lens *lens, const char *path) {
     wg_entry *entry = wg_map_get(&lens->workspace->store->overlay, path);
-    return entry && (lens->only ? wg_map_has(lens->only, path) : !entry->request) ? entry : NULL;
+    return entry && (lens->only ? wg_map_has(lens->only, path) : !entry->is.request) ? entry : NULL;
 }
 
 wg_entry *view_entry(const wg_workspace *workspace, const char *path) {
@@ -218,7 +218,7 @@ void lens_init(wg_lens *lens, const wg_workspace *workspace, const wg_map *only)
 bool view_has_entries_beneath(const wg_workspace *workspace, const char *folder) {
     for (wg_map_node *node = wg_map_beneath(&workspace->store->overlay, folder); node;
          node = wg_map_within(node->next[0], folder))
-        if (!((const wg_entry *)node->value)->request)
+        if (!((const wg_entry *)node->value)->is.request)
             return true;
     return false;
 }

@@ -114,7 +114,7 @@ static void settle_around(wg_workspace *workspace, const char *path, bool is_fol
 static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
     bool is_folder = mask & IN_ISDIR;
     if (is_folder && !(mask & CHANGES))
-        survey_folder(workspace, path, NULL);
+        survey_folder(workspace, path);
     else
         survey_host_path(workspace, path);
     if (is_affecting(workspace, path, S_IFREG, true))
@@ -131,7 +131,7 @@ static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
 
 static void rescan(wg_workspace *workspace) {
     lock_exclusively(workspace);
-    survey_folder(workspace, "", NULL);
+    survey_folder(workspace, "");
     watch_outside(workspace);
     settle_around(workspace, "", true);
     workspace->observer.lost_track(workspace->observer.data, "");

@@ -86,7 +86,7 @@ static int point_at_graft(wg_txn *txn) {
     wg_workspace *workspace = txn->workspace;
     wg_autofree char *gitdir = wg_pointer_follow(&workspace->host->tree, ".git");
     const wg_entry *entry = view_entry(workspace, ".git");
-    if (!workspace->host->place.graft || !gitdir || (entry && !entry->published))
+    if (!workspace->host->place.graft || !gitdir || (entry && !entry->is.published))
         return 0;
 
     wg_auto(wg_buf) text = {0};
@@ -96,8 +96,8 @@ static int point_at_graft(wg_txn *txn) {
     if (r < 0 || (entry && (r = wg_store_drop(workspace->store, ".git")) < 0) ||
         (r = hold_content(txn, ".git", &content, 0)) < 0)
         return r;
-    wg_entry published = *view_entry(workspace, ".git");
-    published.published = true;
+    wg_auto(wg_draft) published = wg_draft_of(view_entry(workspace, ".git"));
+    published.is.published = true;
     r = wg_store_put(workspace->store, ".git", &published);
     survey_view_path(workspace, ".git");
     return r;
@@ -119,8 +119,10 @@ static int read_tree(wg_workspace *workspace, const wg_workspace_options *option
     workspace->view_model = wg_model_new_over(workspace->host_model, &workspace->view.tree);
     if (options->mountpoint)
         watch_open(workspace);
-    if (!options->transient)
-        survey_folder(workspace, "", options->progress);
+    int r = options->transient ? wg_store_load(workspace->store, error)
+                               : survey_at_start(workspace, options->progress, error);
+    if (r < 0)
+        return r;
     watch_outside(workspace);
     workspace->settled_generation = UINT64_MAX;
 
@@ -130,8 +132,7 @@ static int read_tree(wg_workspace *workspace, const wg_workspace_options *option
     if (!options->mountpoint)
         return 0;
     own_locks_load(workspace);
-    int r = point_at_graft(&txn);
-    if (r < 0)
+    if ((r = point_at_graft(&txn)) < 0)
         return wg_fail(error, r, "cannot serve the gitdir %s: %s", workspace->host->place.graft,
                        strerror(-r));
     if (workspace->store->overlay.count <= SETTLED_BEFORE_MOUNTING)
@@ -206,7 +207,7 @@ void wg_workspace_finish(wg_workspace *workspace) {
     if (workspace->store->overlay.count > 0) {
         wg_txn_pause(&txn);
         sync_blobs(workspace);
-        wg_store_sync(workspace->store);
+        wg_store_seal(workspace->store);
     }
 }
 

@@ -15,12 +15,8 @@ static const char hash_key[] = "\",\"hash\":\"";
 static const char line_end[] = "\"}\n";
 
 static void put_number(wg_buf *out, const char *before, uint64_t number) {
-    char digits[20], *at = digits + sizeof digits;
-    do
-        *--at = (char)('0' + number % 10);
-    while (number /= 10);
     wg_buf_puts(out, before);
-    wg_buf_add(out, at, (size_t)(digits + sizeof digits - at));
+    wg_buf_put_number(out, number);
 }
 
 void wg_line_time(int64_t seconds, long nanoseconds, char text[WG_TIME_SIZE]) {

@@ -47,9 +47,9 @@ static int approve_keys(const call *c, const item *it, const wg_strv *only) {
                      ? publish(c->txn, it->path, &content, true, false)
                      : -ENOTDIR;
 
-    wg_entry next = *entry;
-    next.conflict = next.conflict && r.config.held_count > 0;
-    if (result == 0 && r.config.held_count == 0 && entry->request)
+    wg_auto(wg_draft) next = wg_draft_of(entry);
+    next.is.conflict = next.is.conflict && r.config.held_count > 0;
+    if (result == 0 && r.config.held_count == 0 && entry->is.request)
         result = drop_entry(c->txn, it->path, true);
     else if (result == 0 && (result = draft_rebase(workspace, it->path, &next)) == 0)
         result = wg_store_put(workspace->store, it->path, &next);
@@ -121,13 +121,12 @@ static int approve(const call *c) {
 /* Deleting a synced file can wait for the disk, so the blobs go last, when nobody waits for us any more. */
 int serve_approve(const call *c) {
     wg_store *store = c->workspace->store;
-    wg_blobs unused = {0};
+    wg_auto(wg_blobs) unused = {0};
     store->unused = &unused;
     int r = approve(c);
     store->unused = NULL;
     wg_txn_clear(c->txn);
     for (size_t i = 0; i < unused.count; i++)
         wg_blob_delete(store, unused.each[i]);
-    free(unused.each);
     return r;
 }

@@ -24,9 +24,10 @@ void items_clear(items *all) {
  * that is itself removed or held. */
 static size_t item_length(const wg_workspace *workspace, const wg_entry *entry, const wg_verdict *verdict) {
     wg_autofree char *path = wg_strdup(entry->path);
-    size_t length = verdict->group && !entry->request ? verdict->group : strlen(path);
+    size_t length = verdict->group && !entry->is.request ? verdict->group : strlen(path);
     for (char *slash = path;
-         !entry->request && (slash = strchr(slash, '/')) && (size_t)(slash - path) < length; *slash++ = '/') {
+         !entry->is.request && (slash = strchr(slash, '/')) && (size_t)(slash - path) < length;
+         *slash++ = '/') {
         *slash = '\0';
         const wg_entry *above = view_entry(workspace, path);
         if (above &&
@@ -41,8 +42,11 @@ static int danger_of(const wg_verdict *verdict) {
 }
 
 static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry) {
-    wg_verdict verdict =
-        classify_change(workspace, entry->path, host_type(workspace, entry->path), entry->type);
+    struct stat st = {0};
+    wg_autoclose int hosts = host_open(workspace, entry->path);
+    if (hosts >= 0)
+        fstat(hosts, &st);
+    wg_verdict verdict = classify_change(workspace, entry->path, st.st_mode & S_IFMT, entry->type);
     wg_autofree char *path = wg_strndup(entry->path, item_length(workspace, entry, &verdict));
     item *it = wg_map_get(&all->by_path, path);
     if (!it) {
@@ -58,8 +62,8 @@ static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry
     }
 
     wg_digest host;
-    it->conflict = it->conflict || entry->conflict || host_digest(workspace, entry->path, &host) < 0 ||
-                   !wg_entry_began_from(entry, &host);
+    it->conflict = it->conflict || entry->is.conflict || (hosts < 0 && hosts != -ENOENT) ||
+                   wg_state_digest(hosts, &host) < 0 || !wg_entry_began_from(entry, &host);
     if (entry->blob && !is_environment(&verdict) &&
         wg_model_classify(workspace->host_model, entry->path, entry->type).class < verdict.class)
         wg_map_put(&all->view_only, entry->path, NULL);
@@ -150,8 +154,19 @@ static void cover_hosts_side(const wg_workspace *workspace, const item *it, wg_d
     memcpy(id->hex + ID_LENGTH / 2, wg_hash_end(&hash).hex, ID_LENGTH / 2);
 }
 
-static wg_digest identify(wg_txn *txn, item *it) {
-    const wg_workspace *workspace = txn->workspace;
+static void hash_content(wg_store *store, item *it) {
+    wg_hash hash;
+    wg_hash_begin(&hash);
+    for (size_t i = 0; i < it->count; i++) {
+        wg_digest state;
+        wg_blob_digest(store, it->entries[i]->blob, &state);
+        wg_hash_add_field(&hash, it->entries[i]->path);
+        wg_hash_add_field(&hash, state.hex);
+    }
+    it->content = wg_hash_end(&hash);
+}
+
+static wg_digest identify(const wg_workspace *workspace, const item *it) {
     wg_hash hash;
     wg_hash_begin(&hash);
     wg_hash_add_field(&hash, salt(workspace));
@@ -163,13 +178,8 @@ static wg_digest identify(wg_txn *txn, item *it) {
         hash_values(&hash, &change->before);
         hash_values(&hash, &change->after);
     }
-    for (size_t i = 0; !item_has_keys(it) && i < it->count; i++) {
-        wg_digest state = {0};
-        entry_digest(workspace, it->entries[i], &state);
-        wg_hash_add_field(&hash, it->entries[i]->path);
-        wg_hash_add_field(&hash, state.hex);
-        wg_txn_yield(txn);
-    }
+    if (!item_has_keys(it))
+        wg_hash_add_field(&hash, it->content.hex);
     wg_hash_add_field(&hash, "");
     WG_MAP_EACH(node, &it->promoted) {
         wg_hash_add_field(&hash, node->key);
@@ -194,7 +204,7 @@ static void complete(wg_txn *txn, items *all, item *it) {
     if (!verdict->rule)
         verdict->rule = wg_policy_rule(workspace->policy, "reference");
     find_promotions(txn, all, it);
-    snprintf(it->id, sizeof it->id, "%.*s", ID_LENGTH, identify(txn, it).hex);
+    snprintf(it->id, sizeof it->id, "%.*s", ID_LENGTH, identify(workspace, it).hex);
     wg_map_put(&all->by_id, it->id, it);
 }
 
@@ -202,18 +212,17 @@ void items_list(wg_txn *txn, items *out) {
     wg_workspace *workspace = txn->workspace;
     *out = (items){.by_path.free_value = item_free};
     settle_all(txn);
-
-    wg_txn_pause(txn); /* hashing is the slow part, and needs only the blobs */
-    WG_MAP_EACH(node, &workspace->store->overlay)
-        if (((const wg_entry *)node->value)->standing != WG_QUIET)
-            entry_digest(workspace, node->value, &(wg_digest){0});
-    wg_txn_resume(txn);
-
     WG_MAP_EACH(node, &workspace->store->overlay) {
         if (((const wg_entry *)node->value)->standing != WG_QUIET)
             add_entry(workspace, out, node->value);
         wg_txn_yield(txn);
     }
+
+    wg_txn_pause(txn); /* hashing can take long, and needs only the blobs */
+    WG_MAP_EACH(node, &out->by_path)
+        hash_content(workspace->store, node->value);
+    wg_txn_resume(txn);
+
     WG_MAP_EACH(node, &out->by_path) {
         complete(txn, out, node->value);
         wg_txn_yield(txn);
@@ -222,19 +231,19 @@ void items_list(wg_txn *txn, items *out) {
 
 bool item_is_current(wg_txn *txn, const items *all, item *it) {
     find_promotions(txn, all, it);
-    return wg_streq(identify(txn, it).hex, it->id);
+    return wg_streq(identify(txn->workspace, it).hex, it->id);
 }
 
 bool item_is_by(const item *it, uid_t uid) {
     for (size_t i = 0; i < it->count; i++)
-        if (it->entries[i]->writer.uid == uid)
+        if (it->entries[i]->writer->uid == uid)
             return true;
     return false;
 }
 
 bool item_is_visible(const wg_caller *caller, const item *it) {
     for (size_t i = 0; caller->right == WG_MAY_REQUEST && i < it->count; i++)
-        if (it->entries[i]->writer.uid != caller->actor.uid)
+        if (it->entries[i]->writer->uid != caller->actor.uid)
             return false;
     return true;
 }

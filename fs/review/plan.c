@@ -31,7 +31,7 @@ static void plan_add(plan *p, wg_entry *entry) {
 
     wg_autofree char *parent = wg_path_parent(entry->path);
     wg_entry *folder = *entry->path ? view_entry(workspace, parent) : NULL;
-    if (folder && folder->standing == WG_QUIET && !folder->published && folder->type == S_IFDIR)
+    if (folder && folder->standing == WG_QUIET && !folder->is.published && folder->type == S_IFDIR)
         plan_add(p, folder);
 }
 
@@ -42,7 +42,7 @@ void plan_item(plan *p, const item *it) {
     /* The folders that were removed along with it. */
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, it->path) {
         wg_entry *entry = node->value;
-        if (!entry->blob && !entry->request && host_type(workspace, entry->path) == S_IFDIR)
+        if (!entry->blob && !entry->is.request && host_type(workspace, entry->path) == S_IFDIR)
             plan_add(p, entry);
     }
 }
@@ -103,7 +103,7 @@ static int take_step(plan *p, step *s) {
     wg_digest host, own;
     int r;
     if ((r = host_digest(workspace, entry->path, &host)) < 0 ||
-        (r = entry_digest(workspace, entry, &own)) < 0)
+        (r = wg_blob_digest(workspace->store, entry->blob, &own)) < 0)
         return r;
     s->done = wg_streq(host.hex, own.hex); /* before a crash */
     if (s->done)
@@ -173,7 +173,7 @@ int plan_write(plan *p, bool force) {
     wg_txn_pause(p->txn);
     WG_MAP_EACH(node, &p->steps) {
         wg_entry *entry = ((const step *)node->value)->entry;
-        wg_digest base = wg_digest_unpack(&entry->base);
+        wg_digest base = wg_entry_base_state(entry);
         if (force || entry->type == S_IFDIR)
             host_digest(workspace, node->key, &base);
         wg_approval_add(&approval, entry, (wg_packed_digest[]){wg_digest_pack(base.hex)});
@@ -184,6 +184,11 @@ int plan_write(plan *p, bool force) {
     r = r < 0 ? r : wg_store_sync(workspace->store);
     wg_txn_resume(p->txn);
     return r;
+}
+
+static void return_to_waiting(wg_store *store, const wg_entry *entry) {
+    wg_auto(wg_draft) unapproved = wg_draft_of(entry);
+    wg_store_put(store, entry->path, &unapproved);
 }
 
 int plan_carry_out(plan *p, int r, const char **failed) {
@@ -202,7 +207,7 @@ int plan_carry_out(plan *p, int r, const char **failed) {
         if (order[i]->done && is_safe)
             drop_approved(p->txn, entry);
         else
-            wg_store_put(workspace->store, entry->path, entry);
+            return_to_waiting(workspace->store, entry);
         wg_txn_yield(p->txn);
     }
     return r;
@@ -211,7 +216,7 @@ int plan_carry_out(plan *p, int r, const char **failed) {
 void finish_approvals(wg_txn *txn) {
     wg_auto(plan) p = {txn};
     WG_MAP_EACH(node, &txn->workspace->store->overlay)
-        if (((const wg_entry *)node->value)->approved)
+        if (((const wg_entry *)node->value)->is.approved)
             plan_add(&p, node->value);
     if (p.steps.count == 0)
         return;

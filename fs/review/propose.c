@@ -41,7 +41,7 @@ static int check_request(const call *c, const char *path, struct stat *nearest) 
     if (!type && !S_ISDIR(nearest->st_mode))
         return wg_fail(c->error, -ENOTDIR,
                        "a file or a symlink stands on the way to %s; request its real path", path);
-    if (old && !old->published && !(old->request && old->writer.uid == c->caller->actor.uid))
+    if (old && !old->is.published && !(old->is.request && old->writer->uid == c->caller->actor.uid))
         return wg_fail(c->error, -EBUSY, "another change to %s waits for review; have it decided first",
                        path);
     return 0;
@@ -49,14 +49,14 @@ static int check_request(const call *c, const char *path, struct stat *nearest) 
 
 static int hold_request(const call *c, const char *path, const wg_content *content) {
     wg_store *store = c->workspace->store;
-    wg_auto(draft) entry = {0};
+    wg_auto(wg_draft) entry = {0};
     int r = check_quota(c->txn, path, (int64_t)content->text->len, true);
     if (r < 0 || (wg_map_has(&store->overlay, path) && (r = drop_entry(c->txn, path, true)) < 0) ||
         (r = draft_begin(c->txn, path, &entry)) < 0 || (r = wg_blob_make(store, content, &entry.blob)) < 0)
         return r;
     entry.type = S_IFREG;
-    entry.request = true;
-    entry.tentative = entry.granted = false;
+    entry.is.request = true;
+    entry.is.tentative = entry.is.granted = false;
     if ((r = wg_store_put(store, path, &entry)) < 0)
         return r;
     sync_blobs(c->workspace);

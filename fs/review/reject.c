@@ -91,7 +91,7 @@ static void gather(wg_txn *txn, const item *it, wg_map *doomed, keepsake *k) {
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, it->path) {
         const wg_entry *entry = node->value;
         bool is_own = node->key == it->entries[0]->path;
-        if (is_own || (!entry->request && (it->is_group || host_type(workspace, it->path) != S_IFDIR))) {
+        if (is_own || (!entry->is.request && (it->is_group || host_type(workspace, it->path) != S_IFDIR))) {
             wg_map_put(doomed, node->key, NULL);
             if (entry->standing != WG_QUIET)
                 keep(workspace, k, entry, it->id);

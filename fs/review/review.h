@@ -18,6 +18,7 @@ typedef struct item {
     char id[ID_LENGTH + 1];
     wg_entry **entries; /* the pending ones, in the order of their paths */
     size_t count;
+    wg_digest content; /* of their paths and blobs */
     bool is_group, conflict;
     ruling lead; /* on the entry that matters most */
     const wg_entry *lead_entry;

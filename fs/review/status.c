@@ -31,10 +31,10 @@ static const char *change_of(const wg_workspace *workspace, const item *it) {
 }
 
 static void describe_writer(const item *it, json_object *json) {
-    const wg_writer *latest = &it->lead_entry->writer;
+    const wg_writer *latest = it->lead_entry->writer;
     for (size_t i = 0; i < it->count; i++)
-        if (it->entries[i]->writer.time > latest->time)
-            latest = &it->entries[i]->writer;
+        if (it->entries[i]->writer->time > latest->time)
+            latest = it->entries[i]->writer;
     wg_json_set_int(json, "time", latest->time);
     wg_json_set_int(json, "uid", latest->uid);
     wg_json_set_int(json, "pid", latest->pid);
@@ -262,10 +262,9 @@ int serve_read(const call *c) {
     wg_auto(wg_buf) data = {0};
     wg_digest state = {0};
     wg_autoclose int fd = open_side(c, path, side->is_held);
+    const wg_entry *held = side->is_held ? wg_map_get(&c->workspace->store->overlay, path) : NULL;
     if (fd >= 0 && (r = read_piece(fd, WG_MAX(wg_json_int(c->request, "offset"), 0), &data)) == 0)
-        r = side->is_held
-                ? entry_digest(c->workspace, wg_map_get(&c->workspace->store->overlay, path), &state)
-                : wg_state_digest(fd, &state);
+        r = held ? wg_blob_digest(c->workspace->store, held->blob, &state) : wg_state_digest(fd, &state);
     if (r < 0)
         return wg_fail(c->error, r, "cannot read %s: %s", path, strerror(-r));
     if (!wg_streq(state.hex, side->state.hex))

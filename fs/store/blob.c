@@ -1,17 +1,49 @@
 /* Making, naming and hashing files of any type. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "wg/store.h"
+#include "parts.h"
+
+/* A smaller blob is hashed again each time, which costs less than remembering would for very many. */
+#define LARGE_BLOB ((off_t)(64 * WG_KIB))
 
 wg_blob_name wg_blob_name_of(wg_blob blob) {
-    wg_blob_name name;
-    snprintf(name.text, sizeof name.text, "%" PRIx64, blob);
+    wg_blob_name name = {0};
+    for (int at = (63 - __builtin_clzll(blob | 1)) / 4; at >= 0; at--, blob /= 16)
+        name.text[at] = "0123456789abcdef"[blob % 16];
     return name;
+}
+
+void wg_blobs_add(wg_blobs *blobs, wg_blob blob) {
+    if (blob)
+        *WG_APPEND(blobs->each, blobs->count) = blob;
+}
+
+void wg_blobs_add_entry(wg_blobs *blobs, const wg_entry *entry) {
+    wg_blobs_add(blobs, entry->blob);
+    wg_blobs_add(blobs, entry->base ? entry->base->text : 0);
+}
+
+static int compare_blobs(const void *a, const void *b) {
+    wg_blob left = *(const wg_blob *)a, right = *(const wg_blob *)b;
+    return (left > right) - (left < right);
+}
+
+void wg_blobs_sort(wg_blobs *blobs) {
+    if (blobs->count > 1)
+        qsort(blobs->each, blobs->count, sizeof *blobs->each, compare_blobs);
+}
+
+bool wg_blobs_have(const wg_blobs *blobs, wg_blob blob) {
+    return blobs->count > 0 && bsearch(&blob, blobs->each, blobs->count, sizeof blob, compare_blobs);
+}
+
+void wg_blobs_clear(wg_blobs *blobs) {
+    free(blobs->each);
+    *blobs = (wg_blobs){0};
 }
 
 wg_blob wg_blob_next(wg_store *store) {
@@ -111,6 +143,19 @@ int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob) {
     return 0;
 }
 
+int wg_blob_unshare(wg_store *store, wg_blob blob) {
+    wg_content copy = {0};
+    wg_blob_name name = wg_blob_name_of(blob);
+    if (fstatat(store->blobs, name.text, &copy.st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(copy.st.st_mode) ||
+        copy.st.st_nlink == 1)
+        return 0;
+    wg_blob fresh;
+    copy.fd = wg_blob_open(store, blob);
+    int r = wg_blob_make(store, &copy, &fresh);
+    wg_closep(&copy.fd);
+    return r < 0 ? r : wg_sys(renameat(store->blobs, wg_blob_name_of(fresh).text, store->blobs, name.text));
+}
+
 int wg_content_digest(int fd, wg_digest *digest) {
     struct stat st;
     if (fstat(fd, &st) < 0)
@@ -140,4 +185,23 @@ int wg_state_digest(int fd, wg_digest *digest) {
 wg_digest wg_state_of(mode_t mode, const wg_digest *content) {
     wg_autofree char *state = wg_format("%o %s", (unsigned)mode, content->hex);
     return wg_hash_bytes(state, strlen(state));
+}
+
+int wg_blob_digest(wg_store *store, wg_blob blob, wg_digest *digest) {
+    wg_blob_name name = wg_blob_name_of(blob);
+    const wg_packed_digest *known = wg_map_get(&store->digests, name.text);
+    *digest = known ? wg_digest_unpack(known) : (wg_digest){0};
+    if (known || !blob)
+        return 0;
+    struct stat st;
+    wg_autoclose int fd = wg_blob_open(store, blob);
+    int r = fd < 0 ? fd : wg_state_digest(fd, digest);
+    if (r == 0 && fstat(fd, &st) == 0 && st.st_size >= LARGE_BLOB)
+        *(wg_packed_digest *)wg_map_emplace(&store->digests, name.text, sizeof *known)->value =
+            wg_digest_pack(digest->hex);
+    return r;
+}
+
+void wg_blob_changing(wg_store *store, wg_blob blob) {
+    wg_map_remove(&store->digests, wg_blob_name_of(blob).text);
 }

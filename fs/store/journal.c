@@ -7,28 +7,29 @@
 #include "wg/io.h"
 
 #define NAME "journal"
+#define BLOCK (64 * WG_KIB)
 #define RESERVE ((off_t)(128 * WG_KIB))
 
 struct wg_journal {
     int dir, fd;
     off_t size, reserved;
     size_t changes;
+    bool is_torn; /* nothing may follow a torn line */
 };
 
-static int read_records(wg_journal *journal, void (*replay)(void *, json_object *), void *data,
-                        wg_error *error) {
+static int read_records(wg_journal *journal, wg_replay_fn replay, void *data, wg_error *error) {
     FILE *file = fdopen(fcntl(journal->fd, F_DUPFD_CLOEXEC, 0), "r");
     if (!file)
         return wg_fail(error, wg_errno(), "cannot read its journal: %m");
 
-    wg_autofree char *line = NULL;
+    wg_autofree char *line = NULL, *block = wg_realloc(NULL, BLOCK, 1);
+    setvbuf(file, block, _IOFBF, BLOCK);
+    wg_auto(wg_store_changes) record = {0};
     size_t capacity = 0, number = 0, first_bad = 0;
     int r = 0;
     for (ssize_t length; r == 0 && (length = getline(&line, &capacity, file)) > 0;) {
         number++;
-        wg_autojson json_object *record =
-            line[length - 1] == '\n' ? wg_json_parse(line, (size_t)length - 1) : NULL;
-        if (!json_object_is_type(record, json_type_object)) {
+        if (!wg_store_changes_read(&record, line, (size_t)length)) {
             first_bad = first_bad ? first_bad : number;
         } else if (first_bad) {
             r = wg_fail(error, -EBADMSG,
@@ -36,9 +37,9 @@ static int read_records(wg_journal *journal, void (*replay)(void *, json_object 
                         "copying the folder",
                         first_bad);
         } else {
-            replay(data, record);
+            replay(data, &record);
             journal->size += length;
-            journal->changes += (size_t)json_object_object_length(record);
+            journal->changes += record.count;
         }
     }
     if (r == 0 && ferror(file))
@@ -49,8 +50,7 @@ static int read_records(wg_journal *journal, void (*replay)(void *, json_object 
     return r;
 }
 
-int wg_journal_open(int dir, void (*replay)(void *, json_object *), void *data, wg_journal **out,
-                    wg_error *error) {
+int wg_journal_open(int dir, wg_replay_fn replay, void *data, wg_journal **out, wg_error *error) {
     int fd = openat(dir, NAME, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return wg_fail(error, wg_errno(), "cannot open its journal: %m");
@@ -69,13 +69,12 @@ static int reserve(wg_journal *journal, off_t end) {
 }
 
 int wg_journal_append(wg_journal *journal, const wg_buf *line, size_t changes, bool grows) {
-    int r = journal->fd < 0 ? -EIO : grows ? reserve(journal, journal->size + (off_t)line->len) : 0;
+    int r = journal->is_torn ? -EIO : grows ? reserve(journal, journal->size + (off_t)line->len) : 0;
     if (r < 0)
         return r;
     if ((r = wg_write_all(journal->fd, line->data, line->len)) < 0) {
         journal->reserved = 0;
-        if (ftruncate(journal->fd, journal->size) < 0)
-            wg_closep(&journal->fd); /* nothing may follow a torn line */
+        journal->is_torn = ftruncate(journal->fd, journal->size) < 0;
         return r;
     }
     journal->size += (off_t)line->len;
@@ -99,6 +98,7 @@ int wg_journal_replace(wg_journal *journal, const wg_buf *lines, size_t changes)
     journal->size = lseek(journal->fd, 0, SEEK_END);
     journal->reserved = 0;
     journal->changes = changes;
+    journal->is_torn = journal->is_torn && r < 0;
     reserve(journal, journal->size);
     return r;
 }

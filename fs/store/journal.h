@@ -1,13 +1,13 @@
 /* A file of JSON records, one to a line, that is only ever appended to or replaced whole. */
 #pragma once
 
-#include "wg/json.h"
+#include "changes.h"
 
 typedef struct wg_journal wg_journal;
 
 /* Calls `replay` for each record. A last line that a crash tore is dropped; damage before it is an error. */
-int wg_journal_open(int dir, void (*replay)(void *data, json_object *record), void *data, wg_journal **out,
-                    wg_error *error);
+typedef void (*wg_replay_fn)(void *data, const wg_store_changes *record);
+int wg_journal_open(int dir, wg_replay_fn replay, void *data, wg_journal **out, wg_error *error);
 /* Appends all of a record's line or none. One that `grows` the store must leave room for those that shrink
  * it. */
 int wg_journal_append(wg_journal *journal, const wg_buf *line, size_t changes, bool grows);

@@ -1,211 +1,108 @@
 /* The overlay and the marks. Memory changes only by replaying a record that the journal already has. */
-#include "wg/store.h"
-
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "journal.h"
+#include "parts.h"
 
-#define ENTRY "entry:"
-#define MARK "mark:"
-
-static const struct {
-    const char *name;
-    size_t offset;
-} flags[] = {
-    {"published", offsetof(wg_entry, published)}, {"request", offsetof(wg_entry, request)},
-    {"tentative", offsetof(wg_entry, tentative)}, {"conflict", offsetof(wg_entry, conflict)},
-    {"granted", offsetof(wg_entry, granted)},
-};
-
-static json_object *entry_to_json(const wg_entry *entry) {
-    json_object *json = json_object_new_object();
-    wg_json_set_int(json, "blob", (int64_t)entry->blob);
-    wg_json_set_int(json, "type", entry->type);
-    wg_json_set_int(json, "ino", (int64_t)entry->ino);
-    wg_json_set_str(json, "base", wg_digest_unpack(&entry->base).hex);
-    wg_json_set_int(json, "base_text", (int64_t)entry->base_text);
-    wg_json_set_int(json, "time", entry->writer.time);
-    wg_json_set_int(json, "uid", entry->writer.uid);
-    wg_json_set_int(json, "pid", entry->writer.pid);
-    wg_json_set_str(json, "command", entry->writer.command);
-    wg_json_set_str(json, "under", entry->writer.under);
-    for (size_t i = 0; i < WG_COUNT(flags); i++)
-        if (*(const bool *)((const char *)entry + flags[i].offset))
-            wg_json_set_bool(json, flags[i].name, true);
-    return json;
-}
-
-bool wg_entry_has_base(const wg_entry *entry) {
-    return wg_digest_is_set(&entry->base);
-}
-
-bool wg_entry_began_from(const wg_entry *entry, const wg_digest *state) {
-    return wg_streq(wg_digest_unpack(&entry->base).hex, state->hex);
-}
-
-static char *share_text(wg_store *store, const char *text) {
-    size_t *uses = wg_map_get(&store->texts, text);
-    uses = uses ? uses : wg_alloc(sizeof *uses);
-    ++*uses;
-    return (char *)wg_map_put(&store->texts, text, uses)->key;
-}
-
-static void unshare_text(wg_store *store, const char *text) {
-    size_t *uses = text ? wg_map_get(&store->texts, text) : NULL;
-    if (uses && --*uses == 0)
-        wg_map_remove(&store->texts, text);
-}
-
-static void entry_from_json(wg_store *store, wg_entry *entry, json_object *json) {
-    wg_blob blob = (wg_blob)wg_json_int(json, "blob");
-    if (blob != entry->blob)
-        entry->digest = (wg_packed_digest){0};
-    entry->blob = blob;
-    entry->type = (mode_t)wg_json_int(json, "type");
-    entry->ino = (uint64_t)wg_json_int(json, "ino");
-    entry->base = wg_digest_pack(wg_json_str(json, "base"));
-    entry->base_text = (wg_blob)wg_json_int(json, "base_text");
-    entry->writer = (wg_writer){
-        .time = wg_json_int(json, "time"),
-        .uid = (uid_t)wg_json_int(json, "uid"),
-        .pid = (pid_t)wg_json_int(json, "pid"),
-        .command = share_text(store, wg_json_str(json, "command")),
-        .under = wg_json_get(json, "under") ? share_text(store, wg_json_str(json, "under")) : NULL};
-    for (size_t i = 0; i < WG_COUNT(flags); i++)
-        *(bool *)((char *)entry + flags[i].offset) = wg_json_bool(json, flags[i].name);
-    entry->approved = wg_json_bool(json, "approved");
-    entry->standing = WG_UNSETTLED;
-}
-
-static void apply_entry(wg_store *store, const char *path, json_object *json) {
-    wg_entry *entry = wg_map_get(&store->overlay, path);
-    wg_writer former = entry ? entry->writer : (wg_writer){0};
-    if (json && !entry) {
-        entry = wg_alloc(sizeof *entry);
-        entry->path = wg_map_put(&store->overlay, path, entry)->key;
-    }
-    if (json) {
-        entry_from_json(store, entry, json);
-        store->last_blob = WG_MAX(store->last_blob, WG_MAX(entry->blob, entry->base_text));
-    } else {
-        wg_map_remove(&store->overlay, path);
-    }
-    unshare_text(store, former.command);
-    unshare_text(store, former.under);
-}
-
-static void apply(void *data, json_object *record) {
+static void apply(void *data, const wg_store_changes *changes) {
     wg_store *store = data;
-    json_object_object_foreach(record, key, value) {
-        const char *path = wg_after(key, ENTRY), *name = wg_after(key, MARK);
-        if (path)
-            apply_entry(store, path, value);
-        else if (name && value)
-            wg_map_put(&store->marks, name, wg_strdup(json_object_get_string(value)));
-        else if (name)
-            wg_map_remove(&store->marks, name);
+    store->is_sealed = changes->count == 0;
+    for (size_t i = 0; i < changes->count; i++) {
+        const wg_store_change *change = &changes->each[i];
+        if (change->path)
+            wg_entries_set(store, change->path, change->removes ? NULL : &change->entry);
+        else if (change->removes)
+            wg_map_remove(&store->marks, change->name);
+        else
+            wg_map_put(&store->marks, change->name, wg_strdup(change->value));
     }
 }
 
-static void batch_set(wg_batch *batch, const char *kind, const char *name, json_object *value) {
-    wg_autofree char *key = wg_format("%s%s", kind, name);
-    if (!batch->record)
-        batch->record = json_object_new_object();
-    json_object_object_add(batch->record, key, value);
-}
-
-void wg_batch_put(wg_batch *batch, const char *path, const wg_entry *entry) {
-    batch_set(batch, ENTRY, path, entry_to_json(entry));
+void wg_batch_put(wg_batch *batch, const char *path, const wg_draft *draft) {
+    wg_store_line_entry(&batch->line, path, draft, false);
+    batch->count++;
     batch->grows = true;
 }
 
 void wg_batch_drop(wg_batch *batch, const char *path) {
-    batch_set(batch, ENTRY, path, NULL);
+    wg_store_line_entry(&batch->line, path, NULL, false);
+    batch->count++;
 }
 
 void wg_batch_mark(wg_batch *batch, const char *name, const char *value) {
-    batch_set(batch, MARK, name, value ? json_object_new_string(value) : NULL);
+    wg_store_line_mark(&batch->line, name, value);
+    batch->count++;
 }
 
 void wg_batch_clear(wg_batch *batch) {
-    json_object_put(batch->record);
+    wg_buf_clear(&batch->line);
     *batch = (wg_batch){0};
 }
 
-/* Adds to `names` the blobs of the entries that `record` touches, or takes them out. Returns whether any of
- * those entries is durable. */
-static bool gather_blobs(const wg_store *store, json_object *record, wg_map *names, bool add) {
+/* Gathers the blobs of the entries that `changes` touch. Returns whether any of those entries is durable. */
+static bool gather_blobs(const wg_store *store, const wg_store_changes *changes, wg_blobs *blobs) {
     bool durable = false;
-    json_object_object_foreach(record, key, value) {
-        (void)value;
-        const wg_entry *entry =
-            wg_after(key, ENTRY) ? wg_map_get(&store->overlay, key + strlen(ENTRY)) : NULL;
-        for (int i = 0; entry && i < 2; i++) {
-            wg_blob_name name = wg_blob_name_of(i ? entry->base_text : entry->blob);
-            if (add && !wg_streq(name.text, "0"))
-                wg_map_put(names, name.text, NULL);
-            else
-                wg_map_remove(names, name.text);
-        }
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *path = changes->each[i].path;
+        const wg_entry *entry = path ? wg_map_get(&store->overlay, path) : NULL;
+        if (entry)
+            wg_blobs_add_entry(blobs, entry);
         durable = durable || (entry && entry->durable);
     }
+    wg_blobs_sort(blobs);
     return durable;
 }
 
-static void add_line(wg_buf *lines, const wg_batch *batch) {
-    size_t len;
-    const char *wire = wg_json_wire(batch->record, &len);
-    wg_buf_add(lines, wire, len);
-    wg_buf_putc(lines, '\n');
+static void retire_blob(wg_store *store, wg_blob blob) {
+    wg_blob_changing(store, blob);
+    if (store->unused)
+        wg_blobs_add(store->unused, blob);
+    else
+        wg_blob_delete(store, blob);
+}
+
+static void apply_and_retire(wg_store *store, const wg_store_changes *changes) {
+    wg_auto(wg_blobs) before = {0}, after = {0};
+    bool needs_sync = gather_blobs(store, changes, &before);
+    apply(store, changes);
+    store->revision++;
+    if (before.count > 0)
+        gather_blobs(store, changes, &after);
+    for (size_t i = 0; i < before.count; i++) {
+        if (wg_blobs_have(&after, before.each[i]))
+            continue;
+        /* After a power cut, the journal must not name a blob that is gone in place of the one that followed.
+         */
+        if (needs_sync && wg_store_sync(store) < 0)
+            return;
+        needs_sync = false;
+        retire_blob(store, before.each[i]);
+    }
 }
 
 int wg_store_commit(wg_store *store, wg_batch *batch) {
     wg_auto(wg_batch) taken = *batch;
     *batch = (wg_batch){0};
-    if (!taken.record)
+    if (taken.count == 0)
         return 0;
-    wg_auto(wg_buf) line = {0};
-    add_line(&line, &taken);
-    int r = wg_journal_append(store->journal, &line, (size_t)json_object_object_length(taken.record),
-                              taken.grows);
+    wg_store_line_end(&taken.line);
+    int r = wg_journal_append(store->journal, &taken.line, taken.count, taken.grows);
     if (r < 0)
         return r;
-
-    wg_auto(wg_map) unused = {0};
-    bool durable = gather_blobs(store, taken.record, &unused, true);
-    apply(store, taken.record);
-    store->revision++;
-    gather_blobs(store, taken.record, &unused, false);
-    /* After a power cut, the journal must not name a blob that is gone in place of the one that followed. */
-    if (durable && unused.count > 0 && wg_store_sync(store) < 0)
-        return 0;
-    WG_MAP_EACH(node, &unused) {
-        wg_blob blob = strtoull(node->key, NULL, 16);
-        if (store->unused)
-            *WG_APPEND(store->unused->each, store->unused->count) = blob;
-        else
-            wg_blob_delete(store, blob);
-    }
+    wg_auto(wg_store_changes) changes = {0};
+    if (!wg_store_changes_read(&changes, taken.line.data, taken.line.len))
+        abort(); /* we have just written it */
+    apply_and_retire(store, &changes);
     return 0;
 }
 
 void wg_approval_add(wg_approval *approval, wg_entry *entry, const wg_packed_digest *base) {
-    wg_entry approved = *entry;
-    approved.base = *base;
-    json_object *json = entry_to_json(&approved);
-    wg_json_set_bool(json, "approved", true);
-    wg_auto(wg_batch) alone = {0};
-    batch_set(&alone, ENTRY, entry->path, json);
-
-    size_t len;
-    const char *wire = wg_json_wire(alone.record, &len);
-    wg_buf_putc(&approval->line, approval->count ? ',' : '{');
-    wg_buf_add(&approval->line, wire + 1, len - strlen("{}"));
-    *WG_APPEND(approval->each, approval->count) = (struct wg_approved){entry, *base};
+    wg_draft approved = wg_entry_expand(entry);
+    approved.base.state = *base;
+    wg_store_line_entry(&approval->line, entry->path, &approved, true);
+    *WG_APPEND(approval->each, approval->count) = (struct wg_approved){entry, approved.base};
 }
 
 void wg_approval_clear(wg_approval *approval) {
@@ -215,19 +112,20 @@ void wg_approval_clear(wg_approval *approval) {
 }
 
 int wg_store_approve(wg_store *store, wg_approval *approval) {
-    wg_buf_puts(&approval->line, "}\n");
+    wg_store_line_end(&approval->line);
     int r = wg_journal_append(store->journal, &approval->line, approval->count, true);
     for (size_t i = 0; r == 0 && i < approval->count; i++) {
-        approval->each[i].entry->approved = true;
-        approval->each[i].entry->base = approval->each[i].base;
+        approval->each[i].entry->is.approved = true;
+        wg_entry_set_base(approval->each[i].entry, &approval->each[i].base);
     }
     store->revision++;
+    store->is_sealed = false;
     return r;
 }
 
-int wg_store_put(wg_store *store, const char *path, const wg_entry *entry) {
+int wg_store_put(wg_store *store, const char *path, const wg_draft *draft) {
     wg_batch batch = {0};
-    wg_batch_put(&batch, path, entry);
+    wg_batch_put(&batch, path, draft);
     return wg_store_commit(store, &batch);
 }
 
@@ -250,65 +148,35 @@ int wg_store_sync(wg_store *store) {
     return fsync(store->blobs) < 0 ? wg_errno() : wg_journal_sync(store->journal);
 }
 
+int wg_store_seal(wg_store *store) {
+    wg_auto(wg_buf) empty = {0};
+    wg_buf_puts(&empty, "{}\n");
+    store->is_sealed = store->is_sealed || wg_journal_append(store->journal, &empty, 0, false) == 0;
+    return wg_store_sync(store);
+}
+
+static void move_line(wg_buf *line, wg_buf *lines) {
+    wg_store_line_end(line);
+    wg_buf_add(lines, line->data, line->len);
+    wg_buf_resize(line, 0);
+}
+
 void wg_store_tidy(wg_store *store) {
     size_t live = store->overlay.count + store->marks.count;
     if (wg_journal_length(store->journal) < 3 * live + 500)
         return;
-    wg_auto(wg_buf) lines = {0};
+    wg_auto(wg_buf) lines = {0}, line = {0};
     WG_MAP_EACH(node, &store->overlay) {
-        wg_auto(wg_batch) batch = {0};
-        wg_batch_put(&batch, node->key, node->value);
-        add_line(&lines, &batch);
+        wg_draft entry = wg_entry_expand(node->value);
+        wg_store_line_entry(&line, node->key, &entry, entry.is.approved);
+        move_line(&line, &lines);
     }
     WG_MAP_EACH(node, &store->marks) {
-        wg_auto(wg_batch) batch = {0};
-        wg_batch_mark(&batch, node->key, node->value);
-        add_line(&lines, &batch);
+        wg_store_line_mark(&line, node->key, node->value);
+        move_line(&line, &lines);
     }
     wg_journal_replace(store->journal, &lines, live);
-}
-
-/* A file is renamed into the store by a link and an unlink. Between them, it is still the host's too. */
-static int unshare_blob(wg_store *store, const char *name) {
-    wg_content copy = {0};
-    if (fstatat(store->blobs, name, &copy.st, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(copy.st.st_mode) ||
-        copy.st.st_nlink == 1)
-        return 0;
-    wg_blob fresh;
-    copy.fd = wg_blob_open(store, strtoull(name, NULL, 16));
-    int r = wg_blob_make(store, &copy, &fresh);
-    wg_closep(&copy.fd);
-    return r < 0 ? r : wg_sys(renameat(store->blobs, wg_blob_name_of(fresh).text, store->blobs, name));
-}
-
-/* A crash can leave a blob that no record names, and a power cut a record whose blob was never synced. */
-static int recover(wg_store *store) {
-    wg_auto(wg_map) missing = {0}; /* the name of a blob in use -> its entry, or NULL for a base text */
-    WG_MAP_EACH(node, &store->overlay) {
-        wg_entry *entry = node->value;
-        entry->durable = entry->announced = true;
-        if (entry->blob)
-            wg_map_put(&missing, wg_blob_name_of(entry->blob).text, entry);
-        if (entry->base_text)
-            wg_map_put(&missing, wg_blob_name_of(entry->base_text).text, NULL);
-    }
-
-    wg_auto(wg_strv) names = {0}, kept = {0};
-    int r = wg_list_folder(store->blobs, "", wg_collect_name, &names);
-    WG_STRV_EACH(name, &names) {
-        if (wg_map_remove(&missing, name))
-            wg_strv_add(&kept, name);
-        else
-            wg_blob_delete(store, strtoull(name, NULL, 16));
-    }
-    WG_STRV_EACH(name, &kept)
-        r = r < 0 ? r : unshare_blob(store, name);
-
-    wg_auto(wg_batch) batch = {0};
-    WG_MAP_EACH(node, &missing)
-        if (node->value)
-            wg_batch_drop(&batch, ((const wg_entry *)node->value)->path);
-    return r < 0 ? r : wg_store_commit(store, &batch);
+    store->is_sealed = false;
 }
 
 static int check_format(int dir, const char *workspace, wg_error *error) {
@@ -348,31 +216,44 @@ static int open_parts(wg_store *store, const char *folder, const char *workspace
     if ((mkdirat(store->dir, "blobs", 0700) < 0 && errno != EEXIST) ||
         (store->blobs = openat(store->dir, "blobs", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
         return wg_fail(error, wg_errno(), "%m");
-    if ((r = wg_journal_open(store->dir, apply, store, &store->journal, error)) < 0)
-        return r;
-    return (r = recover(store)) < 0 ? wg_fail(error, r, "%s", strerror(-r)) : 0;
+    return 0;
+}
+
+static int fail_to_open(const wg_store *store, int code, const wg_error *cause, wg_error *error) {
+    return wg_fail(error, code, "cannot open the store %s: %s", store->folder, cause->message);
 }
 
 int wg_store_open(const char *folder, const char *workspace, wg_store **out, wg_error *error) {
     wg_autoptr(wg_store) store = wg_alloc(sizeof(wg_store));
+    store->folder = wg_strdup(folder);
     store->dir = store->blobs = store->lock = -1;
-    store->overlay.free_value = store->marks.free_value = store->texts.free_value = free;
+    store->marks.free_value = free;
+    wg_entries_init(store);
     wg_error cause;
     int r = open_parts(store, folder, workspace, &cause);
     if (r < 0)
-        return wg_fail(error, r, "cannot open the store %s: %s", folder, cause.message);
+        return fail_to_open(store, r, &cause, error);
     *out = wg_take(store);
     return 0;
+}
+
+int wg_store_load(wg_store *store, wg_error *error) {
+    wg_error cause;
+    int r = wg_journal_open(store->dir, apply, store, &store->journal, &cause);
+    if (r == 0 && (r = wg_store_recover(store)) < 0)
+        wg_error_set(&cause, "%s", strerror(-r));
+    return r < 0 ? fail_to_open(store, r, &cause, error) : 0;
 }
 
 void wg_store_free(wg_store *store) {
     if (store->journal)
         wg_journal_free(store->journal);
-    wg_map_clear(&store->overlay);
+    wg_entries_clear(store);
     wg_map_clear(&store->marks);
-    wg_map_clear(&store->texts);
+    wg_map_clear(&store->digests);
     wg_closep(&store->blobs);
     wg_closep(&store->dir);
     wg_closep(&store->lock);
+    free(store->folder);
     free(store);
 }

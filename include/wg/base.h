@@ -102,3 +102,5 @@ void wg_error_set(wg_error *error, const char *format, ...) WG_PRINTF(2, 3);
 /* Milliseconds on a clock that never jumps. */
 int64_t wg_now_ms(void);
 int64_t wg_now_us(void);
+/* How many this process may run on. */
+int wg_processors(void);

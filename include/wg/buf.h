@@ -11,6 +11,7 @@ typedef struct wg_buf {
 void wg_buf_add(wg_buf *buf, const void *data, size_t len);
 void wg_buf_puts(wg_buf *buf, const char *text);
 void wg_buf_putc(wg_buf *buf, char c);
+void wg_buf_put_number(wg_buf *buf, uint64_t number);
 void wg_buf_printf(wg_buf *buf, const char *format, ...) WG_PRINTF(2, 3);
 /* Makes room for `len` more bytes and returns where they go. Count them with wg_buf_resize(). */
 char *wg_buf_reserve(wg_buf *buf, size_t len);

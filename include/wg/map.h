@@ -28,6 +28,8 @@ typedef struct wg_map {
          (node) = wg_map_within((node)->next[0], (folder)))
 
 wg_map_node *wg_map_put(wg_map *map, const char *key, void *value);
+/* The node of `key`. If that is new, its value is `size` zeroed bytes that lie in the node and go with it. */
+wg_map_node *wg_map_emplace(wg_map *map, const char *key, size_t size);
 void *wg_map_get(const wg_map *map, const char *key);
 bool wg_map_has(const wg_map *map, const char *key);
 bool wg_map_remove(wg_map *map, const char *key);

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "wg/hash.h"
 #include "wg/io.h"
 #include "wg/json.h"
@@ -23,38 +25,61 @@ typedef struct wg_writer {
     char *under; /* the run's command, or NULL */
 } wg_writer;
 
-typedef enum wg_standing {
+typedef enum __attribute__((packed)) wg_standing {
     WG_UNSETTLED,
     WG_PENDING, /* waits for a person */
     WG_QUIET,   /* private, or a folder that waits for what is in it, or published in other words */
 } wg_standing;
 
-/* There may be very many, so the fields are in the order that leaves no gaps. */
+/* The host's file as it was when a change began. */
+typedef struct wg_base {
+    wg_packed_digest state; /* unset if there was nothing */
+    wg_blob text;           /* for git config, its text */
+} wg_base;
+
+typedef struct wg_traits {
+    bool published : 1; /* the host has all of it that it ever will, so the host's next change replaces it */
+    bool request : 1;   /* proposed by `wgctl request`, and not in the agent's view */
+    bool approved : 1;  /* an approval began; whoever opens the store finishes it. A new version ends that */
+    bool tentative : 1; /* written in deny mode: goes unless it proves inert */
+    bool granted : 1;   /* last written under a grant */
+    bool conflict : 1;  /* of git config: the host changed a held key too */
+} wg_traits;
+
+/* A version of an entry, to be stored. It owns its writer's strings. */
+typedef struct wg_draft {
+    wg_blob blob; /* 0 if the path is gone */
+    uint64_t ino; /* the number that the agent sees, or 0 for the blob's own */
+    wg_base base;
+    wg_writer writer;
+    mode_t type; /* of the blob */
+    wg_traits is;
+} wg_draft;
+
+/* A draft as the overlay keeps it, in less room. */
 typedef struct wg_entry {
     const char *path;
-    wg_blob blob;          /* 0 if the path is gone */
-    uint64_t ino;          /* the number that the agent sees, or 0 for the blob's own */
-    wg_packed_digest base; /* of the host's state that this began from; unset if there was nothing */
-    wg_blob base_text;     /* for git config, the host's text then */
-    wg_writer writer;
-    mode_t type;    /* of the blob */
-    bool published; /* the host has all of it that it ever will, so the host's next change replaces it */
-    bool request;   /* proposed by `wgctl request`, and not in the agent's view */
-    bool approved;  /* an approval began; whoever opens the store finishes it. Any new version ends that */
-    bool tentative; /* written in deny mode: goes unless it proves inert */
-    bool granted;   /* last written under a grant */
-    bool conflict;  /* of git config: the host changed a held key too */
+    wg_blob blob;
+    uint64_t ino;
+    wg_base *base; /* NULL for an empty one */
+    const wg_writer *writer;
+    uint16_t type;
+    wg_traits is;
 
     /* Not stored. */
-    bool durable;   /* someone was told that it is on the disk */
-    bool announced; /* logged as held */
+    atomic_bool durable; /* someone was told that it is on the disk */
+    bool announced;      /* logged as held */
     wg_standing standing;
-    const char *run;         /* the writer's, while the recorder knows it */
-    wg_packed_digest digest; /* of the blob; unset until it is needed */
+    const char *run; /* the writer's, while the recorder knows it */
 } wg_entry;
 
-/* Whether the host had anything at the path when the change began, and whether it had just this. */
+wg_draft wg_draft_of(const wg_entry *entry);
+void wg_draft_clear(wg_draft *draft);
+wg_base wg_entry_base(const wg_entry *entry);
+/* Whether the host had anything at the path when the change began, its state, and whether it was just this.
+ */
 bool wg_entry_has_base(const wg_entry *entry);
+wg_digest wg_entry_base_state(const wg_entry *entry);
 bool wg_entry_began_from(const wg_entry *entry, const wg_digest *state);
 
 typedef struct wg_blobs {
@@ -62,34 +87,44 @@ typedef struct wg_blobs {
     size_t count;
 } wg_blobs;
 
+void wg_blobs_clear(wg_blobs *blobs);
+
 typedef struct wg_store {
+    char *folder;
     int dir, blobs, lock;
     wg_map overlay; /* path -> wg_entry */
     wg_map marks;   /* name -> string */
-    wg_map texts;   /* the writers' commands, which entries share -> how often each is used */
+    wg_map digests; /* the name of a large blob -> its state, once that has been asked for */
+    struct wg_shared_writer *writers[64]; /* recent ones, for new entries to share */
     wg_blob last_blob;
     uint64_t revision; /* grows with each change to the overlay or to a blob */
     wg_blobs *unused;  /* if set, gets the blobs that a commit would delete */
+    bool is_sealed;    /* the journal ends in an empty record */
     struct wg_journal *journal;
 } wg_store;
 
-/* Opens the store in `folder`, making it if need be. Returns -EBUSY if another process has it open. */
+/* Takes the store in `folder`, making it if need be. Returns -EBUSY if another process has it open. */
 int wg_store_open(const char *folder, const char *workspace, wg_store **out, wg_error *error);
+/* Reads what is in it, and recovers from a crash. Until then only `dir` may be used. */
+int wg_store_load(wg_store *store, wg_error *error);
 void wg_store_free(wg_store *store);
 WG_DEFINE_AUTOPTR(wg_store)
 /* Makes all that was committed durable, but for the content of blobs. */
 int wg_store_sync(wg_store *store);
+/* The same, for a store whose blobs have been synced and that is left in order. The next load is quicker. */
+int wg_store_seal(wg_store *store);
 /* Rewrites the journal if most of it is outdated. */
 void wg_store_tidy(wg_store *store);
 
 /* Changes that take effect together or not at all. A batch starts as {0}. */
 typedef struct wg_batch {
-    json_object *record;
+    wg_buf line;
+    size_t count;
     bool grows;
 } wg_batch;
 
-/* Copies what is stored of `entry`. The standing of the stored one becomes WG_UNSETTLED. */
-void wg_batch_put(wg_batch *batch, const char *path, const wg_entry *entry);
+/* The entry's standing becomes WG_UNSETTLED. */
+void wg_batch_put(wg_batch *batch, const char *path, const wg_draft *draft);
 void wg_batch_drop(wg_batch *batch, const char *path);
 /* A NULL value removes the mark. */
 void wg_batch_mark(wg_batch *batch, const char *name, const char *value);
@@ -104,7 +139,7 @@ typedef struct wg_approval {
     wg_buf line;
     struct wg_approved {
         wg_entry *entry;
-        wg_packed_digest base;
+        wg_base base;
     } * each;
     size_t count;
 } wg_approval;
@@ -115,7 +150,7 @@ void wg_approval_clear(wg_approval *approval);
 int wg_store_approve(wg_store *store, wg_approval *approval);
 
 /* One-step batches. */
-int wg_store_put(wg_store *store, const char *path, const wg_entry *entry);
+int wg_store_put(wg_store *store, const char *path, const wg_draft *draft);
 int wg_store_drop(wg_store *store, const char *path);
 int wg_store_mark(wg_store *store, const char *name, const char *value);
 
@@ -145,6 +180,11 @@ int wg_content_make(const wg_content *content, int dir, const char *name, bool d
 /* Gives `to` the ACL that `from` has, if it has one, and returns whether it did. */
 bool wg_copy_acl(int from, const char *from_kind, int to, const char *to_kind);
 int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob);
+/* Gives a blob an inode of its own, if it is still linked to the host's file that it was taken from. */
+int wg_blob_unshare(wg_store *store, wg_blob blob);
+/* The blob's state, as wg_state_digest(). That of a large one is remembered until wg_blob_changing(). */
+int wg_blob_digest(wg_store *store, wg_blob blob, wg_digest *digest);
+void wg_blob_changing(wg_store *store, wg_blob blob);
 /* A digest of the type, the permissions and the bytes behind `fd`; "" if `fd` is negative. */
 int wg_state_digest(int fd, wg_digest *digest);
 wg_digest wg_state_of(mode_t mode, const wg_digest *content);

@@ -1,5 +1,6 @@
 #include "wg/base.h"
 
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -94,4 +95,9 @@ int64_t wg_now_us(void) {
 
 int64_t wg_now_ms(void) {
     return wg_now_us() / 1000;
+}
+
+int wg_processors(void) {
+    cpu_set_t usable;
+    return sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : 1;
 }

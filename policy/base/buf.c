@@ -33,6 +33,14 @@ void wg_buf_putc(wg_buf *buf, char c) {
     wg_buf_add(buf, &c, 1);
 }
 
+void wg_buf_put_number(wg_buf *buf, uint64_t number) {
+    char digits[20], *at = digits + sizeof digits;
+    do
+        *--at = (char)('0' + number % 10);
+    while (number /= 10);
+    wg_buf_add(buf, at, (size_t)(digits + sizeof digits - at));
+}
+
 /* Without the attribute, gcc warns of the path for a null format that its own UBSan adds. */
 __attribute__((nonnull)) void wg_buf_printf(wg_buf *buf, const char *format, ...) {
     va_list arguments;

@@ -3,14 +3,22 @@
 
 #include "wg/path.h"
 
+#define WORD sizeof(uint64_t)
+
+static size_t whole_words(size_t size) {
+    return (size + WORD - 1) / WORD * WORD;
+}
+
 static int rank(unsigned char c) {
     return c == '/' ? 1 : c == '\0' ? 0 : c + 1;
 }
 
 /* With `past`, a key beneath `goal`, or equal to it, counts as before it. The two are known to share *shared
- * bytes, which becomes all that they share. */
-static bool is_before(const char *key, const char *goal, bool past, size_t *shared) {
-    size_t at = *shared;
+ * bytes, which becomes all that they share. A key fills whole words, so it can be read by them. */
+static bool is_before(const char *key, const char *goal, size_t length, bool past, size_t *shared) {
+    size_t at = *shared / WORD * WORD;
+    while (at + WORD <= length && memcmp(key + at, goal + at, WORD) == 0)
+        at += WORD;
     while (key[at] && key[at] == goal[at])
         at++;
     *shared = at;
@@ -24,11 +32,11 @@ static bool is_before(const char *key, const char *goal, bool past, size_t *shar
 static wg_map_node *descend(const wg_map *map, const char *goal, bool past, wg_map_node **links[]) {
     wg_map_node **next = (wg_map_node **)map->head;
     const wg_map_node *too_far = NULL;
-    size_t below = 0, above = 0;
+    size_t below = 0, above = 0, length = strlen(goal);
     for (int level = WG_MAP_LEVELS - 1; level >= 0; level--) {
         while (next[level] != too_far) {
             size_t shared = WG_MIN(below, above);
-            if (is_before(next[level]->key, goal, past, &shared)) {
+            if (is_before(next[level]->key, goal, length, past, &shared)) {
                 next = next[level]->next;
                 below = shared;
             } else {
@@ -50,25 +58,32 @@ static size_t roll_height(wg_map *map) {
     return height;
 }
 
-wg_map_node *wg_map_put(wg_map *map, const char *key, void *value) {
+wg_map_node *wg_map_emplace(wg_map *map, const char *key, size_t size) {
     wg_map_node **links[WG_MAP_LEVELS];
     wg_map_node *node = descend(map, key, false, links);
-    if (node && wg_streq(node->key, key)) {
-        if (map->free_value && node->value != value)
-            map->free_value(node->value);
-        node->value = value;
+    if (node && wg_streq(node->key, key))
         return node;
-    }
 
     size_t height = roll_height(map), key_size = strlen(key) + 1;
-    node = wg_alloc(sizeof *node + height * sizeof(wg_map_node *) + key_size);
-    node->key = memcpy(&node->next[height], key, key_size);
-    node->value = value;
+    node =
+        wg_alloc(sizeof *node + height * sizeof(wg_map_node *) + whole_words(size) + whole_words(key_size));
+    char *rest = (char *)&node->next[height];
+    node->value = size ? rest : NULL;
+    node->key = memcpy(rest + whole_words(size), key, key_size);
     for (size_t level = 0; level < height; level++) {
         node->next[level] = *links[level];
         *links[level] = node;
     }
     map->count++;
+    return node;
+}
+
+wg_map_node *wg_map_put(wg_map *map, const char *key, void *value) {
+    size_t count = map->count;
+    wg_map_node *node = wg_map_emplace(map, key, 0);
+    if (map->count == count && map->free_value && node->value != value)
+        map->free_value(node->value);
+    node->value = value;
     return node;
 }
 

@@ -1,0 +1,14 @@
+/* Walks a folder of the host's for a survey: it adds the watches, and gathers the paths that may be seeds or
+ * secrets. It uses neither the store nor a model's claims, so helpers can walk while the caller does other
+ * work. */
+#pragma once
+
+#include "guard.h"
+
+typedef struct scout scout;
+
+/* With `has_helpers`, other threads begin at once. `progress` is optional. */
+scout *scout_start(wg_workspace *workspace, const char *path, bool has_helpers,
+                   void (*progress)(size_t files));
+/* Walks along to the end, and frees the scout. Returns path -> mode_t. */
+wg_map scout_finish(scout *s);

@@ -1,0 +1,120 @@
+/* The overlay in memory. There may be very many entries, so each lies in its map's node, shares its writer
+ * with its neighbours, and has room for a base only if it has one. */
+#include "parts.h"
+
+typedef struct wg_shared_writer {
+    wg_writer writer;
+    size_t uses;
+    char texts[];
+} shared_writer;
+
+static bool are_same_text(const char *a, const char *b) {
+    return a && b ? wg_streq(a, b) : a == b;
+}
+
+static bool are_same_writer(const wg_writer *a, const wg_writer *b) {
+    return a->time == b->time && a->pid == b->pid && a->uid == b->uid && wg_streq(a->command, b->command) &&
+           are_same_text(a->under, b->under);
+}
+
+static void unshare(const wg_writer *writer) {
+    shared_writer *shared = (shared_writer *)writer;
+    if (shared && --shared->uses == 0)
+        free(shared);
+}
+
+static shared_writer *copy_writer(const wg_writer *writer) {
+    size_t command = strlen(writer->command) + 1, under = writer->under ? strlen(writer->under) + 1 : 0;
+    shared_writer *copy = wg_alloc(sizeof *copy + command + under);
+    *copy = (shared_writer){*writer, 1};
+    copy->writer.command = memcpy(copy->texts, writer->command, command);
+    if (writer->under)
+        copy->writer.under = memcpy(copy->texts + command, writer->under, under);
+    return copy;
+}
+
+static const wg_writer *share(wg_store *store, wg_writer writer) {
+    writer.command = writer.command ? writer.command : (char[]){""};
+    shared_writer **slot =
+        &store->writers[((uint64_t)writer.time * 31 + (uint64_t)writer.pid) % WG_COUNT(store->writers)];
+    if (!*slot || !are_same_writer(&(*slot)->writer, &writer)) {
+        unshare((const wg_writer *)*slot);
+        *slot = copy_writer(&writer);
+    }
+    (*slot)->uses++;
+    return &(*slot)->writer;
+}
+
+static void entry_clear(void *value) {
+    wg_entry *entry = value;
+    unshare(entry->writer);
+    free(entry->base);
+}
+
+void wg_entries_init(wg_store *store) {
+    store->overlay.free_value = entry_clear;
+}
+
+void wg_entries_clear(wg_store *store) {
+    wg_map_clear(&store->overlay);
+    for (size_t i = 0; i < WG_COUNT(store->writers); i++)
+        unshare((const wg_writer *)wg_take(store->writers[i]));
+}
+
+void wg_entry_set_base(wg_entry *entry, const wg_base *base) {
+    free(wg_take(entry->base));
+    if (wg_digest_is_set(&base->state) || base->text)
+        *(entry->base = wg_alloc(sizeof *base)) = *base;
+}
+
+void wg_entries_set(wg_store *store, const char *path, const wg_draft *draft) {
+    if (!draft) {
+        wg_map_remove(&store->overlay, path);
+        return;
+    }
+    wg_map_node *node = wg_map_emplace(&store->overlay, path, sizeof(wg_entry));
+    wg_entry *entry = node->value;
+    const wg_writer *former = entry->writer;
+    entry->path = node->key;
+    entry->blob = draft->blob;
+    entry->ino = draft->ino;
+    entry->writer = share(store, draft->writer);
+    entry->type = (uint16_t)draft->type;
+    entry->is = draft->is;
+    entry->standing = WG_UNSETTLED;
+    wg_entry_set_base(entry, &draft->base);
+    unshare(former);
+    store->last_blob = WG_MAX(store->last_blob, WG_MAX(draft->blob, draft->base.text));
+}
+
+wg_base wg_entry_base(const wg_entry *entry) {
+    return entry->base ? *entry->base : (wg_base){0};
+}
+
+bool wg_entry_has_base(const wg_entry *entry) {
+    return entry->base && wg_digest_is_set(&entry->base->state);
+}
+
+wg_digest wg_entry_base_state(const wg_entry *entry) {
+    return entry->base ? wg_digest_unpack(&entry->base->state) : (wg_digest){0};
+}
+
+bool wg_entry_began_from(const wg_entry *entry, const wg_digest *state) {
+    return wg_streq(wg_entry_base_state(entry).hex, state->hex);
+}
+
+wg_draft wg_entry_expand(const wg_entry *entry) {
+    return (wg_draft){entry->blob, entry->ino, wg_entry_base(entry), *entry->writer, entry->type, entry->is};
+}
+
+wg_draft wg_draft_of(const wg_entry *entry) {
+    wg_draft draft = wg_entry_expand(entry);
+    draft.writer.command = wg_strdup(draft.writer.command);
+    draft.writer.under = draft.writer.under ? wg_strdup(draft.writer.under) : NULL;
+    return draft;
+}
+
+void wg_draft_clear(wg_draft *draft) {
+    free(draft->writer.command);
+    free(draft->writer.under);
+}

@@ -1,0 +1,25 @@
+/* What the parts of the store share. */
+#pragma once
+
+#include "changes.h"
+
+/* entries.c */
+void wg_entries_init(wg_store *store);
+void wg_entries_clear(wg_store *store);
+/* Makes the entry at `path` what `draft` says, or with NULL removes it. */
+void wg_entries_set(wg_store *store, const char *path, const wg_draft *draft);
+void wg_entry_set_base(wg_entry *entry, const wg_base *base);
+/* As wg_draft_of(), with the entry's own strings. It is not to be cleared. */
+wg_draft wg_entry_expand(const wg_entry *entry);
+
+/* blob.c */
+/* Adds `blob`, unless it is 0. */
+void wg_blobs_add(wg_blobs *blobs, wg_blob blob);
+void wg_blobs_add_entry(wg_blobs *blobs, const wg_entry *entry);
+void wg_blobs_sort(wg_blobs *blobs);
+/* They must be sorted. */
+bool wg_blobs_have(const wg_blobs *blobs, wg_blob blob);
+
+/* recover.c */
+/* Makes the blobs and the entries agree again. */
+int wg_store_recover(wg_store *store);
