@@ -82,8 +82,8 @@ int wg_gate_admit(wg_txn *txn, wg_change *change) {
     if (way < 0)
         return way;
     /* Another of its names may be what an approval promotes. */
-    if (workspace->approving && S_ISREG(type) && change->st.st_nlink > 1 && wg_txn_need(txn, WG_HOLDING) < 0)
-        return WG_RETRY;
+    if (is_beside_approval(txn) && S_ISREG(type) && change->st.st_nlink > 1)
+        return wg_txn_need(txn, WG_REVIEWING);
 
     if (S_ISDIR(type) && way != TO_OVERLAY && !change->of_xattr) {
         mode_t wanted = S_IFDIR | change->mode;

@@ -34,7 +34,7 @@ static int create_on_host(wg_txn *txn, int dir, const char *path, mode_t mode, c
         watch_folder(workspace, path, made);
     wg_recorder_created(workspace->recorder, &txn->actor, path);
     after_host_change(txn, path, verdict, true);
-    if (txn->level == WG_HOLDING)
+    if (txn->level >= WG_HOLDING)
         note_own_gitdir(workspace, path, true);
     if (fd && S_ISREG(mode))
         *fd = wg_take_fd(&made);

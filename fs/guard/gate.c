@@ -21,16 +21,6 @@ static bool lies_in_held_folder(const wg_workspace *workspace, const char *path)
     return view_entry(workspace, parent) && host_type(workspace, parent) != S_IFDIR;
 }
 
-/* A long approval lets plain work through, but what it promotes must stay as it was shown. */
-static bool awaits_approval(const wg_workspace *workspace, const char *path, mode_t type,
-                            const wg_verdict *verdict) {
-    if (!workspace->approving)
-        return false;
-    wg_verdict later = wg_model_classify(workspace->approving, path, type);
-    return later.class > verdict->class || (later.class != WG_PLAIN && later.git != verdict->git) ||
-           (verdict->class == WG_PLAIN && wg_model_is_affected(workspace->approving, path, type, true));
-}
-
 /* `git refs migrate` deletes the refs and then replaces their folder, which in a host's gitdir is held. */
 static bool begins_migration(const wg_workspace *workspace, const char *path, const wg_verdict *verdict) {
     const char *inner = inner_path(verdict, path);
@@ -57,8 +47,8 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
         return WG_RETRY;
     *verdict = classify_change(workspace, path, before, after);
     mode_t type = after ? after : before;
-    if (awaits_approval(workspace, path, type, verdict) && wg_txn_need(txn, WG_HOLDING) < 0)
-        return WG_RETRY;
+    if (awaits_approval(txn, path, type))
+        return wg_txn_need(txn, WG_REVIEWING);
     if (verdict->frozen)
         return refuse(txn, path, verdict->rule, "it belongs to a worktree outside the workspace", -EROFS);
     if (verdict->git == WG_GITFILE_LOCK && S_ISREG(before) && !is_own_lock(workspace, path) &&

@@ -10,12 +10,21 @@
 #define FEW_FILES 32
 
 /* workspace.c */
-/* Makes the bytes of all that is held durable. */
-void sync_blobs(wg_workspace *workspace);
+/* Makes the blobs of a map of entries durable. */
+void sync_blobs(wg_workspace *workspace, const wg_map *entries);
 
 /* txn.c */
 void lock_shared(wg_workspace *workspace);
 void lock_exclusively(wg_workspace *workspace);
+/* Begins at WG_REVIEWING, unless a review is at work. Clear the transaction either way. */
+bool begin_chore(wg_txn *txn, wg_workspace *workspace, const wg_actor *actor);
+
+/* reserve.c: what an approval that is under way keeps from others. */
+bool is_beside_approval(const wg_txn *txn);
+/* Whether a change to `path`, at the transaction's level, needs WG_REVIEWING. */
+bool awaits_approval(const wg_txn *txn, const char *path, mode_t type);
+/* Whether a proposal would trust what the approval has yet to put in place, and so cannot be judged. */
+bool claims_reserved(const wg_workspace *workspace, const wg_model *proposal);
 
 /* view.c */
 void lens_init(wg_lens *lens, const wg_workspace *workspace, const wg_map *only);
@@ -125,8 +134,8 @@ typedef struct candidate {
 
 void rule_on(const wg_workspace *workspace, const candidate *c, ruling *out);
 void ruling_clear(ruling *r);
-/* Calls `visit` for each file that is not inert among those that the `changed` paths of `lens` promote. */
-bool each_harmful_promotion(const wg_workspace *workspace, wg_lens *lens, const wg_strv *changed,
+/* Calls `visit` for each file that is not inert among those that a proposal, made on `lens`, promotes. */
+bool each_harmful_promotion(const wg_workspace *workspace, wg_lens *lens, const wg_model *proposal,
                             wg_promoted_fn visit, void *data);
 bool is_environment(const wg_verdict *verdict);
 /* False for an environment's many files, and for git's own, whose meaning changes with the repository. */
@@ -186,15 +195,20 @@ int entry_content(const wg_workspace *workspace, const wg_entry *entry, wg_conte
 mode_t listable(mode_t mode);
 
 /* settle.c */
-void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms);
+/* Whether the entry is what the host has, given the state of that. */
+bool equals_host(wg_workspace *workspace, const wg_entry *entry, const wg_digest *host);
 /* Rules on an entry as it stands. */
 void rule_on_entry(const wg_workspace *workspace, const wg_entry *entry, const wg_strv *keys, ruling *out);
 /* Publishes the held folders on the way to `path`, if they are inert. Returns whether its folder is there. */
 bool settle_parents(wg_txn *txn, const char *path);
 /* Judges one entry now. In deny mode, returns -EPERM if it had to go. */
 int settle_path(wg_txn *txn, const char *path);
-/* Settles the entries that are due by `now`, and what that releases. */
-void settle_due(wg_txn *txn, int64_t now);
+
+/* sweep.c */
+void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms);
+/* These two need WG_REVIEWING, and let others change the overlay meanwhile. The first spends a moment on what
+ * is due, and returns whether that was too short. The second leaves nothing unsettled. */
+bool settle_due(wg_txn *txn);
 void settle_all(wg_txn *txn);
 bool settle_has_work(const wg_workspace *workspace);
 /* Settles the pointers that git has just written, without waiting for them to rest. */

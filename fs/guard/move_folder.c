@@ -78,6 +78,8 @@ static int check_file(void *data, const char *path, mode_t type) {
     if (S_ISDIR(type))
         return 0;
     wg_autofree char *moved = rebase_path(path, m->from, m->to);
+    if (awaits_approval(m->txn, path, type) || awaits_approval(m->txn, moved, type))
+        return wg_txn_need(m->txn, WG_REVIEWING);
     if (wg_view_is_secret(workspace, path) &&
         wg_policy_secrecy(workspace->policy, moved) < wg_policy_secrecy(workspace->policy, path))
         return -EXDEV;
@@ -124,13 +126,16 @@ static int check_move(move *m) {
     wg_tree_walk(host, m->from, gather_change, m);
     m->proposal = wg_model_propose(workspace->host_model, &m->lens.tree, &m->changed);
 
+    if (claims_reserved(workspace, m->proposal))
+        return wg_txn_need(m->txn, WG_REVIEWING);
+
     mode_t type = host_type(workspace, m->from);
     int r = S_ISDIR(type) ? wg_tree_walk(host, m->from, check_file, m) : check_file(m, m->from, type);
     if (r < 0)
         return r;
     wg_model_each_claim(m->proposal, check_escape, m);
     bool passes = !m->escapes && is_inert(workspace, &(candidate){m->from, -1}) &&
-                  each_harmful_promotion(workspace, &m->lens, &m->changed, was_trusted_alike, m);
+                  each_harmful_promotion(workspace, &m->lens, m->proposal, was_trusted_alike, m);
     return passes ? 0 : -EXDEV;
 }
 

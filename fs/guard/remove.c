@@ -16,7 +16,7 @@ int remove_on_host(wg_txn *txn, int dir, const char *path, mode_t type, const wg
     before_host_change(txn, path, verdict);
     bool kept = !recorded && wg_recorder_removing(workspace->recorder, &txn->actor, path, dir, name, false);
     wg_autofree char *own_mark =
-        txn->level == WG_HOLDING && S_ISDIR(type) ? own_gitdir_mark(workspace, path) : NULL;
+        txn->level >= WG_HOLDING && S_ISDIR(type) ? own_gitdir_mark(workspace, path) : NULL;
     {
         WG_AS_ACTOR(txn);
         if (unlinkat(dir, name, S_ISDIR(type) ? AT_REMOVEDIR : 0) < 0)

@@ -226,7 +226,6 @@ typedef struct inquiry {
     const wg_workspace *workspace;
     const wg_model *proposal;
     wg_lens *lens;
-    const wg_strv *changed;
     wg_promoted_fn visit;
     void *data;
 } inquiry;
@@ -256,10 +255,9 @@ static bool judge_promoted(void *data, const char *path, mode_t type, const wg_v
     return (fd >= 0 && harmless) || q->visit(q->data, path, type, verdict);
 }
 
-bool each_harmful_promotion(const wg_workspace *workspace, wg_lens *lens, const wg_strv *changed,
+bool each_harmful_promotion(const wg_workspace *workspace, wg_lens *lens, const wg_model *proposal,
                             wg_promoted_fn visit, void *data) {
-    wg_autoptr(wg_model) proposal = wg_model_propose(workspace->host_model, &lens->tree, changed);
-    inquiry q = {workspace, proposal, lens, changed, visit, data};
+    inquiry q = {workspace, proposal, lens, visit, data};
     return wg_model_each_promoted(proposal, judge_promoted, &q);
 }
 
@@ -285,7 +283,11 @@ static bool promotes_harm(const wg_workspace *workspace, const candidate *c, rul
     } else {
         wg_map_put(&only, c->path, NULL);
     }
-    return !each_harmful_promotion(workspace, &lens, &changed, note_promotion, out);
+    wg_autoptr(wg_model) proposal = wg_model_propose(workspace->host_model, &lens.tree, &changed);
+    if (!claims_reserved(workspace, proposal))
+        return !each_harmful_promotion(workspace, &lens, proposal, note_promotion, out);
+    wg_buf_puts(&out->reason, "it would make the host trust files that are being approved");
+    return true;
 }
 
 void rule_on(const wg_workspace *workspace, const candidate *c, ruling *out) {

@@ -8,6 +8,7 @@
 struct scout {
     wg_workspace *workspace;
     wg_disk watching; /* a copy of the disk, so that this walk alone adds watches */
+    bool is_first;
     void (*progress)(size_t files);
     pthread_t helpers[MOST_HELPERS];
     int helper_count;
@@ -42,7 +43,7 @@ static int visit(void *data, const char *name, mode_t type) {
     const char *path = w->path.data;
     w->files++;
     if (is_staged_name(name)) {
-        if (!s->workspace->settled_generation) /* a crash left it; later on it may be an approval's */
+        if (s->is_first) /* a crash left it; later on it may be an approval's */
             remove_leftover(s->workspace, path);
         return 0;
     }
@@ -103,10 +104,11 @@ static void *walk(void *data) {
     return NULL;
 }
 
-scout *scout_start(wg_workspace *workspace, const char *path, bool has_helpers, void (*progress)(size_t)) {
+scout *scout_start(wg_workspace *workspace, const char *path, bool is_first, void (*progress)(size_t)) {
     scout *s = wg_alloc(sizeof *s);
     *s = (scout){.workspace = workspace,
                  .watching = *workspace->host,
+                 .is_first = is_first,
                  .progress = progress,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .news = PTHREAD_COND_INITIALIZER};
@@ -116,7 +118,7 @@ scout *scout_start(wg_workspace *workspace, const char *path, bool has_helpers, 
     if (!*path && workspace->host->place.graft)
         wg_strv_add(&s->waiting, WG_GRAFT);
 
-    int wanted = has_helpers ? WG_MIN(wg_processors() - 1, MOST_HELPERS) : 0;
+    int wanted = is_first ? WG_MIN(wg_processors() - 1, MOST_HELPERS) : 0;
     while (s->helper_count < wanted && pthread_create(&s->helpers[s->helper_count], NULL, walk, s) == 0)
         s->helper_count++;
     return s;

@@ -7,8 +7,8 @@
 
 typedef struct scout scout;
 
-/* With `has_helpers`, other threads begin at once. `progress` is optional. */
-scout *scout_start(wg_workspace *workspace, const char *path, bool has_helpers,
-                   void (*progress)(size_t files));
+/* The first walk of a workspace has helpers, which begin at once, and clears up after a crash. `progress` is
+ * optional. */
+scout *scout_start(wg_workspace *workspace, const char *path, bool is_first, void (*progress)(size_t files));
 /* Walks along to the end, and frees the scout. Returns path -> mode_t. */
 wg_map scout_finish(scout *s);

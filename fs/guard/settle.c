@@ -1,12 +1,6 @@
 /* Settling judges held entries again: it drops those that equal the host's, and publishes the inert. */
 #include "guard.h"
 
-void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms) {
-    int64_t *due = wg_alloc(sizeof *due);
-    *due = delay_ms ? wg_now_ms() + delay_ms : 0;
-    wg_map_put(&workspace->unsettled, path, due);
-}
-
 void rule_on_entry(const wg_workspace *workspace, const wg_entry *entry, const wg_strv *keys, ruling *out) {
     wg_autoclose int fd = entry->blob ? wg_blob_open(workspace->store, entry->blob) : -1;
     if (entry->blob && fd < 0) {
@@ -188,7 +182,7 @@ static int judge_entry(wg_txn *txn, wg_entry *entry) {
     return hold(txn, entry, &r);
 }
 
-static bool equals_host(wg_workspace *workspace, wg_entry *entry, const wg_digest *host) {
+bool equals_host(wg_workspace *workspace, const wg_entry *entry, const wg_digest *host) {
     wg_digest own;
     if (!entry->blob || !*host->hex)
         return !entry->blob && !*host->hex;
@@ -212,6 +206,11 @@ int settle_path(wg_txn *txn, const char *borrowed) {
     wg_entry *entry = wg_map_get(&workspace->store->overlay, path);
     if (!entry)
         return 0;
+    if (is_beside_approval(txn) &&
+        awaits_approval(txn, path, entry->blob ? entry->type : host_type(workspace, path))) {
+        settle_later(workspace, path, WG_SETTLE_MS);
+        return 0;
+    }
     if (wg_view_is_secret(workspace, path) && !entry->is.request)
         return keep_quiet(entry);
 
@@ -233,70 +232,4 @@ int settle_path(wg_txn *txn, const char *borrowed) {
             return drop_entry(txn, path, true);
     }
     return entry->is.published ? keep_quiet(entry) : judge_entry(txn, entry);
-}
-
-static uint64_t generation(const wg_workspace *workspace) {
-    return wg_model_generation(workspace->host_model) + wg_model_generation(workspace->view_model);
-}
-
-bool settle_has_work(const wg_workspace *workspace) {
-    /* Plain work releases nothing. */
-    return workspace->unsettled.count > 0 || workspace->unread.count > 0 ||
-           (workspace->undecided.count > 0 && workspace->settled_epoch != workspace->epoch) ||
-           workspace->settled_generation != generation(workspace);
-}
-
-/* Returns whether the host or the overlay changed. */
-static bool settle_each(wg_txn *txn, const wg_map *paths) {
-    wg_workspace *workspace = txn->workspace;
-    size_t entries = workspace->store->overlay.count;
-    wg_blob blobs = workspace->store->last_blob;
-    WG_MAP_EACH(node, paths) {
-        settle_path(txn, node->key);
-        wg_txn_yield(txn);
-    }
-    return entries != workspace->store->overlay.count || blobs != workspace->store->last_blob;
-}
-
-static bool is_resting(const wg_workspace *workspace, const char *path, int64_t now) {
-    const int64_t *due = wg_map_get(&workspace->unsettled, path);
-    return !due || *due <= now;
-}
-
-/* One entry can release another, as a gitdir does the pointer to it, so this goes round until none does. */
-void settle_due(wg_txn *txn, int64_t now) {
-    wg_workspace *workspace = txn->workspace;
-    survey_unread(workspace);
-    for (int round = 0; round < 64; round++) {
-        wg_auto(wg_map) due = {0};
-        WG_MAP_EACH(node, &workspace->unsettled)
-            if (is_resting(workspace, node->key, now))
-                wg_map_put(&due, node->key, NULL);
-        bool claims_changed = workspace->settled_generation != generation(workspace);
-        workspace->settled_generation = generation(workspace);
-        workspace->settled_epoch = workspace->epoch;
-        WG_MAP_EACH(node, claims_changed ? &workspace->store->overlay : &workspace->undecided) {
-            if (is_resting(workspace, node->key, now))
-                wg_map_put(&due, node->key, NULL);
-            wg_txn_yield(txn);
-        }
-        if (!settle_each(txn, &due))
-            return;
-    }
-}
-
-void settle_all(wg_txn *txn) {
-    txn->workspace->settled_generation = UINT64_MAX;
-    settle_due(txn, INT64_MAX);
-}
-
-void settle_pointers(wg_txn *txn) {
-    wg_workspace *workspace = txn->workspace;
-    wg_auto(wg_strv) paths = {0};
-    WG_MAP_EACH(node, &workspace->unsettled)
-        if (wg_is_one_of(wg_path_name(node->key), ".git gitdir commondir HEAD"))
-            wg_strv_add(&paths, node->key);
-    for (int round = 0; round < 2; round++)
-        WG_STRV_EACH(path, &paths)
-            settle_path(txn, path);
 }

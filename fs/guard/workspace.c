@@ -110,6 +110,7 @@ static void init_locks(wg_workspace *workspace) {
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&workspace->lock, &attributes);
     pthread_mutex_init(&workspace->holding, NULL);
+    pthread_mutex_init(&workspace->reviewing, NULL);
     pthread_mutex_init(&workspace->small_lock, NULL);
 }
 
@@ -127,7 +128,7 @@ static int read_tree(wg_workspace *workspace, const wg_workspace_options *option
     workspace->settled_generation = UINT64_MAX;
 
     wg_auto(wg_txn) txn;
-    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_HOLDING, false);
+    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_REVIEWING, false);
     finish_approvals(&txn);
     if (!options->mountpoint)
         return 0;
@@ -146,7 +147,7 @@ int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, w
     workspace->shared = options->shared;
     workspace->system = options->system;
     workspace->secrets.free_value = secret_free;
-    workspace->unsettled.free_value = workspace->runs.free_value = workspace->own_locks.free_value = free;
+    workspace->runs.free_value = workspace->own_locks.free_value = free;
     workspace->observer = wg_no_observer();
     init_locks(workspace);
 
@@ -178,16 +179,15 @@ static bool has_chores(wg_workspace *workspace) {
 
 static bool do_chores(wg_workspace *workspace) {
     int64_t now = wg_now_ms();
-    if (now < workspace->next_settling || pthread_mutex_trylock(&workspace->holding) != 0)
+    wg_auto(wg_txn) txn = {0};
+    if (now < workspace->next_settling || !begin_chore(&txn, workspace, (wg_actor[]){self()}))
         return true; /* a review may be at work, and the host's changes must still be heard meanwhile */
-    wg_auto(wg_txn) txn = {.workspace = workspace, .actor = self(), .level = WG_HOLDING, .mutates = true};
-    wg_txn_resume(&txn);
-    settle_due(&txn, now);
+    bool is_cut_short = settle_due(&txn);
     run_notify_command(workspace, false);
     wg_store_tidy(workspace->store);
     /* However much is held, settling takes a small share of the time. */
     workspace->next_settling = wg_now_ms() + WG_MAX(WG_SETTLE_MS / 4, WG_MIN(4 * (wg_now_ms() - now), 1000));
-    return workspace->unsettled.count > 0 || workspace->news.count > 0;
+    return is_cut_short || workspace->unsettled.count > 0 || workspace->news.count > 0;
 }
 
 bool wg_workspace_tend(wg_workspace *workspace) {
@@ -200,24 +200,24 @@ bool wg_workspace_tend(wg_workspace *workspace) {
 
 void wg_workspace_finish(wg_workspace *workspace) {
     wg_auto(wg_txn) txn;
-    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_HOLDING, true);
+    wg_txn_begin(&txn, workspace, (wg_actor[]){self()}, WG_REVIEWING, true);
     settle_all(&txn);
     run_notify_command(workspace, true);
     wg_store_tidy(workspace->store);
     if (workspace->store->overlay.count > 0) {
         wg_txn_pause(&txn);
-        sync_blobs(workspace);
+        sync_blobs(workspace, &workspace->store->overlay);
         wg_store_seal(workspace->store);
     }
 }
 
-void sync_blobs(wg_workspace *workspace) {
+void sync_blobs(wg_workspace *workspace, const wg_map *entries) {
     size_t fresh = 0;
-    WG_MAP_EACH(node, &workspace->store->overlay)
+    WG_MAP_EACH(node, entries)
         fresh += !((const wg_entry *)node->value)->durable;
     if (fresh > FEW_FILES)
         syncfs(workspace->store->blobs);
-    WG_MAP_EACH(node, &workspace->store->overlay) {
+    WG_MAP_EACH(node, entries) {
         wg_entry *entry = node->value;
         if (fresh <= FEW_FILES && !entry->durable && entry->type == S_IFREG) {
             wg_autoclose int blob = wg_blob_open(workspace->store, entry->blob),
@@ -274,6 +274,7 @@ void wg_workspace_free(wg_workspace *workspace) {
         wg_map_clear(maps[i]);
     if (workspace->transient)
         wg_remove_tree(workspace->store_path);
+    free(workspace->sweep);
     free(workspace->news.path);
     free(workspace->store_path);
     free(workspace);

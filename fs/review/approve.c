@@ -70,8 +70,7 @@ static int check_allowed(const call *c, const choice *ch) {
 static int approve_files(const call *c, const choice *ch) {
     wg_auto(plan) p = {c->txn};
     for (size_t i = 0; i < ch->count; i++)
-        if (!item_has_keys(ch->items[i]))
-            plan_item(&p, ch->items[i]);
+        plan_item(&p, ch->items[i]);
     plan_announce(&p);
     const char *failed = "";
     int r = p.steps.count > 0 ? plan_stage(&p, &failed) : 0;

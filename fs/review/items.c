@@ -87,6 +87,14 @@ static bool add_promotion(void *data, const char *path, mode_t type, const wg_ve
     return true;
 }
 
+static void add_promotions(const wg_workspace *workspace, item *it, const wg_map *only,
+                           const wg_strv *changed) {
+    wg_lens lens;
+    lens_init(&lens, workspace, only);
+    wg_autoptr(wg_model) proposal = wg_model_propose(workspace->host_model, &lens.tree, changed);
+    each_harmful_promotion(workspace, &lens, proposal, add_promotion, &(gathering){workspace, it, only});
+}
+
 /* What approving the item would promote: by itself, and together with the held files that it leads to. */
 static void find_promotions(wg_txn *txn, const items *all, item *it) {
     const wg_workspace *workspace = txn->workspace;
@@ -108,16 +116,13 @@ static void find_promotions(wg_txn *txn, const items *all, item *it) {
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, it->path)
         if (((const wg_entry *)node->value)->type == S_IFDIR)
             wg_map_put(&only, node->key, NULL);
-    wg_lens lens;
-    lens_init(&lens, workspace, &only);
-    gathering g = {workspace, it, &only};
-    each_harmful_promotion(workspace, &lens, &changed, add_promotion, &g);
+    add_promotions(workspace, it, &only, &changed);
 
     size_t alone = only.count;
     WG_MAP_EACH(node, &all->view_only)
         wg_map_put(&only, node->key, NULL);
     if (only.count > alone)
-        each_harmful_promotion(workspace, &lens, &changed, add_promotion, &g);
+        add_promotions(workspace, it, &only, &changed);
 }
 
 bool item_has_keys(const item *it) {
@@ -294,7 +299,7 @@ void choice_clear(choice *ch) {
 
 size_t wg_count_pending(wg_workspace *workspace, const wg_caller *caller) {
     wg_auto(wg_txn) txn;
-    wg_txn_begin(&txn, workspace, &caller->actor, WG_HOLDING, true);
+    wg_txn_begin(&txn, workspace, &caller->actor, WG_REVIEWING, true);
     wg_auto(items) all;
     items_list(&txn, &all);
     size_t count = 0;

@@ -9,10 +9,13 @@ typedef struct step {
 } step;
 
 void plan_clear(plan *p) {
-    if (p->txn->workspace->approving)
-        wg_model_free(wg_take(p->txn->workspace->approving));
+    wg_workspace *workspace = p->txn->workspace;
+    p->txn->shares = false;
+    if (workspace->approving.model)
+        wg_model_free(wg_take(workspace->approving.model));
+    wg_map_clear(&p->reserved);
     WG_MAP_EACH(node, &p->steps) {
-        publish_discard(p->txn->workspace, &((step *)node->value)->copy);
+        publish_discard(workspace, &((step *)node->value)->copy);
         free(node->value);
     }
     wg_map_clear(&p->steps);
@@ -31,12 +34,17 @@ static void plan_add(plan *p, wg_entry *entry) {
 
     wg_autofree char *parent = wg_path_parent(entry->path);
     wg_entry *folder = *entry->path ? view_entry(workspace, parent) : NULL;
-    if (folder && folder->standing == WG_QUIET && !folder->is.published && folder->type == S_IFDIR)
+    if (folder && folder->standing == WG_QUIET && !folder->is.published && folder->type == S_IFDIR) {
+        wg_map_put(&p->reserved, parent, NULL);
         plan_add(p, folder);
+    }
 }
 
 void plan_item(plan *p, const item *it) {
     const wg_workspace *workspace = p->txn->workspace;
+    wg_map_put(&p->reserved, it->path, NULL);
+    if (item_has_keys(it))
+        return;
     for (size_t i = 0; i < it->count; i++)
         plan_add(p, it->entries[i]);
     /* The folders that were removed along with it. */
@@ -56,7 +64,16 @@ void plan_announce(plan *p) {
             wg_strv_add(&promoting, node->key);
     }
     lens_init(&p->lens, workspace, &p->steps);
-    workspace->approving = wg_model_propose(workspace->host_model, &p->lens.tree, &promoting);
+    workspace->approving.model = wg_model_propose(workspace->host_model, &p->lens.tree, &promoting);
+    workspace->approving.reserved = &p->reserved;
+    p->txn->shares = true;
+}
+
+static void sync_steps(const plan *p) {
+    wg_auto(wg_map) entries = {0};
+    WG_MAP_EACH(node, &p->steps)
+        wg_map_put(&entries, node->key, ((const step *)node->value)->entry);
+    sync_blobs(p->txn->workspace, &entries);
 }
 
 int plan_stage(plan *p, const char **failed) {
@@ -64,7 +81,7 @@ int plan_stage(plan *p, const char **failed) {
     bool few = p->steps.count <= FEW_FILES;
     int r = 0;
     wg_txn_pause(p->txn);
-    sync_blobs(workspace);
+    sync_steps(p);
     WG_MAP_EACH(node, &p->steps) {
         step *s = node->value;
         wg_content content = {.fd = -1};
@@ -100,12 +117,11 @@ static void remember_step(const wg_workspace *workspace, const wg_entry *entry, 
 static int take_step(plan *p, step *s) {
     wg_workspace *workspace = p->txn->workspace;
     wg_entry *entry = s->entry;
-    wg_digest host, own;
+    wg_digest host;
     int r;
-    if ((r = host_digest(workspace, entry->path, &host)) < 0 ||
-        (r = wg_blob_digest(workspace->store, entry->blob, &own)) < 0)
+    if ((r = host_digest(workspace, entry->path, &host)) < 0)
         return r;
-    s->done = wg_streq(host.hex, own.hex); /* before a crash */
+    s->done = equals_host(workspace, entry, &host); /* before a crash */
     if (s->done)
         return 0;
     /* Between a file and a folder, there is a moment with neither. */

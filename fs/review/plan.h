@@ -9,12 +9,14 @@
 
 typedef struct plan {
     wg_txn *txn;
-    wg_map steps; /* path -> step */
-    wg_lens lens; /* the host's tree with the steps taken */
+    wg_map steps;    /* path -> step */
+    wg_map reserved; /* the items, and the held folders above them */
+    wg_lens lens;    /* the host's tree with the steps taken */
 } plan;
 
+/* A git config is only reserved, as its keys are approved apart. */
 void plan_item(plan *p, const item *it);
-/* From here on, the gate keeps the agent from all that the plan would promote. */
+/* From here on, others may change the overlay, but for what is reserved and what the plan would promote. */
 void plan_announce(plan *p);
 int plan_stage(plan *p, const char **failed);
 /* With `force`, the host's present state becomes the one that may be replaced. */

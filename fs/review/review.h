@@ -1,5 +1,6 @@
-/* Review: held entries become items, and a person's decisions are carried out. All of it runs at WG_HOLDING,
- * so what is held stays as it is from the moment that an ID is checked until it has been published. */
+/* Review: held entries become items, and a person's decisions are carried out. All of it runs at
+ * WG_REVIEWING, and an item stays as it is from the moment that its ID is checked until it has been
+ * published. */
 #pragma once
 
 #include "../guard/guard.h"

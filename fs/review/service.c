@@ -51,7 +51,7 @@ int wg_serve(wg_workspace *workspace, wg_caller *caller, json_object *request, j
         if (caller->right < requests[i].needs)
             return fail_right(workspace, caller, op, error);
         wg_auto(wg_txn) txn;
-        wg_txn_begin(&txn, workspace, &caller->actor, WG_HOLDING, true);
+        wg_txn_begin(&txn, workspace, &caller->actor, WG_REVIEWING, true);
         txn.umask = 022;
         return requests[i].serve(&(call){&txn, workspace, caller, request, reply, error});
     }

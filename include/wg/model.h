@@ -73,6 +73,8 @@ typedef struct wg_model_cursor {
 bool wg_model_may_be_seed(const wg_model *model, wg_model_cursor *cursor, const char *path, mode_t type);
 /* Whether a change to `path` can change what else is trusted. `is_new` if it appears or goes. No I/O. */
 bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new);
+/* Whether a seed of this model itself, not of its base, depends on `path`. */
+bool wg_model_has_read(const wg_model *model, const char *path);
 /* Calls `visit` with the absolute path of each file outside the tree that was read. Pass the path to
  * wg_model_update() when it changes. */
 void wg_model_each_outside(const wg_model *model, void (*visit)(void *data, const char *path), void *data);
@@ -107,6 +109,11 @@ wg_verdict wg_verdict_stricter(wg_verdict a, wg_verdict b);
 /* What `base` would become in the `proposed` tree, which differs at the `changed` paths. It reads only the
  * seeds that they affect, and drops none of the claims of `base`, which must outlive it. */
 wg_model *wg_model_propose(const wg_model *base, wg_tree *proposed, const wg_strv *changed);
+
+/* Calls `visit` for each claim of a proposal that its base lacks, until that returns false. Returns whether
+ * it never did. */
+bool wg_model_each_new_claim(const wg_model *proposal, bool (*visit)(void *data, const wg_claim *claim),
+                             void *data);
 
 /* Calls `visit` for each file and symlink that a proposal trusts more than its base does, until that returns
  * false. Returns whether it never did. */

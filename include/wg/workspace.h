@@ -78,18 +78,22 @@ struct wg_workspace {
 
     /* See wg_txn. */
     pthread_rwlock_t lock;
-    pthread_mutex_t holding;
-    atomic_int waiting; /* for `lock` */
+    pthread_mutex_t holding, reviewing;
+    atomic_int waiting; /* for `lock` or `holding` */
 
     /* Read under a shared lock, and changed under an exclusive one. */
     uint64_t epoch; /* counts the exclusive locks so far: within one epoch, no path changes its class */
     wg_model *host_model, *view_model;
-    wg_model *approving;  /* what the host's will be once the approval that is under way has ended, or NULL */
+    struct {
+        wg_model *model;        /* what the host's will be afterwards; NULL if none is under way */
+        const wg_map *reserved; /* the paths at and beneath which it works */
+    } approving;
     wg_map secrets;       /* path -> struct secret, for each file of the host's with a secret's name */
     wg_map secret_inodes; /* of the hidden ones */
     wg_map unsettled;     /* path -> when it is due */
     wg_map undecided;     /* held entries that a change elsewhere may release */
     wg_map unread;        /* paths whose new content the models have yet to read */
+    char *sweep;          /* the path at which the settling of all entries goes on, or NULL */
     uint64_t settled_generation, settled_epoch;
     int64_t next_settling;
     struct {
@@ -143,12 +147,13 @@ bool wg_workspace_tend(wg_workspace *workspace);
 /* Settles everything, and makes the store durable. */
 void wg_workspace_finish(wg_workspace *workspace);
 
-/* A transaction holds the workspace at one of three levels. Most writes need only the first, so agents do not
- * wait for one another; a long review keeps only the third from them. */
+/* A transaction holds the workspace at one of four levels. Most writes need only the first, so agents do not
+ * wait for one another. */
 typedef enum wg_level {
     WG_SHARED,    /* reads, and plain changes */
     WG_EXCLUSIVE, /* all that may change how paths are classified */
     WG_HOLDING,   /* exclusive, and may change the overlay or a blob */
+    WG_REVIEWING, /* holding, and the only long work: a review, or settling */
 } wg_level;
 
 typedef struct wg_txn {
@@ -156,7 +161,9 @@ typedef struct wg_txn {
     wg_actor actor;
     mode_t umask; /* to apply where a default ACL does not */
     wg_level level;
-    bool locked, mutates;
+    bool locked, holds, mutates;
+    bool shares;              /* its pauses let others change the overlay too */
+    bool gives_way;           /* its turn ends as soon as anyone waits */
     bool settled, kept_ahead; /* a step has done that, and begun again */
     wg_level wanted;
     int64_t turn_ends;
@@ -171,11 +178,11 @@ void wg_txn_begin(wg_txn *txn, wg_workspace *workspace, const wg_actor *actor, w
 int wg_txn_need(wg_txn *txn, wg_level level);
 /* If `result` is WG_RETRY, lets go, takes the level that was needed, and returns true. */
 bool wg_txn_retries(wg_txn *txn, int result);
-/* At WG_HOLDING, lets plain work through between the two calls. The overlay and the blobs stay as they are,
- * and may be read meanwhile; the models may not. */
+/* Lets plain work through between the two calls. From WG_HOLDING up, and unless the transaction `shares`, the
+ * overlay and the blobs stay as they are, and may be read meanwhile; the models may not. */
 void wg_txn_pause(wg_txn *txn);
 void wg_txn_resume(wg_txn *txn);
-/* For each step of long work at WG_HOLDING: pauses now and then, so that plain work gets half of the time. */
+/* For each step of long work: pauses now and then, so that others get half of the time. */
 void wg_txn_yield(wg_txn *txn);
 void wg_txn_clear(wg_txn *txn);
 

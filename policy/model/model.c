@@ -314,8 +314,12 @@ uint64_t wg_model_generation(const wg_model *model) {
     return model->generation;
 }
 
-bool wg_model_reads_outside(const wg_model *model, const char *path) {
+bool wg_model_has_read(const wg_model *model, const char *path) {
     wg_auto(wg_strv) readers = {0};
     model_readers(model, path, &readers);
-    return readers.count > 0 || wg_map_beneath(&model->readers, path);
+    return readers.count > 0;
+}
+
+bool wg_model_reads_outside(const wg_model *model, const char *path) {
+    return wg_model_has_read(model, path) || wg_map_beneath(&model->readers, path);
 }

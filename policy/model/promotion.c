@@ -57,25 +57,30 @@ static bool base_has(const wg_model *base, const char *key, const wg_claim *want
     return false;
 }
 
-static int check_claim(search *s, const wg_claim *c) {
+bool wg_model_each_new_claim(const wg_model *proposal, bool (*visit)(void *, const wg_claim *), void *data) {
+    WG_MAP_EACH(node, &proposal->claims) {
+        const pointers *claims = node->value;
+        for (size_t i = 0; i < claims->count; i++)
+            if (!base_has(proposal->base, node->key, claims->items[i]) && !visit(data, claims->items[i]))
+                return false;
+    }
+    return true;
+}
+
+static bool check_claim(void *data, const wg_claim *c) {
+    search *s = data;
     wg_tree *tree = s->proposal->tree;
     mode_t type = wg_tree_type(tree, c->path);
     if (!S_ISDIR(type))
-        return check_path(s, c->path, type);
-    return c->role == WG_ROLE_WAY ? 0 : wg_tree_walk(tree, c->path, check_path, s);
+        return check_path(s, c->path, type) == 0;
+    return c->role == WG_ROLE_WAY || wg_tree_walk(tree, c->path, check_path, s) == 0;
 }
 
 bool wg_model_each_promoted(const wg_model *proposal, wg_promoted_fn visit, void *data) {
     search s = {.proposal = proposal, .visit = visit, .data = data};
-    int r = 0;
-    WG_MAP_EACH(node, &proposal->claims) {
-        const pointers *claims = node->value;
-        for (size_t i = 0; i < claims->count && r == 0; i++)
-            if (!base_has(proposal->base, node->key, claims->items[i]))
-                r = check_claim(&s, claims->items[i]);
-    }
+    bool went_on = wg_model_each_new_claim(proposal, check_claim, &s);
     wg_map_clear(&s.seen);
-    return r == 0;
+    return went_on;
 }
 
 /* Whether a ".." follows a name. That name may become a symlink later, and the ".." then leads elsewhere. */

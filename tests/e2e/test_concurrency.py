@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import os
 import re
+import signal
 import subprocess
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -79,3 +83,93 @@ class Approving(Fixture):
 
     def test_and_so_under_another_name(self) -> None:
         self.write_during_approval("alias")
+
+
+class BesideAnApproval(Fixture):
+    """A lease on a held file stops the approval once it copies that file, for as long as a test needs."""
+
+    BALLAST = 1 << 20  # so large that the daemon remembers its hash, and reads it again only to copy it
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.write(self.ws / "tools/setup.sh", "true\n")
+        self.host("git init -q --bare ../origin; git remote add origin ../origin")
+        self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
+        self.mount()
+
+    @contextlib.contextmanager
+    def approving_all(self) -> Iterator[None]:
+        def take_lease() -> bool:
+            with contextlib.suppress(BlockingIOError):  # the daemon has yet to close it
+                return fcntl.fcntl(ballast, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
+            return False
+
+        self.write(self.mnt / ".claude/skills/x/ballast", b"x" * self.BALLAST)
+        self.pending()
+        blobs = self.state_home.glob("writeguard/*/blobs/*")
+        with next(blob for blob in blobs if blob.lstat().st_size == self.BALLAST).open("rb") as ballast:
+            self.wait_for(take_lease, "the lease")
+            approval = self.spawn([WGCTL, "approve", "--all", "--yes"], stdout=subprocess.DEVNULL)
+            self.wait_for(lambda: fcntl.fcntl(ballast, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the approval")
+            yield
+            self.assertIsNone(approval.poll())
+        self.assertEqual(approval.wait(self.command_timeout), 0)
+
+    def start_waiting(self, script: str) -> subprocess.Popen[bytes]:
+        """Returns once the script has been held up for a moment."""
+        agent = self.spawn(["bash", "-ec", script], cwd=self.mnt)
+        with self.assertRaises(subprocess.TimeoutExpired, msg=f"this did not wait: {script}"):
+            agent.wait(0.5)
+        return agent
+
+    def test_other_held_work_goes_on(self) -> None:
+        self.agent("echo one >.envrc")
+        with self.approving_all():
+            self.agent(
+                """echo later >AGENTS.md; mkdir .vscode; echo x >.vscode/a; mv .vscode/a .vscode/b
+                mv src lib; git add lib; git commit -qm moved; git push -qu origin main
+                git init -q copy; git worktree add -q tree""",
+                timeout=30,
+            )
+            self.assertEqual(self.host("git config branch.main.remote").stdout, "origin\n")
+        self.assertEqual((self.ws / ".envrc").read_text(), "one\n")
+        self.assertEqual(self.pending_paths(), [".vscode/b", "AGENTS.md"])
+        self.host("git -C tree status; git -C copy status")
+
+    def test_changes_to_what_is_approved_wait_and_are_held(self) -> None:
+        self.agent("mkdir pkg other; echo one >pkg/.envrc; echo one >other/.envrc")
+        with self.approving_all():
+            scripts = ["echo evil >pkg/.envrc", "echo evil >.claude/skills/x/new", "mv other moved"]
+            agents = [self.start_waiting(script) for script in scripts]
+        self.assertEqual([agent.wait(self.command_timeout) for agent in agents], [0, 0, 0])
+        self.assertEqual((self.ws / "pkg/.envrc").read_text(), "one\n")
+        self.assertEqual((self.ws / "moved/.envrc").read_text(), "one\n")
+        self.assertEqual(self.pending_paths(), [".claude/skills/x", "pkg/.envrc"])
+
+    def test_keys_are_approved_as_they_were_shown(self) -> None:
+        self.agent("git config core.pager less")
+        with self.approving_all():
+            agent = self.start_waiting("git config core.pager evil")
+        self.assertEqual(agent.wait(self.command_timeout), 0)
+        self.assertEqual(self.host("git config core.pager").stdout, "less\n")
+        self.assertEqual(self.pending_paths(), [".git/config"])
+
+    def test_no_folder_takes_the_place_of_one_that_it_promotes_from(self) -> None:
+        self.agent("mkdir -p new/sub tools/sub; echo evil >new/sub/more.sh; rmdir tools/sub")
+        self.wgctl("request", ".envrc", "-", stdin=". ./tools/sub/more.sh\n")
+        with self.approving_all():
+            agent = self.start_waiting("mv new/sub tools/sub")
+        self.assertEqual(agent.wait(self.command_timeout), 0)
+        self.assertFalse((self.ws / "tools/sub/more.sh").exists())
+        self.assertEqual(self.pending_paths(), ["tools/sub/more.sh"])
+
+    def test_a_file_that_was_approved_before_does_not_give_its_files_another_meaning(self) -> None:
+        envrc = "echo '. ./.claude/skills/x/notes' >draft; mv draft .envrc"
+        self.agent(envrc)
+        self.wgctl("approve", "--yes", ".envrc")
+        self.host("rm .envrc")
+        self.write(self.mnt / ".claude/skills/x/notes", ". ./tools/setup.sh\n")
+        with self.approving_all():
+            self.agent(envrc)
+        self.assertFalse((self.ws / ".envrc").exists())
+        self.assertEqual(self.pending_paths(), [".envrc"])
