@@ -61,6 +61,7 @@ fs_sources = files(
   'review/status.c',
   'store/blob.c',
   'store/changes.c',
+  'store/digests.c',
   'store/entries.c',
   'store/journal.c',
   'store/recover.c',

@@ -206,10 +206,14 @@ int settle_path(wg_txn *txn, const char *path);
 
 /* sweep.c */
 void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms);
-/* These two need WG_REVIEWING, and let others change the overlay meanwhile. The first spends a moment on what
- * is due, and returns whether that was too short. The second leaves nothing unsettled. */
+/* These need WG_REVIEWING, and all but settle_rest() let others change the overlay meanwhile. */
+/* Spends a moment on what is due, and returns whether that was too short. */
 bool settle_due(wg_txn *txn);
+/* Leaves nothing unsettled: it judges every entry once, and then what that or others have brought up. */
 void settle_all(wg_txn *txn);
+/* Its two halves. */
+void settle_ahead(wg_txn *txn);
+void settle_rest(wg_txn *txn);
 bool settle_has_work(const wg_workspace *workspace);
 /* Settles the pointers that git has just written, without waiting for them to rest. */
 void settle_pointers(wg_txn *txn);

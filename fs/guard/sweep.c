@@ -111,14 +111,21 @@ bool settle_due(wg_txn *txn) {
     return false;
 }
 
-/* Only the first round is long. The others catch up with what was written during it. */
-void settle_all(wg_txn *txn) {
+void settle_ahead(wg_txn *txn) {
     begin_sweep(txn->workspace);
     for (int64_t written = wg_now_ms() + WG_SETTLE_MS; settle_batch(txn, written, true) == MIDWAY;)
         ;
+}
+
+void settle_rest(wg_txn *txn) {
     progress p = MIDWAY;
     for (int rounds = 0; p != ALL_SETTLED && rounds < MOST_ROUNDS; rounds += p == ROUND_ENDED)
         p = settle_batch(txn, INT64_MAX, false);
+}
+
+void settle_all(wg_txn *txn) {
+    settle_ahead(txn);
+    settle_rest(txn);
 }
 
 void settle_pointers(wg_txn *txn) {

@@ -41,9 +41,14 @@ static int danger_of(const wg_verdict *verdict) {
     return verdict->class != WG_PLAIN && verdict->rule ? verdict->rule->danger : 0;
 }
 
-static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry) {
+static bool is_absent_on_host(const wg_workspace *workspace, const char *path) {
+    wg_autoclose int fd = host_open(workspace, path);
+    return fd == -ENOENT;
+}
+
+static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry, bool is_absent) {
     struct stat st = {0};
-    wg_autoclose int hosts = host_open(workspace, entry->path);
+    wg_autoclose int hosts = is_absent ? -ENOENT : host_open(workspace, entry->path);
     if (hosts >= 0)
         fstat(hosts, &st);
     wg_verdict verdict = classify_change(workspace, entry->path, st.st_mode & S_IFMT, entry->type);
@@ -213,19 +218,63 @@ static void complete(wg_txn *txn, items *all, item *it) {
     wg_map_put(&all->by_id, it->id, it);
 }
 
+/* Hashes the blobs of some entries from `path` on, with everyone let through. Returns where to go on, or
+ * NULL. */
+static char *hash_some(wg_txn *txn, const char *path) {
+    wg_store *store = txn->workspace->store;
+    wg_hashing jobs[128];
+    size_t count = 0;
+    const wg_map_node *node = wg_map_seek(&store->overlay, path);
+    for (; node && count < WG_COUNT(jobs); node = node->next[0]) {
+        const wg_entry *entry = node->value;
+        count +=
+            entry->blob && entry->standing != WG_QUIET && wg_hashing_begin(store, entry->blob, &jobs[count]);
+    }
+    char *rest = node ? wg_strdup(node->key) : NULL;
+
+    txn->shares = true;
+    wg_txn_pause(txn);
+    for (size_t i = 0; i < count; i++)
+        wg_hashing_run(store, &jobs[i]);
+    wg_txn_resume(txn);
+    txn->shares = false;
+    for (size_t i = 0; i < count; i++)
+        wg_hashing_end(store, &jobs[i]);
+    return rest;
+}
+
+static void hash_ahead(wg_txn *txn) {
+    for (char *path = wg_strdup(""), *rest; path; path = rest) {
+        rest = hash_some(txn, path);
+        free(path);
+    }
+}
+
+/* Items point to their entries, so others must leave the overlay alone from the moment that all is settled.
+ * What takes long comes before that. */
 void items_list(wg_txn *txn, items *out) {
     wg_workspace *workspace = txn->workspace;
     *out = (items){.by_path.free_value = item_free};
-    settle_all(txn);
+    settle_ahead(txn);
+    hash_ahead(txn);
+    settle_rest(txn);
+
+    const char *absent = NULL; /* a folder that the host lacks, so that nothing in it need be looked for */
     WG_MAP_EACH(node, &workspace->store->overlay) {
-        if (((const wg_entry *)node->value)->standing != WG_QUIET)
-            add_entry(workspace, out, node->value);
+        const wg_entry *entry = node->value;
+        if (absent && !wg_path_within(entry->path, absent))
+            absent = NULL;
+        if (!absent && entry->type == S_IFDIR && is_absent_on_host(workspace, entry->path))
+            absent = entry->path;
+        if (entry->standing != WG_QUIET)
+            add_entry(workspace, out, node->value, absent != NULL);
         wg_txn_yield(txn);
     }
 
-    wg_txn_pause(txn); /* hashing can take long, and needs only the blobs */
+    wg_txn_pause(txn); /* what has just been written may be large */
     WG_MAP_EACH(node, &out->by_path)
         hash_content(workspace->store, node->value);
+    wg_store_forget_small_digests(workspace->store);
     wg_txn_resume(txn);
 
     WG_MAP_EACH(node, &out->by_path) {

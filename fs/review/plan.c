@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+/* Each file that is remembered takes memory for good. Of a larger approval, a person is only asked again. */
+#define MOST_REMEMBERED 10000
+
 typedef struct step {
     wg_entry *entry;
     staged copy;
@@ -136,7 +139,8 @@ static int take_step(plan *p, step *s) {
         guarded_names(workspace, &old, &other_names);
 
     wg_auto(wg_batch) marks = {0};
-    remember_step(workspace, entry, &marks);
+    if (p->steps.count <= MOST_REMEMBERED)
+        remember_step(workspace, entry, &marks);
     wg_content content = {.fd = -1};
     if (!entry->blob || (r = entry_content(workspace, entry, &content)) == 0)
         r = publish_commit(p->txn, entry->path, entry->blob ? &content : NULL, &s->copy, false);

@@ -7,9 +7,6 @@
 
 #include "parts.h"
 
-/* A smaller blob is hashed again each time, which costs less than remembering would for very many. */
-#define LARGE_BLOB ((off_t)(64 * WG_KIB))
-
 wg_blob_name wg_blob_name_of(wg_blob blob) {
     wg_blob_name name = {0};
     for (int at = (63 - __builtin_clzll(blob | 1)) / 4; at >= 0; at--, blob /= 16)
@@ -185,23 +182,4 @@ int wg_state_digest(int fd, wg_digest *digest) {
 wg_digest wg_state_of(mode_t mode, const wg_digest *content) {
     wg_autofree char *state = wg_format("%o %s", (unsigned)mode, content->hex);
     return wg_hash_bytes(state, strlen(state));
-}
-
-int wg_blob_digest(wg_store *store, wg_blob blob, wg_digest *digest) {
-    wg_blob_name name = wg_blob_name_of(blob);
-    const wg_packed_digest *known = wg_map_get(&store->digests, name.text);
-    *digest = known ? wg_digest_unpack(known) : (wg_digest){0};
-    if (known || !blob)
-        return 0;
-    struct stat st;
-    wg_autoclose int fd = wg_blob_open(store, blob);
-    int r = fd < 0 ? fd : wg_state_digest(fd, digest);
-    if (r == 0 && fstat(fd, &st) == 0 && st.st_size >= LARGE_BLOB)
-        *(wg_packed_digest *)wg_map_emplace(&store->digests, name.text, sizeof *known)->value =
-            wg_digest_pack(digest->hex);
-    return r;
-}
-
-void wg_blob_changing(wg_store *store, wg_blob blob) {
-    wg_map_remove(&store->digests, wg_blob_name_of(blob).text);
 }

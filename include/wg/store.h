@@ -92,9 +92,9 @@ void wg_blobs_clear(wg_blobs *blobs);
 typedef struct wg_store {
     char *folder;
     int dir, blobs, lock;
-    wg_map overlay; /* path -> wg_entry */
-    wg_map marks;   /* name -> string */
-    wg_map digests; /* the name of a large blob -> its state, once that has been asked for */
+    wg_map overlay;                       /* path -> wg_entry */
+    wg_map marks;                         /* name -> string */
+    wg_map digests;                       /* the name of a blob -> what is remembered of its state */
     struct wg_shared_writer *writers[64]; /* recent ones, for new entries to share */
     wg_blob last_blob;
     uint64_t revision; /* grows with each change to the overlay or to a blob */
@@ -182,11 +182,27 @@ bool wg_copy_acl(int from, const char *from_kind, int to, const char *to_kind);
 int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob);
 /* Gives a blob an inode of its own, if it is still linked to the host's file that it was taken from. */
 int wg_blob_unshare(wg_store *store, wg_blob blob);
-/* The blob's state, as wg_state_digest(). That of a large one is remembered until wg_blob_changing(). */
-int wg_blob_digest(wg_store *store, wg_blob blob, wg_digest *digest);
-void wg_blob_changing(wg_store *store, wg_blob blob);
 /* A digest of the type, the permissions and the bytes behind `fd`; "" if `fd` is negative. */
 int wg_state_digest(int fd, wg_digest *digest);
 wg_digest wg_state_of(mode_t mode, const wg_digest *content);
 /* A digest of the bytes or the symlink's target alone. */
 int wg_content_digest(int fd, wg_digest *digest);
+
+/* The blob's state, as wg_state_digest(). That of a large one is remembered until wg_blob_changing(). */
+int wg_blob_digest(wg_store *store, wg_blob blob, wg_digest *digest);
+void wg_blob_changing(wg_store *store, wg_blob blob);
+
+/* The same ahead of time, in three steps, of which the second needs no lock. The third remembers the state,
+ * however small the blob is, unless that has changed since the first. */
+typedef struct wg_hashing {
+    wg_blob blob;
+    wg_digest state;
+    int result;
+    bool is_large;
+} wg_hashing;
+
+/* Returns false if the state is known already. */
+bool wg_hashing_begin(wg_store *store, wg_blob blob, wg_hashing *job);
+void wg_hashing_run(const wg_store *store, wg_hashing *job);
+void wg_hashing_end(wg_store *store, const wg_hashing *job);
+void wg_store_forget_small_digests(wg_store *store);

@@ -100,7 +100,7 @@ def measure_memory(place: Place) -> Figures:
 
 def agent(folder: Path, stop: Path) -> list[float]:
     """Saves and deletes a small file until `stop` exists, and returns how long each time took."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     seconds: list[float] = []
     while not (seconds and stop.exists()):
         start = time.perf_counter()
@@ -110,20 +110,29 @@ def agent(folder: Path, stop: Path) -> list[float]:
     return seconds
 
 
-def agents_during(place: Place, label: str, count: int, action: Callable[[], object]) -> Figures:
+def agents_during(
+    place: Place, label: str, count: int, action: Callable[[], object], held: int = 0
+) -> Figures:
+    """The first `held` of the agents save in a guarded folder."""
     stop = place.scratch.path / "stop"
     stop.unlink(missing_ok=True)
+    folders = [
+        place.view / (f".vscode/{number}" if number < held else f"agent-{number}") for number in range(count)
+    ]
     with ProcessPoolExecutor(count, multiprocessing.get_context("fork")) as pool:
-        futures = [pool.submit(agent, place.view / f"agent-{number}", stop) for number in range(count)]
+        futures = [pool.submit(agent, folder, stop) for folder in folders]
         try:
             action()
         finally:
             stop.touch()
         agents = [future.result() for future in futures]
-    return {
+    figures = {
         f"{label}: saves a second": sum(len(seconds) / sum(seconds) for seconds in agents),
-        f"{label}: slowest save, ms": 1000 * max(max(seconds) for seconds in agents),
+        f"{label}: slowest save, ms": 1000 * max(map(max, agents[held:])),
     }
+    if held:
+        figures[f"{label}: slowest held save, ms"] = 1000 * max(map(max, agents[:held]))
+    return figures
 
 
 def measure_large_copy(place: Place) -> Figures:
@@ -135,7 +144,9 @@ def measure_large_copy(place: Place) -> Figures:
 
 def measure_held(place: Place, held: int) -> Figures:
     def approve() -> None:
-        figures["approving them, s"] = shell(place.scratch, '"$WGCTL" approve --all --yes', place.source)
+        figures["approving them, s"] = shell(
+            place.scratch, f'"$WGCTL" approve --yes {HELD_FOLDER}', place.source
+        )
 
     def arrived() -> int:
         return sum(len(names) for _, _, names in os.walk(place.source / HELD_FOLDER))
@@ -153,9 +164,13 @@ def measure_held(place: Place, held: int) -> Figures:
     place.run(f"find {HELD_FOLDER} >/dev/null")
     await_rest(place)
     figures["memory with them and their inodes, MiB"] = resident(place) / MIB
-    figures |= agents_during(place, f"{AGENTS} agents beside the approval", AGENTS, approve)
+    figures |= agents_during(place, f"{AGENTS} agents beside the approval", AGENTS, approve, held=2)
     if arrived() != held:
         raise BenchError(f"{arrived()} of {held} approved files reached the host")
+    place.unmount()
+    place.mount()
+    await_rest(place)
+    figures["memory at the next mount, MiB"] = resident(place) / MIB
     return figures
 
 

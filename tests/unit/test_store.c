@@ -210,6 +210,24 @@ START_TEST(hashes_a_large_blob_again_once_it_changes) {
     ck_assert_str_ne(changed.hex, first.hex);
 }
 
+START_TEST(forgets_a_hash_that_a_write_overtook) {
+    wg_autoptr(wg_store) store = open_store();
+    ck_assert_int_eq(hold(store, "a", "first"), 0);
+    wg_hashing job;
+    ck_assert(wg_hashing_begin(store, 1, &job));
+    wg_hashing_run(store, &job);
+    wg_blob_changing(store, 1);
+    shell("echo more >>store/blobs/1");
+    wg_digest now;
+    if (_i) { /* and someone else has hashed the new content since */
+        shell("truncate -s 1M store/blobs/1");
+        ck_assert_int_eq(wg_blob_digest(store, 1, &now), 0);
+    }
+    wg_hashing_end(store, &job);
+    ck_assert_int_eq(wg_blob_digest(store, 1, &now), 0);
+    ck_assert_str_ne(now.hex, job.state.hex);
+}
+
 /* Format 1 as it was released. Every later wgctl must open this. */
 START_TEST(opens_format_1) {
     put("store/format", "1\n");
@@ -285,6 +303,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, tidying_keeps_an_approval_that_has_begun);
     tcase_add_test(tests, drops_an_entry_whose_blob_is_lost);
     tcase_add_test(tests, hashes_a_large_blob_again_once_it_changes);
+    tcase_add_loop_test(tests, forgets_a_hash_that_a_write_overtook, 0, 2);
     tcase_add_test(tests, opens_format_1);
     tcase_add_loop_test(tests, reads_what_json_c_wrote, 0, 6);
 }

@@ -1,0 +1,58 @@
+/* The states of blobs, which are remembered until the blob changes. */
+#include "parts.h"
+
+/* A smaller blob is hashed again at each review, which costs less than remembering very many would. */
+#define LARGE_BLOB ((off_t)(64 * WG_KIB))
+
+typedef struct remembered {
+    wg_packed_digest state; /* unset while it is being worked out */
+    bool is_large;
+} remembered;
+
+bool wg_hashing_begin(wg_store *store, wg_blob blob, wg_hashing *job) {
+    *job = (wg_hashing){.blob = blob};
+    const remembered *known =
+        wg_map_emplace(&store->digests, wg_blob_name_of(blob).text, sizeof *known)->value;
+    job->state = wg_digest_unpack(&known->state);
+    return !*job->state.hex;
+}
+
+void wg_hashing_run(const wg_store *store, wg_hashing *job) {
+    struct stat st;
+    wg_autoclose int fd = wg_blob_open(store, job->blob);
+    job->result = fd < 0 ? fd : wg_state_digest(fd, &job->state);
+    job->is_large = job->result == 0 && fstat(fd, &st) == 0 && st.st_size >= LARGE_BLOB;
+}
+
+void wg_hashing_end(wg_store *store, const wg_hashing *job) {
+    remembered *known = wg_map_get(&store->digests, wg_blob_name_of(job->blob).text);
+    if (known && !wg_digest_is_set(&known->state))
+        *known = (remembered){wg_digest_pack(job->state.hex), job->is_large};
+}
+
+int wg_blob_digest(wg_store *store, wg_blob blob, wg_digest *digest) {
+    wg_hashing job = {0};
+    if (blob && wg_hashing_begin(store, blob, &job)) {
+        wg_hashing_run(store, &job);
+        if (job.is_large)
+            wg_hashing_end(store, &job);
+        else
+            wg_blob_changing(store, blob);
+    }
+    *digest = job.state;
+    return job.result;
+}
+
+void wg_blob_changing(wg_store *store, wg_blob blob) {
+    wg_map_remove(&store->digests, wg_blob_name_of(blob).text);
+}
+
+void wg_store_forget_small_digests(wg_store *store) {
+    wg_auto(wg_map) all = store->digests;
+    store->digests = (wg_map){0};
+    WG_MAP_EACH(node, &all) {
+        const remembered *known = node->value;
+        if (known->is_large)
+            *(remembered *)wg_map_emplace(&store->digests, node->key, sizeof *known)->value = *known;
+    }
+}
