@@ -65,6 +65,7 @@ fs_sources = files(
   'store/entries.c',
   'store/journal.c',
   'store/recover.c',
+  'store/spares.c',
   'store/store.c',
 )
 subdir('record')

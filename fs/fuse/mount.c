@@ -127,7 +127,11 @@ static size_t descriptors_to_cache(void) {
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = WG_MIN(limit.rlim_max, 65536);
     setrlimit(RLIMIT_NOFILE, &limit);
-    return WG_MIN(limit.rlim_cur / 4, 1024);
+    size_t most = WG_MIN(limit.rlim_cur / 4, 1024);
+    /* Once there are threads, each doubling of the table of descriptors stalls a request for many
+     * milliseconds. */
+    close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)(3 * most)));
+    return most;
 }
 
 int wg_mount_new(const wg_mount_request *request, wg_mount **out, wg_error *error) {

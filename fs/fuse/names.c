@@ -18,33 +18,35 @@ typedef struct creation {
     struct fuse_file_info *fi; /* if it is opened too */
 } creation;
 
-static int pass_to_gate(wg_txn *txn, wg_mount *mount, const creation *c, const char *path, int *fd) {
+static int pass_to_gate(wg_txn *txn, wg_mount *mount, const creation *c, const char *path, wg_found *made) {
     wg_autofree char *original = NULL;
     if (c->original)
         return nodes_path(mount->nodes, c->original, NULL, &original) < 0 ? -ENOENT
                                                                           : wg_gate_link(txn, original, path);
     wg_autoptr(backing) folder = host_folder(txn, mount, c->parent, path);
-    return wg_gate_create(txn, folder ? folder->fd : -1, path, c->mode, c->target, c->fi ? fd : NULL);
+    return wg_gate_create(txn, folder ? folder->fd : -1, path, c->mode, c->target, made);
 }
 
 static void prepare_open(const wg_txn *txn, wg_mount *mount, const creation *c, const char *path,
-                         const struct fuse_entry_param *entry, int fd) {
+                         const struct fuse_entry_param *entry, wg_found *made) {
     if (mount->exact)
         note_open(mount, entry->ino, path, c->fi);
     else /* what cannot be read or mapped needs no second copy in the page cache */
         c->fi->direct_io = (c->fi->flags & O_ACCMODE) == O_WRONLY;
-    if (fd < 0)
+    if (made->fd < 0)
         return;
-    wg_autoptr(backing) file = backing_new(fd, FOR_WRITING, 0);
-    wg_gate_stamp(txn, &entry->attr, &file->pass);
+    wg_autoptr(backing) file = backing_new(wg_take_fd(&made->fd), FOR_WRITING, made->blob);
+    if (!made->blob)
+        wg_gate_stamp(txn, &entry->attr, &file->pass);
     nodes_keep(mount->nodes, entry->ino, file);
 }
 
 /* The host may have put something else there already. The kernel takes another type for a broken daemon, and
  * on ESTALE looks again. */
-static int look_up_made(wg_mount *mount, const creation *c, const char *path, int fd,
+static int look_up_made(wg_mount *mount, const creation *c, const char *path, const wg_found *made,
                         struct fuse_entry_param *entry) {
-    int r = look_up(mount, &(search){c->parent, path, -1, fd, .is_sure = true}, entry);
+    int r =
+        look_up(mount, &(search){c->parent, path, -1, made->blob ? -1 : made->fd, .is_sure = true}, entry);
     if (r < 0 || c->original || ((entry->attr.st_mode ^ c->mode) & S_IFMT) == 0)
         return r;
     nodes_forget(mount->nodes, entry->ino, 1);
@@ -54,7 +56,7 @@ static int look_up_made(wg_mount *mount, const creation *c, const char *path, in
 static void create(fuse_req_t req, const creation *c) {
     wg_mount *mount = mount_of(req);
     wg_autofree char *path = NULL;
-    wg_autoclose int fd = -1;
+    wg_auto(wg_found) made = {.fd = -1};
     struct fuse_entry_param entry;
     wg_auto(wg_txn) txn;
     begin_changing(&txn, req);
@@ -62,12 +64,12 @@ static void create(fuse_req_t req, const creation *c) {
     int r;
     do
         if ((r = child_path(mount, c->parent, c->name, &path)) == 0)
-            r = pass_to_gate(&txn, mount, c, path, &fd);
+            r = pass_to_gate(&txn, mount, c, path, &made);
     while (wg_txn_retries(&txn, r));
 
-    if (r == 0 && (r = look_up_made(mount, c, path, fd, &entry)) == 0) {
+    if (r == 0 && (r = look_up_made(mount, c, path, &made, &entry)) == 0) {
         if (c->fi)
-            prepare_open(&txn, mount, c, path, &entry, wg_take_fd(&fd));
+            prepare_open(&txn, mount, c, path, &entry, &made);
         if (c->original)
             forget_other_names(mount, entry.ino, &entry.attr);
     }

@@ -13,6 +13,7 @@
 #include "mount.h"
 
 #define SPIN_US 200
+#define PAUSE_US 30 /* a caller that is silent for so long has work of its own */
 #define MOST_FAILED_SPINS 8
 #define WATCH_NS 2000000 /* how long requests may wait while every worker is busy */
 #define WATCH_ROUNDS 25  /* without a request, before the watchman sleeps too */
@@ -75,10 +76,13 @@ static ssize_t receive(worker *w, bool *waited) {
             else if (all->processors > 1)
                 spin_until = wg_now_us() + SPIN_US;
         } else if (!spin_until) {
+            wg_store_make_spare(all->mount->workspace->store);
             poll((struct pollfd[]){{all->device, POLLIN}, {all->stop_event, POLLIN}}, 2, -1);
         } else if (wg_now_us() >= spin_until) {
             spin_until = 0;
             learn_from_spin(all, false);
+        } else if (wg_now_us() >= spin_until - SPIN_US + PAUSE_US) {
+            wg_store_make_spare(all->mount->workspace->store);
         }
     }
     return -ESHUTDOWN;

@@ -14,7 +14,7 @@ static int make_on_host(const wg_txn *txn, int dir, const char *name, mode_t mod
 }
 
 static int create_on_host(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target,
-                          const wg_verdict *verdict, int *fd) {
+                          const wg_verdict *verdict, wg_found *file) {
     wg_workspace *workspace = txn->workspace;
     if (need_for_host(txn, path, mode & S_IFMT, verdict) < 0)
         return WG_RETRY;
@@ -36,13 +36,21 @@ static int create_on_host(wg_txn *txn, int dir, const char *path, mode_t mode, c
     after_host_change(txn, path, verdict, true);
     if (txn->level >= WG_HOLDING)
         note_own_gitdir(workspace, path, true);
-    if (fd && S_ISREG(mode))
-        *fd = wg_take_fd(&made);
+    if (S_ISREG(mode))
+        file->fd = wg_take_fd(&made);
     return 0;
 }
 
+/* Whether the host has nothing at `path`, and inotify is trusted to tell when that changes. */
+static bool stays_hollow(const wg_workspace *workspace, const char *path) {
+    if (workspace->settings->exact || workspace->system)
+        return false;
+    wg_autoclose int fd = lies_in_hollow(workspace, path) ? -ENOENT : host_open(workspace, path);
+    return fd == -ENOENT;
+}
+
 static int create_in_overlay(wg_txn *txn, const char *path, mode_t mode, const char *target,
-                             const wg_verdict *verdict) {
+                             const wg_verdict *verdict, wg_found *file) {
     wg_workspace *workspace = txn->workspace;
     struct stat folder, st;
     wg_autofree char *parent = wg_path_parent(path);
@@ -66,18 +74,22 @@ static int create_in_overlay(wg_txn *txn, const char *path, mode_t mode, const c
     /* Anything but a file is complete once it is made, and a plain file's content does not matter. */
     bool settles = S_ISREG(mode) ? verdict->class == WG_PLAIN && !has_secret_name(workspace, path)
                                  : (!S_ISDIR(mode) || verdict->class == WG_PLAIN) && !is_probe(path, verdict);
-    if ((r = hold_content(txn, path, &content, 0)) < 0)
+    r = S_ISREG(mode) ? hold_empty_file(txn, path, &content.st, file) : hold_content(txn, path, &content, 0);
+    if (r < 0)
         return r;
+    view_entry(workspace, path)->is_hollow = S_ISDIR(mode) && stays_hollow(workspace, path);
     if (workspace->system)
         inherit_acl(workspace, path, mode);
     after_holding(txn, path);
-    return settles && settle_path(txn, path) == -EPERM ? -EPERM : 0;
+    if (!settles)
+        return 0;
+    wg_found_clear(file); /* it may not stay a blob */
+    return settle_path(txn, path) == -EPERM ? -EPERM : 0;
 }
 
-int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target, int *fd) {
+int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target, wg_found *file) {
     wg_workspace *workspace = txn->workspace;
-    if (fd)
-        *fd = -1;
+    *file = (wg_found){.fd = -1};
     if (S_ISCHR(mode) || S_ISBLK(mode))
         return refuse(txn, path, NULL, "device nodes never reach the host", -EPERM);
     wg_verdict verdict;
@@ -89,6 +101,6 @@ int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const ch
                     (workspace->store->overlay.count > 0 &&
                      wg_symlink_escapes(workspace->policy, &workspace->view.tree, path, target)));
     if (way == TO_HOST && !escapes && listable(mode & ~txn->umask) == (mode & ~txn->umask))
-        return create_on_host(txn, dir, path, mode, target, &verdict, fd);
-    return create_in_overlay(txn, path, mode, target, &verdict);
+        return create_on_host(txn, dir, path, mode, target, &verdict, file);
+    return create_in_overlay(txn, path, mode, target, &verdict, file);
 }

@@ -18,7 +18,8 @@ static bool lies_in_held_folder(const wg_workspace *workspace, const char *path)
     if (workspace->store->overlay.count == 0)
         return false;
     wg_autofree char *parent = wg_path_parent(path);
-    return view_entry(workspace, parent) && host_type(workspace, parent) != S_IFDIR;
+    const wg_entry *folder = view_entry(workspace, parent);
+    return folder && (lies_in_hollow(workspace, path) || host_type(workspace, parent) != S_IFDIR);
 }
 
 /* `git refs migrate` deletes the refs and then replaces their folder, which in a host's gitdir is held. */

@@ -32,6 +32,9 @@ void lens_init(wg_lens *lens, const wg_workspace *workspace, const wg_map *only)
 wg_entry *view_entry(const wg_workspace *workspace, const char *path);
 bool view_has_entries_beneath(const wg_workspace *workspace, const char *folder);
 bool view_is_empty(const wg_workspace *workspace, const char *folder);
+/* Whether `path` is in a held folder where the host is known to have nothing, so that it need not be asked.
+ */
+bool lies_in_hollow(const wg_workspace *workspace, const char *path);
 bool is_staged_name(const char *path);
 int host_open(const wg_workspace *workspace, const char *path);
 mode_t host_type(const wg_workspace *workspace, const char *path);
@@ -158,6 +161,8 @@ int draft_begin(wg_txn *txn, const char *path, wg_draft *entry);
 /* Makes the host's present state the entry's base. */
 int draft_rebase(wg_workspace *workspace, const char *path, wg_draft *entry);
 int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino);
+/* `made` gets the blob and a read-write descriptor. */
+int hold_empty_file(wg_txn *txn, const char *path, const struct stat *st, wg_found *made);
 /* Adds to `batch` what takes `path` out of the view. */
 int hold_removal(wg_txn *txn, const char *path, wg_batch *batch);
 /* After the overlay's entry at `path` came, went or was replaced. */

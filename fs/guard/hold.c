@@ -40,7 +40,9 @@ int draft_begin(wg_txn *txn, const char *path, wg_draft *entry) {
     pthread_mutex_unlock(&workspace->small_lock);
     entry->is.granted = has_grant(txn, path);
     if (!old)
-        return wg_view_is_secret(workspace, path) ? 0 : draft_rebase(workspace, path, entry);
+        return wg_view_is_secret(workspace, path) || lies_in_hollow(workspace, path)
+                   ? 0
+                   : draft_rebase(workspace, path, entry);
 
     if (old->is.request)
         return refuse(txn, path, NULL, "a request for it waits for review", -EBUSY);
@@ -103,18 +105,36 @@ int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request
     return over ? -EDQUOT : 0;
 }
 
-int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino) {
+/* With `made`, the content is an empty file, which is left open there. */
+static int hold_new_blob(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino,
+                         wg_found *made) {
     wg_store *store = txn->workspace->store;
     wg_auto(wg_draft) entry = {0};
     int r;
     if ((r = check_quota(txn, path, content->st.st_size, false)) < 0 ||
-        (r = draft_begin(txn, path, &entry)) < 0 || (r = wg_blob_make(store, content, &entry.blob)) < 0)
+        (r = draft_begin(txn, path, &entry)) < 0)
+        return r;
+    if (made)
+        r = made->fd = wg_blob_make_empty(store, &content->st, &entry.blob);
+    else
+        r = wg_blob_make(store, content, &entry.blob);
+    if (r < 0)
         return r;
     entry.type = content->st.st_mode & S_IFMT;
     entry.ino = ino;
     if ((r = wg_store_put(store, path, &entry)) < 0)
         wg_blob_delete(store, entry.blob);
+    else if (made)
+        made->blob = entry.blob;
     return r;
+}
+
+int hold_content(wg_txn *txn, const char *path, const wg_content *content, uint64_t ino) {
+    return hold_new_blob(txn, path, content, ino, NULL);
+}
+
+int hold_empty_file(wg_txn *txn, const char *path, const struct stat *st, wg_found *made) {
+    return hold_new_blob(txn, path, &(wg_content){*st, -1}, 0, made);
 }
 
 void inherit_acl(const wg_workspace *workspace, const char *path, mode_t mode) {
@@ -135,8 +155,8 @@ int hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {
     int r = draft_begin(txn, path, &gone), stand_in = -1;
     struct stat st;
     wg_tree *host = &workspace->host->tree;
-    bool shows_through =
-        host->stat(host, path, &st) == 0 && (!secret_hides(workspace, path, &st, &stand_in) || stand_in >= 0);
+    bool shows_through = !lies_in_hollow(workspace, path) && host->stat(host, path, &st) == 0 &&
+                         (!secret_hides(workspace, path, &st, &stand_in) || stand_in >= 0);
     if (r == 0 && shows_through) {
         wg_batch_put(batch, path, &gone);
         wg_recorder_deletion_held(workspace->recorder, &txn->actor, path);

@@ -62,6 +62,9 @@ static int make_folder(wg_workspace *workspace, const char *path, int dir, const
     if (r < 0)
         return r;
     expect_appearance(workspace, path);
+    wg_entry *held = view_entry(workspace, path);
+    if (held)
+        held->is_hollow = false;
     wg_autoclose int fd = host_open(workspace, path);
     if (fd >= 0)
         watch_folder(workspace, path, fd);

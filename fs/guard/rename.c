@@ -127,8 +127,10 @@ static int rename_in_overlay(wg_txn *txn, const end *from, const end *to, bool e
     if (!leaves_host)
         after_holding(txn, from->path);
 
-    /* Git's lock is the file that is being renamed, so it stays until the host has what is inert. */
-    settle_path(txn, to->path);
+    /* Git's lock is the file that is being renamed, so it stays until the host has what is inert. What is
+     * private never is, and can wait. */
+    if (to->verdict.class != WG_PRIVATE || workspace->deny)
+        settle_path(txn, to->path);
     if (!leaves_host) {
         settle_path(txn, from->path);
         return 0;

@@ -33,6 +33,14 @@ wg_entry *view_entry(const wg_workspace *workspace, const char *path) {
     return lens_entry(&workspace->view, path);
 }
 
+bool lies_in_hollow(const wg_workspace *workspace, const char *path) {
+    if (workspace->store->overlay.count == 0 || !wg_workspace_is_watched(workspace))
+        return false;
+    wg_autofree char *parent = wg_path_parent(path);
+    const wg_entry *folder = view_entry(workspace, parent);
+    return folder && folder->is_hollow;
+}
+
 static void renumber(const wg_workspace *workspace, const wg_entry *entry, struct stat *st) {
     st->st_ino =
         entry->ino ? entry->ino : st->st_ino | (st->st_dev == workspace->host->device ? 0 : STORE_INODES);
@@ -68,7 +76,9 @@ static int open_stand_in(int stand_in, struct stat *st) {
 }
 
 static int open_hosts(const wg_lens *lens, const char *path, struct stat *st) {
-    wg_autoclose int fd = is_staged_name(path) ? -ENOENT : host_open(lens->workspace, path);
+    wg_autoclose int fd = is_staged_name(path) || (!lens->only && lies_in_hollow(lens->workspace, path))
+                              ? -ENOENT
+                              : host_open(lens->workspace, path);
     if (fd < 0)
         return fd;
     if (fstat(fd, st) < 0)
@@ -110,9 +120,25 @@ void wg_found_clear(wg_found *found) {
     wg_closep(&found->fd);
 }
 
+static bool find_readable_blob(const wg_workspace *workspace, const wg_entry *entry, wg_found *out) {
+    wg_autoclose int fd = entry->type != S_IFREG
+                              ? -1
+                              : openat(workspace->store->blobs, wg_blob_name_of(entry->blob).text,
+                                       O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &out->st) < 0)
+        return false;
+    renumber(workspace, entry, &out->st);
+    out->blob = entry->blob;
+    out->fd = wg_take_fd(&fd);
+    return true;
+}
+
 bool wg_view_find_readable(const wg_workspace *workspace, const char *path, wg_found *out) {
     *out = (wg_found){.fd = -1};
-    if (view_entry(workspace, path) || is_staged_name(path))
+    const wg_entry *entry = view_entry(workspace, path);
+    if (entry)
+        return find_readable_blob(workspace, entry, out);
+    if (is_staged_name(path))
         return false;
     /* The host may have put a FIFO there. */
     wg_autoclose int fd = wg_disk_open_path(workspace->host, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);

@@ -105,14 +105,18 @@ static void settle_around(wg_workspace *workspace, const char *path, bool is_fol
     wg_autofree char *parent = wg_path_parent(path);
     if (view_entry(workspace, parent))
         settle_later(workspace, parent, 0);
-    if (is_folder || wg_map_has(&workspace->store->overlay, path))
-        WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path)
-            if (!wg_map_has(&workspace->unsettled, node->key))
-                settle_later(workspace, node->key, 0);
+    if (!is_folder && !wg_map_has(&workspace->store->overlay, path))
+        return;
+    WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path) {
+        ((wg_entry *)node->value)->is_hollow = false;
+        if (!wg_map_has(&workspace->unsettled, node->key))
+            settle_later(workspace, node->key, 0);
+    }
 }
 
 static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
     bool is_folder = mask & IN_ISDIR;
+    settle_around(workspace, path, is_folder && !(mask & CHANGES));
     if (is_folder && !(mask & CHANGES))
         survey_folder(workspace, path);
     else
@@ -123,7 +127,6 @@ static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
         secrets_survey_within(workspace, ""); /* git may have begun or ceased to track one */
     if (!(mask & IN_CLOSE_WRITE) && !(is_folder && (mask & CHANGES)))
         wg_recorder_host_changed(workspace->recorder, path);
-    settle_around(workspace, path, is_folder && !(mask & CHANGES));
     workspace->observer.changed(workspace->observer.data, path, false);
     if (is_folder && (mask & APPEARS)) /* it may stand in another's place, and came with content of its own */
         workspace->observer.lost_track(workspace->observer.data, path);
@@ -131,9 +134,9 @@ static void take_in(wg_workspace *workspace, const char *path, uint32_t mask) {
 
 static void rescan(wg_workspace *workspace) {
     lock_exclusively(workspace);
+    settle_around(workspace, "", true);
     survey_folder(workspace, "");
     watch_outside(workspace);
-    settle_around(workspace, "", true);
     workspace->observer.lost_track(workspace->observer.data, "");
     pthread_rwlock_unlock(&workspace->lock);
 }

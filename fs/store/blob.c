@@ -91,7 +91,9 @@ static int set_attributes(const struct stat *st, int fd) {
     mode_t kept = S_ISDIR(made.st_mode) ? 07777 : 01777; /* set-id bits on files never reach the host */
     const struct timespec times[] = {st->st_atim, st->st_mtim};
     if (S_ISREG(made.st_mode)) /* it is really open, which saves the way through /proc */
-        return fchmod(fd, st->st_mode & kept) < 0 ? wg_errno() : wg_sys(futimens(fd, times));
+        return (made.st_mode & 07777) != (st->st_mode & kept) && fchmod(fd, st->st_mode & kept) < 0
+                   ? wg_errno()
+                   : wg_sys(futimens(fd, times));
     if (!S_ISLNK(made.st_mode) && chmod(wg_fd_name_of(fd).text, st->st_mode & kept) < 0)
         return wg_errno();
     return wg_sys(utimensat(AT_FDCWD, wg_fd_name_of(fd).text, times, 0));
@@ -138,6 +140,14 @@ int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob) {
     if (S_ISDIR(content->st.st_mode))
         wg_copy_acl(content->fd, WG_DEFAULT_ACL, copy, WG_DEFAULT_ACL);
     return 0;
+}
+
+int wg_blob_make_empty(wg_store *store, const struct stat *st, wg_blob *blob) {
+    wg_autoclose int fd = wg_spares_take(store, blob);
+    int r = fd < 0 ? fd : set_attributes(st, fd);
+    if (r < 0 && fd >= 0)
+        wg_blob_delete(store, *blob);
+    return r < 0 ? r : wg_take_fd(&fd);
 }
 
 int wg_blob_unshare(wg_store *store, wg_blob blob) {

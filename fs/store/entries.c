@@ -84,7 +84,9 @@ void wg_entries_set(wg_store *store, const char *path, const wg_draft *draft) {
     entry->standing = WG_UNSETTLED;
     wg_entry_set_base(entry, &draft->base);
     unshare(former);
-    store->last_blob = WG_MAX(store->last_blob, WG_MAX(draft->blob, draft->base.text));
+    wg_blob latest = WG_MAX(draft->blob, draft->base.text);
+    if (latest > store->last_blob) /* only while the journal is read */
+        store->last_blob = latest;
 }
 
 wg_base wg_entry_base(const wg_entry *entry) {

@@ -20,6 +20,12 @@ void wg_blobs_sort(wg_blobs *blobs);
 /* They must be sorted. */
 bool wg_blobs_have(const wg_blobs *blobs, wg_blob blob);
 
+/* spares.c */
+void wg_spares_init(wg_store *store);
+void wg_spares_free(wg_store *store);
+/* Returns a read-write descriptor of a new, empty blob. */
+int wg_spares_take(wg_store *store, wg_blob *blob);
+
 /* recover.c */
 /* Makes the blobs and the entries agree again. */
 int wg_store_recover(wg_store *store);

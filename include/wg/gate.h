@@ -20,10 +20,10 @@ bool wg_gate_honours(const wg_txn *txn, const wg_pass *pass);
 /* For a file that this transaction has just made or changed on the host, and that is now `st`. */
 void wg_gate_stamp(const wg_txn *txn, const struct stat *st, wg_pass *pass);
 
-/* Makes a file, folder, FIFO, socket or, with `target`, a symlink. If `fd` is given, it gets a read-write
- * descriptor when the file was made on the host, or else -1. `dir` is the host's folder that holds `path`, if
- * the caller has it open, or else negative. */
-int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target, int *fd);
+/* Makes a file, folder, FIFO, socket or, with `target`, a symlink. `file` may get a read-write descriptor of
+ * a regular file, with its blob but without attributes; clear it even after a failure. `dir` is the host's
+ * folder that holds `path`, if the caller has it open, or else negative. */
+int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const char *target, wg_found *file);
 int wg_gate_remove(wg_txn *txn, int dir, const char *path, bool is_folder);
 /* Takes RENAME_NOREPLACE and RENAME_EXCHANGE. */
 int wg_gate_rename(wg_txn *txn, const char *from, const char *to, unsigned flags);

@@ -67,8 +67,9 @@ typedef struct wg_entry {
     wg_traits is;
 
     /* Not stored. */
-    atomic_bool durable; /* someone was told that it is on the disk */
-    bool announced;      /* logged as held */
+    atomic_bool durable;   /* someone was told that it is on the disk */
+    atomic_bool is_hollow; /* a folder where the host is known to have nothing */
+    bool announced;        /* logged as held */
     wg_standing standing;
     const char *run; /* the writer's, while the recorder knows it */
 } wg_entry;
@@ -96,11 +97,12 @@ typedef struct wg_store {
     wg_map marks;                         /* name -> string */
     wg_map digests;                       /* the name of a blob -> what is remembered of its state */
     struct wg_shared_writer *writers[64]; /* recent ones, for new entries to share */
-    wg_blob last_blob;
+    _Atomic wg_blob last_blob;
     uint64_t revision; /* grows with each change to the overlay or to a blob */
     wg_blobs *unused;  /* if set, gets the blobs that a commit would delete */
     bool is_sealed;    /* the journal ends in an empty record */
     struct wg_journal *journal;
+    struct wg_spares *spares;
 } wg_store;
 
 /* Takes the store in `folder`, making it if need be. Returns -EBUSY if another process has it open. */
@@ -115,6 +117,8 @@ int wg_store_sync(wg_store *store);
 int wg_store_seal(wg_store *store);
 /* Rewrites the journal if most of it is outdated. */
 void wg_store_tidy(wg_store *store);
+/* For an idle moment: makes the next empty blob ahead, if many are being wanted. It needs no lock. */
+void wg_store_make_spare(wg_store *store);
 
 /* Changes that take effect together or not at all. A batch starts as {0}. */
 typedef struct wg_batch {
@@ -180,6 +184,8 @@ int wg_content_make(const wg_content *content, int dir, const char *name, bool d
 /* Gives `to` the ACL that `from` has, if it has one, and returns whether it did. */
 bool wg_copy_acl(int from, const char *from_kind, int to, const char *to_kind);
 int wg_blob_make(wg_store *store, const wg_content *content, wg_blob *blob);
+/* The same for an empty file with the mode, owner and times of `st`. Returns a read-write descriptor. */
+int wg_blob_make_empty(wg_store *store, const struct stat *st, wg_blob *blob);
 /* Gives a blob an inode of its own, if it is still linked to the host's file that it was taken from. */
 int wg_blob_unshare(wg_store *store, wg_blob blob);
 /* A digest of the type, the permissions and the bytes behind `fd`; "" if `fd` is negative. */

@@ -9,7 +9,8 @@ START_TEST(a_rename_onto_the_same_name_loses_nothing) {
         0);
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, workspace, &(wg_actor){0}, WG_HOLDING, true);
-    ck_assert_int_eq(wg_gate_create(&txn, -1, ".envrc", S_IFREG | 0644, NULL, NULL), 0);
+    wg_auto(wg_found) made;
+    ck_assert_int_eq(wg_gate_create(&txn, -1, ".envrc", S_IFREG | 0644, NULL, &made), 0);
     ck_assert(wg_map_has(&workspace->store->overlay, ".envrc"));
 
     ck_assert_int_eq(wg_gate_rename(&txn, ".envrc", ".envrc", 0), -ESTALE);
