@@ -65,7 +65,7 @@ static int look_up_name(wg_txn *txn, wg_mount *mount, fuse_ino_t parent, const c
     wg_autofree char *path = NULL;
     if (nodes_path(mount->nodes, parent, name, &path) < 0)
         return -ENOENT;
-    wg_autoptr(backing) folder = host_folder(txn, mount, parent, NULL);
+    wg_autoptr(backing) folder = host_folder(txn, mount, parent, path);
     int r = look_up(mount,
                     &(search){parent, path, folder ? folder->fd : -1, -1, .is_sure = txn->level > WG_SHARED},
                     entry);

@@ -90,16 +90,23 @@ void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found
         nodes_keep(mount->nodes, id, file);
 }
 
-/* No folder moves within an epoch. The root has names that are not in it, and needs no walk. */
+/* No folder moves within an epoch. */
+backing *known_folder(wg_mount *mount, fuse_ino_t id) {
+    wg_autoptr(backing) known =
+        wg_workspace_is_watched(mount->workspace) ? nodes_backing(mount->nodes, id) : NULL;
+    return known && known->pass.epoch == mount->workspace->epoch ? wg_take(known) : NULL;
+}
+
+/* The root has names that are not in it, and needs no walk. */
 backing *host_folder(const wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *child) {
     const wg_workspace *workspace = mount->workspace;
     if (txn->level != WG_SHARED || id == FUSE_ROOT_ID || mount->exact || !wg_workspace_is_watched(workspace))
         return NULL;
-    wg_autoptr(backing) known = nodes_backing(mount->nodes, id);
-    if (known && known->pass.epoch == workspace->epoch)
-        return wg_take(known);
-    wg_autofree char *path = child ? wg_path_parent(child) : NULL;
-    if (!path || wg_map_has(&workspace->store->overlay, path))
+    backing *known = known_folder(mount, id);
+    if (known)
+        return known;
+    wg_autofree char *path = wg_path_parent(child);
+    if (wg_map_has(&workspace->store->overlay, path))
         return NULL;
     int fd = wg_disk_open_path(workspace->host, path, O_PATH | O_DIRECTORY);
     if (fd < 0)

@@ -77,8 +77,9 @@ int locate(wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *path, access
 int open_to_read(wg_txn *txn, wg_mount *mount, fuse_ino_t id, access_level access, backing **out);
 /* Sees to it that the node has a descriptor, perhaps by taking the one that was found. */
 void keep_open(wg_mount *mount, fuse_ino_t id, const char *path, wg_found *found);
-/* A folder of the host's, if the node's descriptor is known to be that still; or NULL. With `child`, a path
- * in it, one is opened if need be. */
+/* A folder of the host's, if the node's descriptor is known to be that still; or NULL. */
+backing *known_folder(wg_mount *mount, fuse_ino_t id);
+/* The same for the folder that holds `child`, which is opened if need be. */
 backing *host_folder(const wg_txn *txn, wg_mount *mount, fuse_ino_t id, const char *child);
 /* Gets the attributes through the node's descriptor, if the gate knows that for a plain file's. */
 bool stat_if_plain(wg_mount *mount, fuse_ino_t id, struct stat *st);

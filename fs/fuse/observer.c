@@ -97,7 +97,10 @@ static bool is_current(void *data, const char *path) {
     wg_mount *mount = data;
     node_state state;
     struct stat st;
-    return wg_view_stat(mount->workspace, path, &st) < 0 || !nodes_at(mount->nodes, path, &state) ||
+    if (!nodes_at(mount->nodes, path, &state))
+        return true;
+    wg_autoptr(backing) folder = known_folder(mount, state.parent);
+    return wg_view_stat_in(mount->workspace, folder ? folder->fd : -1, path, &st) < 0 ||
            nodes_is_current(&state, &st);
 }
 

@@ -15,6 +15,7 @@
 #define SPIN_US 200
 #define PAUSE_US 30 /* a caller that is silent for so long has work of its own */
 #define MOST_FAILED_SPINS 8
+#define RECENT_CALLS 32
 #define WATCH_NS 2000000 /* how long requests may wait while every worker is busy */
 #define WATCH_ROUNDS 25  /* without a request, before the watchman sleeps too */
 
@@ -31,9 +32,12 @@ struct workers {
     atomic_bool stopping, watched;
     atomic_int listening, awake;
     atomic_uint_fast64_t served;
-    atomic_uint last_caller;
     pthread_t watchman;
-    unsigned failed_spins, spinless_waits; /* the listener's */
+
+    /* The listener's. */
+    unsigned failed_spins, spinless_waits;
+    uint32_t callers[RECENT_CALLS]; /* threads */
+    unsigned calls;
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t call, rouse;
@@ -57,6 +61,28 @@ static void learn_from_spin(struct workers *all, bool heard) {
     all->spinless_waits = (1U << all->failed_spins) >> 2;
 }
 
+/* Returns whether the request is from another thread than the last. */
+static bool note_caller(struct workers *all, const char *request) {
+    uint32_t caller = ((const struct fuse_in_header *)(const void *)request)->pid;
+    if (!caller)
+        return false;
+    bool is_another = caller != all->callers[all->calls % RECENT_CALLS];
+    all->callers[++all->calls % RECENT_CALLS] = caller;
+    return is_another;
+}
+
+/* With more callers than processors, a spin takes time from one of them. */
+static bool is_crowded(const struct workers *all) {
+    int distinct = 0;
+    for (size_t i = 0; i < RECENT_CALLS && distinct <= all->processors; i++) {
+        size_t first = 0;
+        while (all->callers[first] != all->callers[i])
+            first++;
+        distinct += first == i && all->callers[i];
+    }
+    return all->processors == 1 || distinct > all->processors;
+}
+
 /* Returns the request's size, or a negative errno once there will be no more. */
 static ssize_t receive(worker *w, bool *waited) {
     struct workers *all = w->all;
@@ -73,7 +99,7 @@ static ssize_t receive(worker *w, bool *waited) {
             wg_workspace_drop_echoes(all->mount->workspace);
             if (all->spinless_waits > 0)
                 all->spinless_waits--;
-            else if (all->processors > 1)
+            else if (!is_crowded(all))
                 spin_until = wg_now_us() + SPIN_US;
         } else if (!spin_until) {
             wg_store_make_spare(all->mount->workspace->store);
@@ -126,12 +152,11 @@ static void *work(void *data) {
             mount->hooks.gone(mount->hooks.data);
             break;
         }
+        bool is_another = note_caller(all, w->request);
         all->served++;
         all->listening = 0;
         if (!all->watched)
             rouse_watchman(all);
-        uint32_t caller = ((const struct fuse_in_header *)(void *)w->request)->pid;
-        bool is_another = caller && atomic_exchange(&all->last_caller, caller) != caller;
         if (is_another && !waited && all->awake < all->processors - 1)
             workers_hand_over(all);
         fuse_session_process_buf(mount->session, &(struct fuse_buf){.size = (size_t)size, .mem = w->request});

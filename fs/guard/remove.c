@@ -49,7 +49,7 @@ static int remove_in_overlay(wg_txn *txn, const char *path, bool is_folder) {
 int wg_gate_remove(wg_txn *txn, int dir, const char *path, bool is_folder) {
     wg_workspace *workspace = txn->workspace;
     wg_auto(wg_found) file;
-    int r = wg_view_find(workspace, path, &file);
+    int r = wg_view_find_in(workspace, dir, path, &file);
     if (r < 0)
         return r;
     if (S_ISDIR(file.st.st_mode) != is_folder)

@@ -61,6 +61,15 @@ static void add_swept(wg_workspace *workspace, batch *b) {
     b->is_full = b->is_full || node;
 }
 
+/* Taking the lock again ends an epoch, which is no reason to judge the undecided once more. */
+static void yield(wg_txn *txn) {
+    wg_workspace *workspace = txn->workspace;
+    uint64_t epoch = workspace->epoch;
+    wg_txn_yield(txn);
+    if (workspace->settled_epoch == epoch && workspace->epoch == epoch + 1)
+        workspace->settled_epoch++;
+}
+
 /* Returns whether that changed the host or the overlay. */
 static bool settle_each(wg_txn *txn, const batch *b, bool shares) {
     const wg_store *store = txn->workspace->store;
@@ -72,7 +81,7 @@ static bool settle_each(wg_txn *txn, const batch *b, bool shares) {
         wg_blob blobs = store->last_blob;
         settle_path(txn, node->key);
         changed = changed || entries != store->overlay.count || blobs != store->last_blob;
-        wg_txn_yield(txn);
+        yield(txn);
     }
     txn->shares = txn->gives_way = false;
     return changed;

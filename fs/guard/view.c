@@ -116,6 +116,22 @@ int wg_view_find(const wg_workspace *workspace, const char *path, wg_found *out)
     return WG_MIN(fd, 0);
 }
 
+/* Whether a descriptor of the host's folder leads to what the view has at `path`, unless that is a secret. */
+static bool is_in_hosts_folder(const wg_workspace *workspace, int folder, const char *path) {
+    return folder >= 0 && !view_entry(workspace, path) && !is_staged_name(path);
+}
+
+int wg_view_find_in(const wg_workspace *workspace, int folder, const char *path, wg_found *out) {
+    wg_autoclose int fd = is_in_hosts_folder(workspace, folder, path)
+                              ? openat(folder, wg_path_name(path), O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                              : -1;
+    if (fd < 0 || fstat(fd, &out->st) < 0 || secret_hides(workspace, path, &out->st, NULL))
+        return wg_view_find(workspace, path, out);
+    out->fd = wg_take_fd(&fd);
+    out->blob = 0;
+    return 0;
+}
+
 void wg_found_clear(wg_found *found) {
     wg_closep(&found->fd);
 }
@@ -158,7 +174,7 @@ int wg_view_stat(const wg_workspace *workspace, const char *path, struct stat *s
 }
 
 int wg_view_stat_in(const wg_workspace *workspace, int folder, const char *path, struct stat *st) {
-    bool is_hosts = folder >= 0 && !view_entry(workspace, path) && !is_staged_name(path);
+    bool is_hosts = is_in_hosts_folder(workspace, folder, path);
     if (is_hosts && fstatat(folder, wg_path_name(path), st, AT_SYMLINK_NOFOLLOW) < 0)
         return wg_errno();
     return is_hosts && !secret_hides(workspace, path, st, NULL) ? 0 : wg_view_stat(workspace, path, st);

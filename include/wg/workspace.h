@@ -196,7 +196,9 @@ void wg_found_clear(wg_found *found);
 /* As wg_view_find(), with a descriptor for reading, if that takes one step. Returns whether it did. */
 bool wg_view_find_readable(const wg_workspace *workspace, const char *path, wg_found *out);
 int wg_view_stat(const wg_workspace *workspace, const char *path, struct stat *st);
-/* As wg_view_stat(), given a descriptor of the host's folder that holds `path`, or a negative number. */
+/* As wg_view_find() and wg_view_stat(), given a descriptor of the host's folder that holds `path`, or a
+ * negative number. */
+int wg_view_find_in(const wg_workspace *workspace, int folder, const char *path, wg_found *out);
 int wg_view_stat_in(const wg_workspace *workspace, int folder, const char *path, struct stat *st);
 /* The stricter of what the host's tree and the view make of a path. */
 wg_verdict wg_view_classify(const wg_workspace *workspace, const char *path, mode_t type);

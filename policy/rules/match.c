@@ -172,9 +172,8 @@ static void apply(walk *at, const wg_pattern *pattern) {
     }
 }
 
-static void walk_path(const wg_policy *policy, const wg_parts *parts, walk *at) {
-    *at = (walk){.parts = parts->items, .count = parts->count};
-    while (at->depth < at->count) {
+static void walk_to(const wg_policy *policy, walk *at, size_t depth) {
+    while (at->depth < depth) {
         bool in_packages = at->packages;
         wg_index_cursor cursor = wg_index_find(&policy->classes.index, &at->parts[at->depth++]);
         for (size_t i; wg_index_next(&cursor, &i);) {
@@ -183,6 +182,43 @@ static void walk_path(const wg_policy *policy, const wg_parts *parts, walk *at) 
                 apply(at, pattern);
         }
     }
+}
+
+/* Work goes folder by folder, so each thread keeps the walk through the last one. */
+static void walk_through_folder(const wg_policy *policy, walk *at) {
+    static _Thread_local struct {
+        uint64_t policy;
+        char folder[256];
+        size_t length;
+        walk walk;
+        hold holds[8];
+    } last;
+    const char *folder = at->parts[0].exact;
+    size_t length = (size_t)(at->parts[at->count - 1].exact - folder);
+    if (last.policy == policy->serial && last.length == length && memcmp(last.folder, folder, length) == 0) {
+        last.walk.parts = at->parts;
+        *at = last.walk;
+        at->hold_count = 0;
+        for (size_t i = 0; i < last.walk.hold_count; i++)
+            *WG_APPEND(at->holds, at->hold_count) = last.holds[i];
+        return;
+    }
+    walk_to(policy, at, at->count - 1);
+    if (length > sizeof last.folder || at->hold_count > WG_COUNT(last.holds))
+        return;
+    last.policy = policy->serial;
+    memcpy(last.folder, folder, last.length = length);
+    last.walk = *at;
+    last.walk.holds = NULL;
+    for (size_t i = 0; i < at->hold_count; i++)
+        last.holds[i] = at->holds[i];
+}
+
+static void walk_path(const wg_policy *policy, const wg_parts *parts, walk *at) {
+    *at = (walk){.parts = parts->items, .count = parts->count};
+    if (at->count > 1)
+        walk_through_folder(policy, at);
+    walk_to(policy, at, at->count);
 }
 
 /* A later line wins, but the repository's file never has the last word over its user. */
