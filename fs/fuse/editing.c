@@ -4,8 +4,23 @@
 
 #include "mount.h"
 
-/* A file that has lost its name may be one that the host still trusts, or that undo has kept. Unless it is
- * known to be neither, the agent goes on with a copy that nobody else will see. */
+/* Returns 1 if each link of the file is a name that the gate admits, 0 if not, or WG_RETRY. */
+static int admit_other_names(wg_txn *txn, wg_mount *mount, const struct stat *st) {
+    wg_autofree node_id *ids = NULL;
+    size_t count = 0, admitted = 0;
+    nodes_with_inode(mount->nodes, st->st_ino, &ids, &count);
+    for (size_t i = 0; i < count; i++) {
+        wg_autofree char *path = NULL;
+        int r = nodes_path(mount->nodes, ids[i], NULL, &path) < 0 ? 0 : wg_gate_admit_alias(txn, path, st);
+        if (r < 0)
+            return r;
+        admitted += (size_t)r;
+    }
+    return admitted == st->st_nlink;
+}
+
+/* A file that has lost its name may be one that the host still trusts, that is held, or that undo has kept.
+ * Unless it is known to be none of these, the agent goes on with a copy that nobody else will see. */
 static int edit_nameless(wg_txn *txn, editing *e, access_level access) {
     wg_mount *mount = e->mount;
     node_state state;
@@ -15,13 +30,14 @@ static int edit_nameless(wg_txn *txn, editing *e, access_level access) {
         return -ESTALE;
     e->change.st = content.st;
     bool is_on_disk = fcntl(content.fd, F_GET_SEALS) < 0; /* git's version of a secret is not */
-    if (e->file->is_private || (content.st.st_nlink == 0 && is_on_disk) ||
-        (state.shares_inode && !wg_gate_is_guarded_inode(mount->workspace, &content.st)))
-        return widen(mount, e->id, access, &e->file);
+    int r = e->file->is_private || (content.st.st_nlink == 0 && is_on_disk);
+    if (!r && state.shares_inode && content.st.st_nlink > 0)
+        r = admit_other_names(txn, mount, &content.st);
+    if (r != 0)
+        return r < 0 ? r : widen(mount, e->id, access, &e->file);
 
     wg_store *store = mount->workspace->store;
     wg_blob blob;
-    int r;
     if ((r = wg_txn_need(txn, WG_HOLDING)) < 0 || (r = wg_blob_make(store, &content, &blob)) < 0)
         return r;
     int fd = wg_blob_open(store, blob);

@@ -103,6 +103,19 @@ int wg_gate_admit(wg_txn *txn, wg_change *change) {
     return admit_in_overlay(txn, change);
 }
 
+int wg_gate_admit_alias(wg_txn *txn, const char *path, const struct stat *st) {
+    wg_change change = {path};
+    wg_tree *host = &txn->workspace->host->tree;
+    if (host->stat(host, path, &change.st) < 0 || change.st.st_ino != st->st_ino ||
+        change.st.st_dev != st->st_dev)
+        return 0;
+    wg_verdict verdict;
+    int r = route_change(txn, path, st->st_mode & S_IFMT, st->st_mode & S_IFMT, &verdict);
+    if (r == TO_HOST && verdict.class == WG_PLAIN && (r = admit_on_host(txn, &change, &verdict)) == 0)
+        return 1;
+    return r == WG_RETRY ? r : 0;
+}
+
 int wg_gate_conclude(wg_txn *txn, const wg_change *change, const struct stat *after) {
     wg_workspace *workspace = txn->workspace;
     if (!change->blob)

@@ -41,6 +41,9 @@ typedef struct wg_change {
 } wg_change;
 
 int wg_gate_admit(wg_txn *txn, wg_change *change);
+/* For a change through a descriptor that has no name: returns 1 if `path` is a plain name of the file `st` on
+ * the host, and 0 if not. Such a change is not concluded. */
+int wg_gate_admit_alias(wg_txn *txn, const char *path, const struct stat *st);
 /* `after` is the file's attributes now. In deny mode this may yet undo the change, and return -EPERM. */
 int wg_gate_conclude(wg_txn *txn, const wg_change *change, const struct stat *after);
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import mmap
 import os
+from collections.abc import Iterator
 
 from fixture import Fixture
 
@@ -85,6 +87,49 @@ class Holding(Fixture):
         self.write(self.ws / ".git/index.lock", "")
         self.agent("! rm .git/index.lock && ! mv .git/index.lock x && ! echo x >>.git/index.lock")
         self.assertEqual((self.ws / ".git/index.lock").read_text(), "")
+
+
+class WithoutItsName(Fixture):
+    """A descriptor was opened through a second name of a plain file, and that name is gone."""
+
+    @contextlib.contextmanager
+    def writing_later_to(self, name: str, content: str) -> Iterator[None]:
+        self.mount()
+        if not (self.mnt / name).exists():
+            self.write(self.mnt / name, content)
+        os.link(self.mnt / name, self.mnt / "alias")
+        with open(self.mnt / "alias", "a+b", buffering=0) as file:
+            (self.mnt / "alias").unlink()
+            file.write(b"\n")
+            yield
+            file.write(b"evil\n")
+            self.assertEqual(os.pread(file.fileno(), 99, 0).decode(), f"{content}\nevil\n")
+
+    def test_it_writes_to_a_file_that_stays_plain(self) -> None:
+        self.write(self.ws / "notes", "one")
+        with self.writing_later_to("notes", "one"):
+            self.agent("mv notes src")
+        self.assertEqual((self.ws / "src/notes").read_text(), "one\nevil\n")
+        self.wgctl("undo", "--all", "--yes")
+        self.assertEqual((self.ws / "notes").read_text(), "one")
+
+    def test_not_to_one_that_was_promoted(self) -> None:
+        with self.writing_later_to("setup.sh", "true"):
+            self.agent("echo '. ./setup.sh' >.envrc")
+            self.wgctl("approve", "--all", "--yes")
+        self.assertEqual((self.ws / "setup.sh").read_text(), "true\n")
+
+    def test_not_to_one_that_was_judged_inert(self) -> None:
+        with self.writing_later_to("draft", "{}"):
+            self.agent("mv draft package.json")
+        self.assertEqual((self.ws / "package.json").read_text(), "{}\n")
+
+    def test_not_to_one_that_is_held(self) -> None:
+        with self.writing_later_to("draft", "true"):
+            self.agent("mv draft .envrc")
+            (shown,) = self.pending()
+        self.wgctl("approve", "--yes", shown["id"])
+        self.assertEqual((self.ws / ".envrc").read_text(), "true\n")
 
 
 class Moving(Fixture):
