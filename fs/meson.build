@@ -32,6 +32,7 @@ fs_sources = files(
   'guard/keep_ahead.c',
   'guard/link.c',
   'guard/memory.c',
+  'guard/move.c',
   'guard/move_folder.c',
   'guard/notify.c',
   'guard/own_locks.c',

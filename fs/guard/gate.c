@@ -22,6 +22,11 @@ static bool lies_in_held_folder(const wg_workspace *workspace, const char *path)
     return folder && (lies_in_hollow(workspace, path) || host_type(workspace, parent) != S_IFDIR);
 }
 
+static bool is_being_moved(const wg_workspace *workspace, const char *path) {
+    const struct wg_moving *moving = &workspace->moving;
+    return moving->from && (wg_path_within(path, moving->from) || wg_path_within(path, moving->to));
+}
+
 /* `git refs migrate` deletes the refs and then replaces their folder, which in a host's gitdir is held. */
 static bool begins_migration(const wg_workspace *workspace, const char *path, const wg_verdict *verdict) {
     const char *inner = inner_path(verdict, path);
@@ -44,7 +49,7 @@ int route_change(wg_txn *txn, const char *path, mode_t before, mode_t after, wg_
     }
 
     bool is_held = view_entry(workspace, path) || lies_in_held_folder(workspace, path);
-    if (is_held && wg_txn_need(txn, WG_HOLDING) < 0)
+    if ((is_held || is_being_moved(workspace, path)) && wg_txn_need(txn, WG_HOLDING) < 0)
         return WG_RETRY;
     *verdict = classify_change(workspace, path, before, after);
     mode_t type = after ? after : before;

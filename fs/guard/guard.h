@@ -49,6 +49,8 @@ void survey_folder(wg_workspace *workspace, const char *path);
 void survey_host_path(wg_workspace *workspace, const char *path);
 void survey_view_path(wg_workspace *workspace, const char *path);
 void survey_unread(wg_workspace *workspace);
+/* Grows whenever the claims of either model change. */
+uint64_t survey_generation(const wg_workspace *workspace);
 bool is_affecting(const wg_workspace *workspace, const char *path, mode_t type, bool is_new);
 
 /* hardlinks.c */
@@ -137,6 +139,8 @@ typedef struct candidate {
 
 void rule_on(const wg_workspace *workspace, const candidate *c, ruling *out);
 void ruling_clear(ruling *r);
+/* Whether the host may have the state just as it is. */
+bool is_inert(const wg_workspace *workspace, const candidate *c);
 /* Calls `visit` for each file that is not inert among those that a proposal, made on `lens`, promotes. */
 bool each_harmful_promotion(const wg_workspace *workspace, wg_lens *lens, const wg_model *proposal,
                             wg_promoted_fn visit, void *data);
@@ -258,6 +262,8 @@ typedef enum loss {
 #define LARGE_FILE ((off_t)WG_MIB)
 /* Before a large file of the host's is lost, keeps it for undo and returns WG_RETRY, once. Otherwise 0. */
 int keep_ahead(wg_txn *txn, const char *path, const struct stat *st, loss how);
+/* Records the rename of a folder to a free name, with the workspace paused. */
+void keep_move_ahead(wg_txn *txn, const char *from, const char *to);
 
 /* remove.c */
 int remove_on_host(wg_txn *txn, int dir, const char *path, mode_t type, const wg_verdict *verdict,
@@ -266,7 +272,8 @@ int remove_on_host(wg_txn *txn, int dir, const char *path, mode_t type, const wg
 /* move_folder.c */
 int rename_folder(wg_txn *txn, const char *from, const char *to, unsigned flags);
 /* rename.c */
-int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags, bool replaces);
+int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags, bool replaces,
+                   bool is_recorded);
 
 /* notify.c */
 void announce_hold(wg_txn *txn, wg_entry *entry, const wg_rule *rule);

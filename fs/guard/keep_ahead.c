@@ -19,3 +19,12 @@ int keep_ahead(wg_txn *txn, const char *path, const struct stat *st, loss how) {
     wg_txn_resume(txn);
     return WG_RETRY;
 }
+
+void keep_move_ahead(wg_txn *txn, const char *from, const char *to) {
+    const char *name;
+    wg_autoclose int dir = wg_disk_open_parent(txn->workspace->host, from, &name);
+    wg_txn_pause(txn);
+    if (dir >= 0)
+        wg_recorder_renaming(txn->workspace->recorder, &txn->actor, from, to, dir, name);
+    wg_txn_resume(txn);
+}

@@ -17,7 +17,8 @@ static void end_clear(end *e) {
     wg_found_clear(&e->file);
 }
 
-int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags, bool replaces) {
+int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags, bool replaces,
+                   bool is_recorded) {
     wg_workspace *workspace = txn->workspace;
     const char *from_name, *to_name;
     wg_autoclose int from_dir = wg_disk_open_parent(workspace->host, from, &from_name);
@@ -28,7 +29,7 @@ int rename_on_host(wg_txn *txn, const char *from, const char *to, unsigned flags
     bool exchanges = flags & RENAME_EXCHANGE, kept = false;
     if (exchanges) {
         wg_recorder_exchanging(workspace->recorder, &txn->actor, from, to);
-    } else {
+    } else if (!is_recorded) {
         kept = replaces && wg_recorder_removing(workspace->recorder, &txn->actor, to, to_dir, to_name, true);
         wg_recorder_renaming(workspace->recorder, &txn->actor, from, to, from_dir, from_name);
     }
@@ -199,7 +200,7 @@ static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     bool was_repository = wg_model_claim(workspace->host_model, folder, WG_ROLE_GITDIR) != NULL;
     before_host_change(txn, from->path, &from->verdict);
     before_host_change(txn, to->path, &to->verdict);
-    if ((r = rename_on_host(txn, from->path, to->path, flags, replaces)) < 0)
+    if ((r = rename_on_host(txn, from->path, to->path, flags, replaces, false)) < 0)
         return r;
     after_host_change(txn, from->path, &from->verdict, exchanges);
     after_host_change(txn, to->path, &to->verdict, true);

@@ -327,3 +327,10 @@ void rule_on(const wg_workspace *workspace, const candidate *c, ruling *out) {
     if (out->outcome != INERT && !out->verdict.rule)
         out->verdict.rule = wg_policy_rule(workspace->policy, "git-repository");
 }
+
+bool is_inert(const wg_workspace *workspace, const candidate *c) {
+    wg_auto(ruling) r;
+    rule_on(workspace, c, &r);
+    return (r.outcome == INERT && !r.rewritten) ||
+           (r.outcome == PRIVATE && r.verdict.git == WG_GITFILE_SAMPLE);
+}

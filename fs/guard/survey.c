@@ -75,6 +75,10 @@ void survey_unread(wg_workspace *workspace) {
     wg_map_clear(&workspace->unread);
 }
 
+uint64_t survey_generation(const wg_workspace *workspace) {
+    return wg_model_generation(workspace->host_model) + wg_model_generation(workspace->view_model);
+}
+
 bool is_affecting(const wg_workspace *workspace, const char *path, mode_t type, bool is_new) {
     return wg_model_is_affected(workspace->view_model, path, type, is_new);
 }

@@ -11,19 +11,15 @@ void settle_later(wg_workspace *workspace, const char *path, int64_t delay_ms) {
     *due = delay_ms ? wg_now_ms() + delay_ms : 0;
 }
 
-static uint64_t generation(const wg_workspace *workspace) {
-    return wg_model_generation(workspace->host_model) + wg_model_generation(workspace->view_model);
-}
-
 bool settle_has_work(const wg_workspace *workspace) {
     /* Plain work releases nothing. */
     return workspace->unsettled.count > 0 || workspace->unread.count > 0 || workspace->sweep ||
            (workspace->undecided.count > 0 && workspace->settled_epoch != workspace->epoch) ||
-           workspace->settled_generation != generation(workspace);
+           workspace->settled_generation != survey_generation(workspace);
 }
 
 static void begin_sweep(wg_workspace *workspace) {
-    workspace->settled_generation = generation(workspace);
+    workspace->settled_generation = survey_generation(workspace);
     free(workspace->sweep);
     workspace->sweep = wg_strdup("");
 }
@@ -96,7 +92,7 @@ typedef enum progress {
 static progress settle_batch(wg_txn *txn, int64_t now, bool shares) {
     wg_workspace *workspace = txn->workspace;
     survey_unread(workspace);
-    if (!workspace->sweep && workspace->settled_generation != generation(workspace))
+    if (!workspace->sweep && workspace->settled_generation != survey_generation(workspace))
         begin_sweep(workspace);
 
     wg_auto(batch) b = {.now = now};

@@ -7,7 +7,8 @@
 #include "run.h"
 #include "wg/path.h"
 
-#define ENTRY_BYTES 256 /* what even an empty file costs */
+#define ENTRY_BYTES 256                          /* what even an empty file costs */
+#define LEAST_COPY_BYTES ((int64_t)(4 * WG_KIB)) /* copying an empty file takes as long */
 #define NOTICE_LIMIT 100
 
 /* What a run knows of an inode: the number of its pre-image, and one of these. */
@@ -137,7 +138,7 @@ static int unshare_blob(const wg_touch *touch, int64_t blob) {
 static int first_pre_image(wg_touch *touch, const wg_file *file, int64_t blob) {
     if (touch->fate != WG_FATE_MOVED)
         return store(touch, file, blob);
-    int64_t bytes = (int64_t)file->bytes;
+    int64_t bytes = WG_MAX((int64_t)file->bytes, LEAST_COPY_BYTES);
     int r = bytes <= *touch->allowance ? store(touch, file, blob) : -EFBIG;
     *touch->allowance -= r < 0 ? 0 : bytes;
     return r < 0 ? INODE_DEFERRED : r;

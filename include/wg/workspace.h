@@ -88,6 +88,9 @@ struct wg_workspace {
         wg_model *model;        /* what the host's will be afterwards; NULL if none is under way */
         const wg_map *reserved; /* the paths at and beneath which it works */
     } approving;
+    struct wg_moving {
+        const char *from, *to; /* of a large folder whose rename has paused; or NULL */
+    } moving;
     wg_map secrets;       /* path -> struct secret, for each file of the host's with a secret's name */
     wg_map secret_inodes; /* of the hidden ones */
     wg_map unsettled;     /* path -> when it is due */

@@ -85,42 +85,82 @@ class Approving(Fixture):
         self.write_during_approval("alias")
 
 
-class BesideAnApproval(Fixture):
-    """A lease on a held file stops the approval once it copies that file, for as long as a test needs."""
+class Beside(Fixture):
+    """A lease on a file stops the daemon's long work once it reads that file, for as long as a test needs."""
 
+    def setUp(self) -> None:
+        super().setUp()
+        self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
+
+    @contextlib.contextmanager
+    def stopped_at(self, path: Path, script: str) -> Iterator[None]:
+        """Runs the script on the host, which must then succeed."""
+
+        def take_lease() -> bool:
+            with contextlib.suppress(BlockingIOError):  # the daemon has yet to close it
+                return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
+            return False
+
+        with path.open("rb") as file:
+            self.wait_for(take_lease, "the lease")
+            work = self.spawn(["bash", "-ec", script], stdout=subprocess.DEVNULL)
+            self.wait_for(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK, script)
+            yield
+            self.assertIsNone(work.poll())
+        self.assertEqual(work.wait(self.command_timeout), 0)
+
+    def start_waiting(self, script: str, folder: str = "") -> subprocess.Popen[bytes]:
+        """Returns once the agent's script has been held up for a moment."""
+        agent = self.spawn(["bash", "-ec", f"cd ./{folder}; {script}"], cwd=self.mnt)
+        with self.assertRaises(subprocess.TimeoutExpired, msg=f"this did not wait: {script}"):
+            agent.wait(0.5)
+        return agent
+
+
+class BesideALargeRename(Beside):
+    def setUp(self) -> None:
+        super().setUp()
+        self.host("mkdir -p work/old/sub; cd work/old/sub; touch {1..1100}; echo x >1")
+        self.mount()
+        self.agent("ls -R >/dev/null")  # the kernel looks nothing up in a folder that is part of a rename
+
+    def renaming_to(self, name: str) -> contextlib.AbstractContextManager[None]:
+        return self.stopped_at(self.ws / "work/old/sub/1", f"mv $MNT/work/old $MNT/work/{name}")
+
+    def test_work_elsewhere_goes_on(self) -> None:
+        with self.renaming_to("new"):
+            self.agent("echo x >src/a; git add src; git commit -qm more", timeout=30)
+        self.wgctl("undo", "--all", "--yes")
+        self.host("grep -qx x work/old/sub/1; test ! -e work/new")
+
+    def test_a_file_that_is_made_in_it_is_judged_under_its_new_name(self) -> None:
+        with self.renaming_to(".cargo"):
+            agent = self.start_waiting("""printf '[build]\\nrustc = "evil"\\n' >config.toml""", "work/old")
+        self.assertEqual(agent.wait(self.command_timeout), 0)
+        self.assertEqual(self.pending_paths(), ["work/.cargo/config.toml"])
+
+    def test_a_file_that_comes_under_guard_meanwhile_is_held(self) -> None:
+        with self.renaming_to("new"):
+            self.host("echo '. ./work/new/sub/1' >.envrc")
+        self.assertFalse((self.ws / "work/new/sub/1").exists())
+        self.assertEqual(self.pending_paths(), ["work/new/sub/1"])
+
+
+class BesideAnApproval(Beside):
     BALLAST = 1 << 20  # so large that the daemon remembers its hash, and reads it again only to copy it
 
     def setUp(self) -> None:
         super().setUp()
         self.write(self.ws / "tools/setup.sh", "true\n")
         self.host("git init -q --bare ../origin; git remote add origin ../origin")
-        self.addCleanup(signal.signal, signal.SIGIO, signal.signal(signal.SIGIO, signal.SIG_IGN))
         self.mount()
 
-    @contextlib.contextmanager
-    def approving_all(self) -> Iterator[None]:
-        def take_lease() -> bool:
-            with contextlib.suppress(BlockingIOError):  # the daemon has yet to close it
-                return fcntl.fcntl(ballast, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
-            return False
-
+    def approving_all(self) -> contextlib.AbstractContextManager[None]:
         self.write(self.mnt / ".claude/skills/x/ballast", b"x" * self.BALLAST)
         self.pending()
         blobs = self.state_home.glob("writeguard/*/blobs/*")
-        with next(blob for blob in blobs if blob.lstat().st_size == self.BALLAST).open("rb") as ballast:
-            self.wait_for(take_lease, "the lease")
-            approval = self.spawn([WGCTL, "approve", "--all", "--yes"], stdout=subprocess.DEVNULL)
-            self.wait_for(lambda: fcntl.fcntl(ballast, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the approval")
-            yield
-            self.assertIsNone(approval.poll())
-        self.assertEqual(approval.wait(self.command_timeout), 0)
-
-    def start_waiting(self, script: str) -> subprocess.Popen[bytes]:
-        """Returns once the script has been held up for a moment."""
-        agent = self.spawn(["bash", "-ec", script], cwd=self.mnt)
-        with self.assertRaises(subprocess.TimeoutExpired, msg=f"this did not wait: {script}"):
-            agent.wait(0.5)
-        return agent
+        ballast = next(blob for blob in blobs if blob.lstat().st_size == self.BALLAST)
+        return self.stopped_at(ballast, "$WGCTL approve --all --yes")
 
     def test_other_held_work_goes_on(self) -> None:
         self.agent("echo one >.envrc")
