@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 import platform
 import re
@@ -62,11 +63,21 @@ def table(rows: list[list[str]]) -> str:
 
 
 def verdict(workload: str, found: dict[str, Ratio]) -> str:
+    """Every workload is to beat the peers, and some have a target as well."""
     target = WORKLOADS[workload].target
-    limit = target or min((ratio.median for system, ratio in found.items() if system != OURS), default=None)
-    if OURS not in found or limit is None:
+    limits = [ratio.median for system, ratio in found.items() if system != OURS] + (
+        [target] if target else []
+    )
+    if OURS not in found or not limits:
         return ""
-    return f"{target or 'beat the peers'}: {'met' if found[OURS].median <= limit else 'MISSED'}"
+    return f"{target or 'the peers'}: {'met' if found[OURS].median <= min(limits) else 'MISSED'}"
+
+
+def rounds_won(seconds: dict[str, list[float]]) -> str:
+    """Against the peer that was faster in the most rounds. About half of them is a tie."""
+    ours = seconds.get(OURS, [])
+    won = [sum(map(operator.lt, ours, seconds[peer])) for peer in seconds if peer not in (BARE, OURS)]
+    return f"{min(won)} of {len(ours)}" if ours and won else ""
 
 
 def render(results: dict[str, Any]) -> str:
@@ -79,9 +90,9 @@ def render(results: dict[str, Any]) -> str:
     rows = []
     for workload, seconds in results["seconds"].items():
         found = ratios(seconds)
-        rows = rows or [["workload", "bare disk", *found, "target"]]
+        rows = rows or [["workload", "bare disk", *found, "rounds won", "target"]]
         cells = [f"{number(r.median)} ({number(r.low)}-{number(r.high)})" for r in found.values()]
         bare = f"{statistics.median(seconds[BARE]) * 1000:.0f} ms"
-        rows.append([WORKLOADS[workload].title, bare, *cells, verdict(workload, found)])
+        rows.append([WORKLOADS[workload].title, bare, *cells, rounds_won(seconds), verdict(workload, found)])
     legend = "Times the bare disk: the median of the rounds, and their range."
     return f"{results['machine']}; {results['files']:,} files\n{legend}\n\n{table(rows)}"

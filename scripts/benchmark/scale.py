@@ -142,6 +142,14 @@ def measure_large_copy(place: Place) -> Figures:
     return agents_during(place, label, AGENTS, lambda: place.run("sleep 1; echo >>large"))
 
 
+def measure_large_rename(place: Place) -> Figures:
+    """In a folder of its own, since the kernel locks the one in which a name changes."""
+    shell(place.scratch, "mkdir outer; mv tree outer", place.source)
+    await_rest(place)
+    label = f"{AGENTS} agents beside a rename of the tree"
+    return agents_during(place, label, AGENTS, lambda: place.run("sleep 1; mv outer/tree outer/renamed"))
+
+
 def measure_held(place: Place, held: int) -> Figures:
     def approve() -> None:
         figures["approving them, s"] = shell(
@@ -192,6 +200,7 @@ def measure(files: int, repositories: int, held: int) -> Figures:
         figures |= agents_during(place, "1 agent", 1, lambda: time.sleep(SPELL_S))
         figures |= agents_during(place, f"{AGENTS} agents", AGENTS, lambda: time.sleep(SPELL_S))
         figures |= measure_large_copy(place)
+        figures |= measure_large_rename(place)
         progress(f"{files:,} files: held files")
         figures |= measure_held(place, held)
         place.unmount()

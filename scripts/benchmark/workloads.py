@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 EMPTY = "rm -rf out; mkdir out"
 UNTAR = 'tar -C out --no-same-owner -xf "$S/small.tar"'
-CLOSE = 13  # rounds, for a short workload on which the systems differ by less than two rounds do
+CLOSE = 31  # rounds, for a short workload on which the systems differ by less than two rounds do
 GREP = "rg -c zzyzx . || test $? = 1"
 
 # The tree that each system gets a copy of: the machine's headers, committed, and a branch that changes 2,000.
@@ -72,7 +72,9 @@ WORKLOADS = {
         inputs=UNIT,
     ),
     "write": Workload("write 256 MiB", EMPTY, "dd if=/dev/zero of=out/big bs=1M count=256", 3, rounds=3),
-    "append": Workload("20,000 small appends", EMPTY, "dd if=/dev/zero of=out/log bs=200 count=20000", 30),
+    "append": Workload(
+        "20,000 small appends", EMPTY, "dd if=/dev/zero of=out/log bs=200 count=20000", 30, rounds=CLOSE
+    ),
     "cold": Workload("first rg after mounting", "rm -rf out", GREP, remount=True),
     "clone": Workload(
         "git clone", "rm -rf out", 'git clone -q --no-hardlinks "$S/origin" out', rounds=CLOSE, inputs=ORIGIN
@@ -85,5 +87,5 @@ WORKLOADS = {
         rounds=CLOSE,
         inputs=PACKAGES,
     ),
-    "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv"),
+    "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv", rounds=15),
 }

@@ -23,6 +23,14 @@ class HostEdits(Fixture):
         self.write(self.ws / "draft", "end").rename(self.ws / "page")
         self.sees("page", "end")
 
+    def test_in_a_folder_that_only_the_agent_had(self) -> None:
+        self.mount()
+        self.agent("mkdir -p .claude/skills/x; echo mine >.claude/skills/x/a; ! cat .claude/skills/x/b")
+        self.write(self.ws / ".claude/skills/x/b", "theirs")
+        self.sees(".claude/skills/x/b", "theirs")
+        self.agent("rm .claude/skills/x/b")
+        self.assertEqual([(item["files"], item["conflict"]) for item in self.pending()], [(2, False)])
+
     def test_an_open_file_outlives_the_hosts_replacement(self) -> None:
         self.write(self.ws / "big", b"a" * (4 << 20))
         self.mount()

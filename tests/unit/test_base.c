@@ -40,7 +40,7 @@ START_TEST(map_agrees_with_an_array) {
     unsigned seed = 1;
     for (int step = 0; step < 5000; step++) {
         int n = rand_r(&seed) % 500;
-        wg_autofree char *key = wg_format("%d/%d", n % 7, n);
+        wg_autofree char *key = wg_format("%.*s/%d", n % 23, "a/long/beginning/in/common", n);
         ck_assert(wg_map_has(&map, key) == present[n]);
         if (present[n])
             wg_map_remove(&map, key);

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "harness.h"
 #include "wg/store.h"
@@ -228,6 +229,26 @@ START_TEST(forgets_a_hash_that_a_write_overtook) {
     ck_assert_str_ne(now.hex, job.state.hex);
 }
 
+START_TEST(a_spare_is_as_good_as_new_and_goes_with_the_store) {
+    wg_store *store = open_store();
+    struct stat wanted = {.st_mode = S_IFREG | 0400,
+                          .st_uid = geteuid(),
+                          .st_gid = getegid(),
+                          .st_mtim.tv_sec = 7},
+                st;
+    wg_blob blob;
+    for (int with_spare = 0; with_spare<2; with_spare += store->last_blob> blob) {
+        wg_autoclose int fd = wg_blob_make_empty(store, &wanted, &blob);
+        ck_assert(blob == store->last_blob && write(fd, "", 0) == 0 && fstat(fd, &st) == 0);
+        ck_assert(st.st_mode == wanted.st_mode && st.st_mtim.tv_sec == 7);
+        wg_store_make_spare(store);
+    }
+    wg_autofree char *spare = wg_format("store/blobs/%s", wg_blob_name_of(store->last_blob).text);
+    ck_assert_int_eq(access(spare, F_OK), 0);
+    wg_store_free(store);
+    ck_assert_int_eq(access(spare, F_OK), -1);
+}
+
 /* Format 1 as it was released. Every later wgctl must open this. */
 START_TEST(opens_format_1) {
     put("store/format", "1\n");
@@ -304,6 +325,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, drops_an_entry_whose_blob_is_lost);
     tcase_add_test(tests, hashes_a_large_blob_again_once_it_changes);
     tcase_add_loop_test(tests, forgets_a_hash_that_a_write_overtook, 0, 2);
+    tcase_add_test(tests, a_spare_is_as_good_as_new_and_goes_with_the_store);
     tcase_add_test(tests, opens_format_1);
     tcase_add_loop_test(tests, reads_what_json_c_wrote, 0, 6);
 }

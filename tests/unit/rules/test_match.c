@@ -142,6 +142,20 @@ START_TEST(flags_of_a_match) {
 }
 END_TEST
 
+START_TEST(a_match_does_not_depend_on_the_one_before) {
+    wg_autoptr(wg_policy) policy = load((layers){0});
+    for (size_t i = 0; i < WG_COUNT(by_default); i++) {
+        wg_autofree char *folder = wg_path_parent(by_default[i].path);
+        for (size_t j = 0; j < WG_COUNT(by_default); j++) {
+            wg_autofree char *before = wg_path_join(folder, wg_path_name(by_default[j].path));
+            wg_policy_match(policy, by_default[j].path);
+            wg_policy_match(policy, before);
+            assert_class(policy, by_default[i].path, by_default[i].class);
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_path_has_no_limit) {
     wg_autoptr(wg_policy) policy = load((layers){0});
     wg_auto(wg_buf) path = {0};
@@ -237,6 +251,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, strict_profile, 0, WG_COUNT(by_strict));
     tcase_add_test(tests, lengths_are_of_the_path_as_spelled);
     tcase_add_test(tests, flags_of_a_match);
+    tcase_add_test(tests, a_match_does_not_depend_on_the_one_before);
     tcase_add_test(tests, a_path_has_no_limit);
     tcase_add_test(tests, the_name_filter_lets_through_all_that_matters);
     tcase_add_test(tests, folders_on_the_way_to_a_guard);
