@@ -259,13 +259,14 @@ void items_list(wg_txn *txn, items *out) {
     hash_ahead(txn);
     settle_rest(txn);
 
-    const char *absent = NULL; /* a folder that the host lacks, so that nothing in it need be looked for */
+    const wg_entry *absent =
+        NULL; /* a folder that the host lacks, so that nothing in it need be looked for */
     WG_MAP_EACH(node, &workspace->store->overlay) {
         const wg_entry *entry = node->value;
-        if (absent && !wg_path_within(entry->path, absent))
+        if (absent && !wg_path_within(entry->path, absent->path))
             absent = NULL;
         if (!absent && entry->type == S_IFDIR && is_absent_on_host(workspace, entry->path))
-            absent = entry->path;
+            absent = entry;
         if (entry->standing != WG_QUIET)
             add_entry(workspace, out, node->value, absent != NULL);
         wg_txn_yield(txn);

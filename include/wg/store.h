@@ -202,9 +202,9 @@ void wg_blob_changing(wg_store *store, wg_blob blob);
  * however small the blob is, unless that has changed since the first. */
 typedef struct wg_hashing {
     wg_blob blob;
-    wg_digest state;
     int result;
     bool is_large;
+    wg_digest state;
 } wg_hashing;
 
 /* Returns false if the state is known already. */

@@ -128,10 +128,10 @@ def agents_during(
         agents = [future.result() for future in futures]
     figures = {
         f"{label}: saves a second": sum(len(seconds) / sum(seconds) for seconds in agents),
-        f"{label}: slowest save, ms": 1000 * max(map(max, agents[held:])),
+        f"{label}: slowest save, ms": 1000 * max(max(seconds) for seconds in agents[held:]),
     }
     if held:
-        figures[f"{label}: slowest held save, ms"] = 1000 * max(map(max, agents[:held]))
+        figures[f"{label}: slowest held save, ms"] = 1000 * max(max(seconds) for seconds in agents[:held])
     return figures
 
 
