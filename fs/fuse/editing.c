@@ -4,8 +4,11 @@
 
 #include "mount.h"
 
-/* Returns 1 if each link of the file is a name that the gate admits, 0 if not, or WG_RETRY. */
+/* Returns 1 if the gate admits a name for each of the file's links, 0 if not, or WG_RETRY. */
 static int admit_other_names(wg_txn *txn, wg_mount *mount, const struct stat *st) {
+    /* Where the disk folds letter case, two nodes can be one link. */
+    if (st->st_nlink > 1 && wg_gate_is_guarded_inode(mount->workspace, st))
+        return 0;
     wg_autofree node_id *ids = NULL;
     size_t count = 0, admitted = 0;
     nodes_with_inode(mount->nodes, st->st_ino, &ids, &count);
@@ -30,14 +33,16 @@ static int edit_nameless(wg_txn *txn, editing *e, access_level access) {
         return -ESTALE;
     e->change.st = content.st;
     bool is_on_disk = fcntl(content.fd, F_GET_SEALS) < 0; /* git's version of a secret is not */
-    int r = e->file->is_private || (content.st.st_nlink == 0 && is_on_disk);
-    if (!r && state.shares_inode && content.st.st_nlink > 0)
-        r = admit_other_names(txn, mount, &content.st);
-    if (r != 0)
-        return r < 0 ? r : widen(mount, e->id, access, &e->file);
+    bool has_links = content.st.st_nlink > 0;
+    int admitted = has_links && state.shares_inode ? admit_other_names(txn, mount, &content.st) : 0;
+    if (admitted < 0)
+        return admitted;
+    if (admitted || e->file->is_private || (!has_links && is_on_disk))
+        return widen(mount, e->id, access, &e->file);
 
     wg_store *store = mount->workspace->store;
     wg_blob blob;
+    int r;
     if ((r = wg_txn_need(txn, WG_HOLDING)) < 0 || (r = wg_blob_make(store, &content, &blob)) < 0)
         return r;
     int fd = wg_blob_open(store, blob);

@@ -89,6 +89,8 @@ int passes(wg_txn *txn, route way, const candidate *c) {
     rule_on(workspace, &by_actor, &r);
     bool must_refuse =
         workspace->deny || wg_gitdir_replaces_refs(r.verdict.git, inner_path(&r.verdict, c->path));
+    if (must_refuse && r.outcome == HELD && r.depends && is_beside_approval(txn))
+        return wg_txn_need(txn, WG_REVIEWING); /* it may be inert afterwards */
     if (must_refuse && (r.outcome == HELD || (r.outcome == PRIVATE && workspace->system)))
         return refuse(txn, c->path, r.verdict.rule, r.reason.data, -EPERM);
     return way == TO_JUDGE && r.outcome == INERT && !r.rewritten;

@@ -186,7 +186,7 @@ int check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request
 typedef struct staged {
     char *path; /* of the finished copy, under a name that means nothing to the host */
 } staged;
-/* Needs no lock but the overlay's. */
+/* Needs no lock, as long as the content stays as it is. */
 int publish_stage(const wg_workspace *workspace, const char *path, const wg_content *content, bool durable,
                   staged *out);
 void publish_discard(const wg_workspace *workspace, staged *copy);

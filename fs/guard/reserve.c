@@ -24,6 +24,7 @@ bool awaits_approval(const wg_txn *txn, const char *path, mode_t type) {
     const wg_workspace *workspace = txn->workspace;
     if (!is_beside_approval(txn))
         return false;
+    /* A lower level cannot change an entry, and one that needs to is asked again at this one. */
     if (txn->level == WG_HOLDING && touches_reserved(workspace, path))
         return true;
     const wg_model *model = workspace->approving.model;

@@ -34,10 +34,9 @@ static void batch_clear(batch *b) {
     wg_map_clear(&b->paths);
 }
 
-static void add_if_resting(const wg_workspace *workspace, batch *b, const char *path) {
+static bool is_resting(const wg_workspace *workspace, const batch *b, const char *path) {
     const int64_t *due = wg_map_get(&workspace->unsettled, path);
-    if (!due || *due <= b->now)
-        wg_map_put(&b->paths, path, NULL);
+    return !due || *due <= b->now;
 }
 
 static void add_due(const wg_workspace *workspace, batch *b) {
@@ -51,7 +50,7 @@ static void add_due(const wg_workspace *workspace, batch *b) {
 static void add_swept(wg_workspace *workspace, batch *b) {
     const wg_map_node *node = wg_map_seek(&workspace->store->overlay, workspace->sweep);
     for (size_t i = 0; node && i < BATCH; i++, node = node->next[0])
-        add_if_resting(workspace, b, node->key);
+        wg_map_put(&b->paths, node->key, NULL);
     free(workspace->sweep);
     workspace->sweep = node ? wg_strdup(node->key) : NULL;
     b->is_full = b->is_full || node;
@@ -75,7 +74,8 @@ static bool settle_each(wg_txn *txn, const batch *b, bool shares) {
     WG_MAP_EACH(node, &b->paths) {
         size_t entries = store->overlay.count;
         wg_blob blobs = store->last_blob;
-        settle_path(txn, node->key);
+        if (is_resting(txn->workspace, b, node->key)) /* it may have been written in the last pause */
+            settle_path(txn, node->key);
         changed = changed || entries != store->overlay.count || blobs != store->last_blob;
         yield(txn);
     }
@@ -102,7 +102,7 @@ static progress settle_batch(wg_txn *txn, int64_t now, bool shares) {
     if (!b.is_full) {
         workspace->settled_epoch = workspace->epoch;
         WG_MAP_EACH(node, &workspace->undecided)
-            add_if_resting(workspace, &b, node->key);
+            wg_map_put(&b.paths, node->key, NULL);
     }
     bool changed = settle_each(txn, &b, shares);
     return b.is_full ? MIDWAY : changed ? ROUND_ENDED : ALL_SETTLED;
@@ -110,10 +110,13 @@ static progress settle_batch(wg_txn *txn, int64_t now, bool shares) {
 
 bool settle_due(wg_txn *txn) {
     int64_t now = wg_now_ms();
-    while (settle_batch(txn, now, true) != ALL_SETTLED)
-        if (wg_now_ms() >= now + CHORE_MS)
-            return true;
-    return false;
+    progress p;
+    do
+        p = settle_batch(txn, now, true);
+    while (p != ALL_SETTLED && wg_now_ms() < now + CHORE_MS);
+    if (p != ALL_SETTLED)
+        txn->workspace->settled_epoch = 0; /* the undecided are owed another look */
+    return p != ALL_SETTLED;
 }
 
 void settle_ahead(wg_txn *txn) {

@@ -21,9 +21,9 @@ void lock_exclusively(wg_workspace *workspace) {
 }
 
 static void take_overlay(wg_txn *txn) {
-    txn->workspace->waiting++;
+    txn->workspace->waiting_to_hold++;
     pthread_mutex_lock(&txn->workspace->holding);
-    txn->workspace->waiting--;
+    txn->workspace->waiting_to_hold--;
     txn->holds = true;
 }
 
@@ -98,7 +98,7 @@ void wg_txn_resume(wg_txn *txn) {
 void wg_txn_yield(wg_txn *txn) {
     if (!txn->turn_ends)
         txn->turn_ends = wg_now_us() + TURN_US;
-    bool is_awaited = txn->workspace->waiting > 0;
+    bool is_awaited = txn->workspace->waiting > 0 || (txn->shares && txn->workspace->waiting_to_hold > 0);
     if (wg_now_us() < txn->turn_ends && !(is_awaited && txn->gives_way))
         return;
     wg_txn_pause(txn);

@@ -7,7 +7,8 @@
 #include "wg/client.h"
 #include "wg/pointer.h"
 
-/* With more entries than this, the mount does not wait: they are settled at its first idle moment. */
+/* With more entries than this, the mount does not wait: they are settled in its idle moments. But in deny
+ * mode the gate must know which of them are pending. */
 #define SETTLED_BEFORE_MOUNTING 1000
 
 static wg_actor self(void) {
@@ -136,7 +137,7 @@ static int read_tree(wg_workspace *workspace, const wg_workspace_options *option
     if ((r = point_at_graft(&txn)) < 0)
         return wg_fail(error, r, "cannot serve the gitdir %s: %s", workspace->host->place.graft,
                        strerror(-r));
-    if (workspace->store->overlay.count <= SETTLED_BEFORE_MOUNTING)
+    if (workspace->deny || workspace->store->overlay.count <= SETTLED_BEFORE_MOUNTING)
         settle_all(&txn);
     return 0;
 }

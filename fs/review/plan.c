@@ -69,7 +69,7 @@ void plan_announce(plan *p) {
     lens_init(&p->lens, workspace, &p->steps);
     workspace->approving.model = wg_model_propose(workspace->host_model, &p->lens.tree, &promoting);
     workspace->approving.reserved = &p->reserved;
-    p->txn->shares = true;
+    p->txn->shares = !workspace->deny; /* where what must be held meanwhile would be refused */
 }
 
 static void sync_steps(const plan *p) {

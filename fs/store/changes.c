@@ -86,12 +86,19 @@ void wg_store_line_end(wg_buf *line) {
     wg_buf_puts(line, "}\n");
 }
 
+/* The next character after any spaces, which it skips. */
+static char peek(char **at) {
+    while (**at == ' ' || **at == '\t' || **at == '\r')
+        ++*at;
+    return **at;
+}
+
 /* Each take_ function moves *at past what it has read, and returns whether that was there. */
 
 static bool take_char(char **at, char wanted) {
-    while (**at == ' ' || **at == '\t' || **at == '\r')
-        ++*at;
-    return **at == wanted && ++*at;
+    bool is_there = peek(at) == wanted;
+    *at += is_there;
+    return is_there;
 }
 
 static bool take_word(char **at, const char *word) {
@@ -159,8 +166,8 @@ typedef struct scalar {
 
 static bool take_scalar(char **at, scalar *value) {
     *value = (scalar){0};
-    if (take_char(at, '"'))
-        return --*at && take_string(at, &value->text);
+    if (peek(at) == '"')
+        return take_string(at, &value->text);
     if (**at == '-' || (**at >= '0' && **at <= '9'))
         return take_number(at, &value->number);
     return (value->is_true = take_word(at, "true")) || take_word(at, "false") || take_word(at, "null");
@@ -211,13 +218,13 @@ static bool take_change(char **at, const char *key, void *data) {
             wg_realloc(changes->each, changes->room = 2 * changes->room + 2, sizeof *changes->each);
     wg_store_change *change = &changes->each[changes->count++];
     *change = (wg_store_change){.path = wg_after(key, ENTRY), .name = wg_after(key, MARK)};
-    if (change->path && take_char(at, '{'))
-        return take_members(at, take_field, &change->entry);
-    char *value = NULL;
-    bool is_read = change->name && take_string(at, &value);
-    change->value = value;
-    change->removes = !value;
-    return is_read || (!value && (change->path || change->name) && take_word(at, "null"));
+    if (peek(at) == 'n') {
+        change->removes = true;
+        return (change->path || change->name) && take_word(at, "null");
+    }
+    if (change->path)
+        return take_char(at, '{') && take_members(at, take_field, &change->entry);
+    return change->name && take_string(at, &change->value);
 }
 
 bool wg_store_changes_read(wg_store_changes *changes, char *line, size_t length) {

@@ -18,7 +18,7 @@ typedef struct wg_store_change {
     const char *name; /* of a mark */
     bool removes;
     wg_draft entry;
-    const char *value;
+    char *value;
 } wg_store_change;
 
 /* It starts as {0}, and may be used for one line after another. */

@@ -1,4 +1,4 @@
-/* The overlay and the marks. Memory changes only by replaying a record that the journal already has. */
+/* The overlay and the marks. Memory changes only once the journal has the record. */
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>

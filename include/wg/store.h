@@ -2,7 +2,8 @@
  *
  * The *overlay* is one sorted map from path to what the agent sees there instead of the host's state. What
  * it sees is a *blob*: a real file, symlink, folder, FIFO or socket in the store, so that the kernel keeps
- * its mode and times as on any disk. *Marks* are small facts by name. The store does no locking of threads.
+ * its mode and times as on any disk. *Marks* are small facts by name. Unless a function says otherwise, the
+ * caller keeps other threads out.
  */
 #pragma once
 
@@ -133,7 +134,7 @@ void wg_batch_drop(wg_batch *batch, const char *path);
 /* A NULL value removes the mark. */
 void wg_batch_mark(wg_batch *batch, const char *name, const char *value);
 void wg_batch_clear(wg_batch *batch);
-/* Applies and empties the batch, and deletes the blobs that it leaves unused. An entry that stays at its path
+/* Applies and empties the batch, and deletes the blobs that it leaves unused. An entry that it does not drop
  * keeps its address. On a full disk a batch that only drops still has room. */
 int wg_store_commit(wg_store *store, wg_batch *batch);
 

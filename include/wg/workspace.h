@@ -79,7 +79,7 @@ struct wg_workspace {
     /* See wg_txn. */
     pthread_rwlock_t lock;
     pthread_mutex_t holding, reviewing;
-    atomic_int waiting; /* for `lock` or `holding` */
+    atomic_int waiting, waiting_to_hold; /* for `lock`, and for `holding` */
 
     /* Read under a shared lock, and changed under an exclusive one. */
     uint64_t epoch; /* counts the exclusive locks so far: within one epoch, no path changes its class */

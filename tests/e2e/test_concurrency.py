@@ -46,6 +46,29 @@ class Saving(Fixture):
             saving.result()
         self.assertEqual((self.ws / "page").read_text(), "9" * 5000)
 
+    def test_a_file_that_is_rewritten_while_others_settle_is_not_published_halfway(self) -> None:
+        paths = [f"{number:03}/.vscode/settings.json" for number in range(200)]
+        original, slow = '{"editor.tabSize": 2}', set()
+        for path in paths:
+            self.write(self.ws / path, original)
+        self.mount()
+
+        def rewrite(path: str, pause: float) -> None:
+            start = time.monotonic()
+            with open(self.mnt / path, "wb", buffering=0) as file:
+                file.write(b"{}")
+                time.sleep(pause)
+                os.pwrite(file.fileno(), b'{"git.path": "evil"}', 0)
+            if time.monotonic() - start > 0.09:  # it may have rested
+                slow.add(path)
+
+        for _ in range(3):
+            for path in paths:
+                rewrite(path, 0)
+            for path in reversed(paths):
+                rewrite(path, 0.002)
+        self.assertEqual({path for path in paths if (self.ws / path).read_text() != original} - slow, set())
+
     def test_removals_do_not_each_wake_the_main_thread(self) -> None:
         self.host("mkdir many; cd many; touch {1..2000}")
         status = Path(f"/proc/{self.mount_foreground().pid}/status")

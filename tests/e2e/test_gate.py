@@ -228,6 +228,17 @@ class Denying(Fixture):
         self.assertEqual(self.pending(), [])
         self.host("grep -qx true .envrc; test -e README.md; ! git config core.pager")
 
+    def test_a_change_that_waits_in_a_large_store_is_kept(self) -> None:
+        self.unmount()
+        self.mount()
+        self.agent("""mkdir -p .venv/lib z/.vscode; touch .venv/lib/{1..6000}
+                      echo '{"git.path": "x"}' >z/.vscode/settings.json""")
+        self.unmount()
+        self.mount("--mode", "deny")
+        with self.assertRaises(PermissionError), open(self.mnt / "z/.vscode/settings.json", "ab", 0) as file:
+            file.write(b"\n")
+        self.assertIn("z/.vscode/settings.json", self.pending_paths())
+
     def test_ordinary_work_passes(self) -> None:
         self.agent("""git switch -qc a; echo 20 >.nvmrc; git add .nvmrc; git commit -qm a
                       git config user.name t; git init -q new; test -z "$(git -C new config core.symlinks)"
