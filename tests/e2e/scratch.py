@@ -32,6 +32,8 @@ SANITIZER_OPTIONS = {
 }
 # Inside a sandbox the environment is cleared, so a report there goes to standard error.
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|\.[ch]:\d+:\d+: runtime error: ")
+# All that the leak check logs when a test kills a process in the middle of it.
+KILLED_IN_LEAK_CHECK = re.compile(r"(==\d+==Unable to get registers from thread \d+\.\n)*")
 
 
 def find_wgctl(name: str | None = None) -> str:
@@ -174,8 +176,8 @@ class Scratch:
         """Removes everything, and returns what went wrong out of sight: a hang, a sanitizer's reports."""
         let_daemons_leave(self.path)
         end_processes(self.path)
-        logs = (self.path / "sanitizer").iterdir()
-        troubles = self._reports + [log.read_text(errors="replace") for log in logs]
+        logs = [log.read_text(errors="replace") for log in (self.path / "sanitizer").iterdir()]
+        troubles = self._reports + [log for log in logs if not KILLED_IN_LEAK_CHECK.fullmatch(log)]
         if (self.path / "hung").exists():
             troubles.append("out of time: the watchdog killed the daemon and all else that was started")
         self._watchdog.communicate()
