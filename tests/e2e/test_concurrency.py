@@ -153,8 +153,7 @@ class BesideALargeRename(Beside):
     def test_work_elsewhere_goes_on(self) -> None:
         with self.renaming_to("new"):
             self.agent("echo x >src/a; git add src; git commit -qm more", timeout=30)
-        self.wgctl("undo", "--all", "--yes")
-        self.host("grep -qx x work/old/sub/1; test ! -e work/new")
+        self.host("grep -qx x work/new/sub/1; git show HEAD:src/a")
 
     def test_a_file_that_is_made_in_it_is_judged_under_its_new_name(self) -> None:
         with self.renaming_to(".cargo"):

@@ -158,3 +158,13 @@ class Undo(Fixture):
             os.write(ours, answer)
             self.assertEqual(child.wait(self.command_timeout), status)
         self.host("test -f README.md")
+
+
+class LargeFolder(Fixture):
+    def test_its_rename_is_recorded_once_and_undone(self) -> None:
+        self.host("mkdir old; cd old; touch {1..1100}; echo x >1")
+        self.mount()
+        self.agent("mv old new; echo y >new/1")
+        self.assertEqual(len(self.wgctl("log", "--json", "--kind", "rename").stdout.splitlines()), 1)
+        self.wgctl("undo", "--all", "--yes")
+        self.host("grep -qx x old/1; test -e old/1100; test ! -e new")
