@@ -9,13 +9,19 @@ static void survey_entry(wg_workspace *workspace, const char *path, const wg_ent
 }
 
 /* Nothing is read until all is watched, so a change of the host's is either read or heard of. */
-static void take_in(wg_workspace *workspace, const char *path, const wg_map *found) {
+static wg_map read_host(wg_workspace *workspace, const char *path, scout *s) {
+    wg_map found = scout_finish(s);
     wg_model_recheck(workspace->host_model, path);
+    WG_MAP_EACH(node, &found)
+        wg_model_take_in(workspace->host_model, node->key, *(const mode_t *)node->value);
+    return found;
+}
+
+/* The half of a survey that needs the store. */
+static void read_view(wg_workspace *workspace, const char *path, const wg_map *found) {
     wg_model_recheck(workspace->view_model, path);
     if (*path)
         survey_host_path(workspace, path);
-    WG_MAP_EACH(node, found)
-        wg_model_take_in(workspace->host_model, node->key, *(const mode_t *)node->value);
     WG_MAP_EACH_WITHIN(node, &workspace->store->overlay, path)
         survey_entry(workspace, node->key, node->value);
 
@@ -28,18 +34,35 @@ static void take_in(wg_workspace *workspace, const char *path, const wg_map *fou
     guarded_inodes_forget(workspace);
 }
 
+typedef struct loading {
+    wg_store *store;
+    wg_error *error;
+    int result;
+} loading;
+
+static void *load_store(void *data) {
+    loading *l = data;
+    l->result = wg_store_load(l->store, l->error);
+    return NULL;
+}
+
 int survey_at_start(wg_workspace *workspace, void (*progress)(size_t), wg_error *error) {
-    scout *s = scout_start(workspace, "", true, progress);
-    int r = wg_store_load(workspace->store, error);
-    wg_auto(wg_map) found = scout_finish(s);
-    if (r == 0)
-        take_in(workspace, "", &found);
-    return r;
+    loading l = {workspace->store, error};
+    pthread_t loader;
+    bool is_beside = pthread_create(&loader, NULL, load_store, &l) == 0;
+    wg_auto(wg_map) found = read_host(workspace, "", scout_start(workspace, "", true, progress));
+    if (is_beside)
+        pthread_join(loader, NULL);
+    else
+        load_store(&l);
+    if (l.result == 0)
+        read_view(workspace, "", &found);
+    return l.result;
 }
 
 void survey_folder(wg_workspace *workspace, const char *path) {
-    wg_auto(wg_map) found = scout_finish(scout_start(workspace, path, false, NULL));
-    take_in(workspace, path, &found);
+    wg_auto(wg_map) found = read_host(workspace, path, scout_start(workspace, path, false, NULL));
+    read_view(workspace, path, &found);
 }
 
 void survey_view_path(wg_workspace *workspace, const char *path) {

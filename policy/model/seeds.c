@@ -24,10 +24,12 @@ static bool is_guarded_in_place(const wg_verdict *verdict) {
 }
 
 static bool can_name_others(const wg_model *model, const char *path) {
-    wg_match match = wg_policy_match(model->policy, path);
-    if ((match.class != WG_GUARDED && match.class != WG_JUDGED) || wg_streq(match.rule->name, "environment"))
+    bool is_readable = wg_references_possible(model->policy, path); /* the cheaper question */
+    if (!is_readable && !wg_ends_with(path, ".py"))
         return false;
-    return wg_references_possible(model->policy, path) || (!match.group && wg_ends_with(path, ".py"));
+    wg_match match = wg_policy_match(model->policy, path);
+    return (match.class == WG_GUARDED || match.class == WG_JUDGED) && (is_readable || !match.group) &&
+           !wg_streq(match.rule->name, "environment");
 }
 
 char *seed_for(const wg_model *model, const char *path, mode_t type, bool is_new) {
