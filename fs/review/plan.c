@@ -127,8 +127,9 @@ static int take_step(plan *p, step *s) {
     s->done = equals_host(workspace, entry, &host); /* before a crash */
     if (s->done)
         return 0;
-    /* Between a file and a folder, there is a moment with neither. */
-    if (*host.hex && !wg_entry_began_from(entry, &host))
+    /* Between a file and a folder, there is a moment with neither, and then one before it has its mode. */
+    bool is_begun = !*host.hex || (entry->type == S_IFDIR && host_type(workspace, entry->path) == S_IFDIR);
+    if (!is_begun && !wg_entry_began_from(entry, &host))
         return -ESTALE;
 
     struct stat old;

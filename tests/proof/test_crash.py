@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
+import json
 import os
 import random
 import select
@@ -435,6 +436,20 @@ class Crashes(Fixture):
             self.start()
         self.agent("rm .git/index.lock .git/HEAD.lock")
         self.agent("rm -f .git/config.lock", status=1)
+
+    def test_an_approval_is_finished_though_a_folder_has_yet_to_get_its_mode(self) -> None:
+        self.start()
+        self.agent("mkdir -p .claude/skills/x; echo one >.claude/skills/x/a")
+        self.unmount()
+        (journal,) = self.state_home.glob("writeguard/*/journal")
+        lines = map(json.loads, journal.read_text().splitlines())
+        entries = {key: value for line in lines for key, value in line.items() if key.startswith("entry:")}
+        with journal.open("a") as file:
+            print(json.dumps({key: {**value, "approved": True} for key, value in entries.items()}), file=file)
+        (self.ws / ".claude").mkdir(0o700)
+        self.start()
+        self.assertEqual((self.ws / ".claude/skills/x/a").read_text(), "one\n")
+        self.assertEqual((self.ws / ".claude").stat().st_mode, (self.ws / ".claude/skills").stat().st_mode)
 
     def test_a_rename_just_before_a_kill_is_undone_at_both_ends(self) -> None:
         before = files_in(self.ws)
