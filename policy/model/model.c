@@ -172,12 +172,12 @@ void wg_model_follow_base(wg_model *model, const char *path) {
 }
 
 bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
-    wg_auto(wg_strv) readers = {0};
-    for (const wg_model *layer = model; layer; layer = layer->base)
-        model_readers(layer, path, &readers);
     /* A plain file is a seed by its name or not at all, and the caller has usually just had it matched. */
     bool is_plain_file = S_ISREG(type) && wg_policy_match(model->policy, path).class == WG_PLAIN;
     wg_autofree char *own = seed_for(model, path, is_plain_file ? 0 : type, is_new);
+    wg_auto(wg_strv) readers = {0};
+    for (const wg_model *layer = model; layer; layer = layer->base)
+        model_readers(layer, path, &readers);
     return own || readers.count > 0;
 }
 
