@@ -45,8 +45,7 @@ static int create_on_host(wg_txn *txn, int dir, const char *path, mode_t mode, c
 static bool stays_hollow(const wg_workspace *workspace, const char *path) {
     if (workspace->settings->exact || workspace->system)
         return false;
-    wg_autoclose int fd = lies_in_hollow(workspace, path) ? -ENOENT : host_open(workspace, path);
-    return fd == -ENOENT;
+    return lies_in_hollow(workspace, path) || host_lacks(workspace, path);
 }
 
 static int create_in_overlay(wg_txn *txn, const char *path, mode_t mode, const char *target,

@@ -38,6 +38,8 @@ bool lies_in_hollow(const wg_workspace *workspace, const char *path);
 bool is_staged_name(const char *path);
 int host_open(const wg_workspace *workspace, const char *path);
 mode_t host_type(const wg_workspace *workspace, const char *path);
+/* Unlike a host_type() of 0, this is false where the host cannot be asked. */
+bool host_lacks(const wg_workspace *workspace, const char *path);
 int host_digest(const wg_workspace *workspace, const char *path, wg_digest *digest);
 /* The verdict on replacing something of one type by another; 0 stands for nothing. */
 wg_verdict classify_change(const wg_workspace *workspace, const char *path, mode_t before, mode_t after);
@@ -52,6 +54,11 @@ void survey_unread(wg_workspace *workspace);
 /* Grows whenever the claims of either model change. */
 uint64_t survey_generation(const wg_workspace *workspace);
 bool is_affecting(const wg_workspace *workspace, const char *path, mode_t type, bool is_new);
+
+/* scout.c */
+/* Adds the watches, and returns path -> mode_t for all that may be a seed or a secret. The first walk of a
+ * workspace has helpers, and clears up after a crash. `progress` is optional. */
+wg_map scout_folder(wg_workspace *workspace, const char *path, bool is_first, void (*progress)(size_t files));
 
 /* hardlinks.c */
 void guarded_inodes_forget(wg_workspace *workspace);

@@ -1,17 +1,17 @@
-#include "scout.h"
-
+/* Walks a folder of the host's for a survey. It uses neither the store nor a model's claims, so it can run in
+ * several threads, and while the store loads. */
 #include <unistd.h>
+
+#include "guard.h"
 
 #define MOST_HELPERS 3
 #define PROGRESS_STEP 65536
 
-struct scout {
+typedef struct scout {
     wg_workspace *workspace;
     wg_disk watching; /* a copy of the disk, so that this walk alone adds watches */
     bool is_first;
     void (*progress)(size_t files);
-    pthread_t helpers[MOST_HELPERS];
-    int helper_count;
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t news;
@@ -19,7 +19,7 @@ struct scout {
     size_t listing;  /* how many are being listed, and may add more */
     size_t files;
     wg_map found;
-};
+} scout;
 
 /* One thread's place. */
 typedef struct walker {
@@ -104,32 +104,26 @@ static void *walk(void *data) {
     return NULL;
 }
 
-scout *scout_start(wg_workspace *workspace, const char *path, bool is_first, void (*progress)(size_t)) {
-    scout *s = wg_alloc(sizeof *s);
-    *s = (scout){.workspace = workspace,
-                 .watching = *workspace->host,
-                 .is_first = is_first,
-                 .progress = progress,
-                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                 .news = PTHREAD_COND_INITIALIZER};
-    s->watching.listing = workspace->watch ? watch_folder : NULL;
-    s->watching.data = workspace;
-    wg_strv_add(&s->waiting, path);
+wg_map scout_folder(wg_workspace *workspace, const char *path, bool is_first, void (*progress)(size_t)) {
+    scout s = {.workspace = workspace,
+               .watching = *workspace->host,
+               .is_first = is_first,
+               .progress = progress,
+               .lock = PTHREAD_MUTEX_INITIALIZER,
+               .news = PTHREAD_COND_INITIALIZER};
+    s.watching.listing = workspace->watch ? watch_folder : NULL;
+    s.watching.data = workspace;
+    wg_strv_add(&s.waiting, path);
     if (!*path && workspace->host->place.graft)
-        wg_strv_add(&s->waiting, WG_GRAFT);
+        wg_strv_add(&s.waiting, WG_GRAFT);
 
-    int wanted = is_first ? WG_MIN(wg_processors() - 1, MOST_HELPERS) : 0;
-    while (s->helper_count < wanted && pthread_create(&s->helpers[s->helper_count], NULL, walk, s) == 0)
-        s->helper_count++;
-    return s;
-}
-
-wg_map scout_finish(scout *s) {
-    walk(s);
-    for (int i = 0; i < s->helper_count; i++)
-        pthread_join(s->helpers[i], NULL);
-    wg_map found = s->found;
-    wg_strv_clear(&s->waiting);
-    free(s);
-    return found;
+    pthread_t helpers[MOST_HELPERS];
+    int count = 0, wanted = is_first ? WG_MIN(wg_processors() - 1, MOST_HELPERS) : 0;
+    while (count < wanted && pthread_create(&helpers[count], NULL, walk, &s) == 0)
+        count++;
+    walk(&s);
+    for (int i = 0; i < count; i++)
+        pthread_join(helpers[i], NULL);
+    wg_strv_clear(&s.waiting);
+    return s.found;
 }

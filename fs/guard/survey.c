@@ -1,5 +1,5 @@
 /* Keeps all that is derived from the tree in step with it: the two models and the secrets. */
-#include "scout.h"
+#include "guard.h"
 
 static void survey_entry(wg_workspace *workspace, const char *path, const wg_entry *entry) {
     if (entry && !entry->is.request)
@@ -9,12 +9,10 @@ static void survey_entry(wg_workspace *workspace, const char *path, const wg_ent
 }
 
 /* Nothing is read until all is watched, so a change of the host's is either read or heard of. */
-static wg_map read_host(wg_workspace *workspace, const char *path, scout *s) {
-    wg_map found = scout_finish(s);
+static void read_host(wg_workspace *workspace, const char *path, const wg_map *found) {
     wg_model_recheck(workspace->host_model, path);
-    WG_MAP_EACH(node, &found)
+    WG_MAP_EACH(node, found)
         wg_model_take_in(workspace->host_model, node->key, *(const mode_t *)node->value);
-    return found;
 }
 
 /* The half of a survey that needs the store. */
@@ -50,7 +48,8 @@ int survey_at_start(wg_workspace *workspace, void (*progress)(size_t), wg_error 
     loading l = {workspace->store, error};
     pthread_t loader;
     bool is_beside = pthread_create(&loader, NULL, load_store, &l) == 0;
-    wg_auto(wg_map) found = read_host(workspace, "", scout_start(workspace, "", true, progress));
+    wg_auto(wg_map) found = scout_folder(workspace, "", true, progress);
+    read_host(workspace, "", &found);
     if (is_beside)
         pthread_join(loader, NULL);
     else
@@ -61,7 +60,8 @@ int survey_at_start(wg_workspace *workspace, void (*progress)(size_t), wg_error 
 }
 
 void survey_folder(wg_workspace *workspace, const char *path) {
-    wg_auto(wg_map) found = read_host(workspace, path, scout_start(workspace, path, false, NULL));
+    wg_auto(wg_map) found = scout_folder(workspace, path, false, NULL);
+    read_host(workspace, path, &found);
     read_view(workspace, path, &found);
 }
 

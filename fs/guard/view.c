@@ -19,6 +19,11 @@ mode_t host_type(const wg_workspace *workspace, const char *path) {
     return wg_tree_type(&workspace->host->tree, path);
 }
 
+bool host_lacks(const wg_workspace *workspace, const char *path) {
+    wg_autoclose int fd = host_open(workspace, path);
+    return fd == -ENOENT;
+}
+
 int host_digest(const wg_workspace *workspace, const char *path, wg_digest *digest) {
     wg_autoclose int fd = host_open(workspace, path);
     return fd < 0 && fd != -ENOENT ? fd : wg_state_digest(fd, digest);

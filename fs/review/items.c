@@ -41,11 +41,6 @@ static int danger_of(const wg_verdict *verdict) {
     return verdict->class != WG_PLAIN && verdict->rule ? verdict->rule->danger : 0;
 }
 
-static bool is_absent_on_host(const wg_workspace *workspace, const char *path) {
-    wg_autoclose int fd = host_open(workspace, path);
-    return fd == -ENOENT;
-}
-
 static void add_entry(const wg_workspace *workspace, items *all, wg_entry *entry, bool is_absent) {
     struct stat st = {0};
     wg_autoclose int hosts = is_absent ? -ENOENT : host_open(workspace, entry->path);
@@ -259,13 +254,12 @@ void items_list(wg_txn *txn, items *out) {
     hash_ahead(txn);
     settle_rest(txn);
 
-    const wg_entry *absent =
-        NULL; /* a folder that the host lacks, so that nothing in it need be looked for */
+    const wg_entry *absent = NULL; /* a folder that the host lacks, with all that is in it */
     WG_MAP_EACH(node, &workspace->store->overlay) {
         const wg_entry *entry = node->value;
         if (absent && !wg_path_within(entry->path, absent->path))
             absent = NULL;
-        if (!absent && entry->type == S_IFDIR && is_absent_on_host(workspace, entry->path))
+        if (!absent && entry->type == S_IFDIR && host_lacks(workspace, entry->path))
             absent = entry;
         if (entry->standing != WG_QUIET)
             add_entry(workspace, out, node->value, absent != NULL);

@@ -1,6 +1,6 @@
 /* One line of the journal: a JSON object of changes, as docs/store.md describes it.
  *
- * It is written and read here, not by json-c, which took ten times as long: a mount reads a line for each
+ * It is written and read here, not by json-c, which took several times as long: a mount reads a line for each
  * held file before it is ready. */
 #pragma once
 
