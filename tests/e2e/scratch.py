@@ -1,7 +1,8 @@
 """A scratch folder with a home of its own, and an end to every process and mount that was started in it.
 
-Run as a program, `scratch.py FOLDER SECONDS` is the folder's watchdog. That has to be a process: a thread
-cannot help an interpreter that hangs in a page fault on a mapped file of the mount.
+Run as a program, `scratch.py FOLDER` cleans up after a test that hangs or has died. The folder's watchdog
+starts it. That has to be a process: a thread cannot help an interpreter that hangs in a page fault on a
+mapped file of the mount.
 """
 
 from __future__ import annotations
@@ -23,6 +24,9 @@ Word = str | os.PathLike[str]
 # The environment of everything that is started in a scratch folder names it, which is how a daemon is found
 # again after it has left its parent and its session.
 MARKER = "WG_TEST_SCRATCH"
+
+# A line says that all is well. It is a shell, since starting Python would be a tenth of a short test's work.
+WATCHDOG = 'read -r -t "$0" || exec "$@"'
 
 SANITIZER_OPTIONS = {
     # gcc's UBSan ignores log_path beside ASan. It aborts, and ASan logs the abort.
@@ -50,8 +54,14 @@ def mounts_under(folder: Path) -> list[Path]:
     found = []
     for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
         name = re.sub(rb"\\([0-7]{3})", lambda m: bytes([int(m[1], 8)]), line.split(b" ")[4])
-        found.append(Path(os.fsdecode(name)))
+        if name.startswith(os.fsencode(folder)):
+            found.append(Path(os.fsdecode(name)))
     return sorted((path for path in found if path.is_relative_to(folder)), reverse=True)
+
+
+def words_of(pid: int, name: str) -> list[bytes]:
+    with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+        return file.read().split(b"\0")
 
 
 def processes_of(folder: Path) -> Iterator[int]:
@@ -60,9 +70,9 @@ def processes_of(folder: Path) -> Iterator[int]:
     for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
         with contextlib.suppress(OSError):
             try:
-                ours = mark in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+                ours = mark in words_of(pid, "environ")
             except PermissionError:  # a daemon may hide its environment from its own user
-                words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+                words = words_of(pid, "cmdline")
                 inside = os.fsencode(f"{folder}/")
                 ours = words[0].endswith(b"wgctl") and any(word.startswith(inside) for word in words)
             if ours:
@@ -96,7 +106,6 @@ def detach(mountpoint: Path) -> None:
 
 
 def remove(folder: Path) -> None:
-    end_processes(folder)
     for mountpoint in mounts_under(folder):
         detach(mountpoint)
     if subprocess.run(
@@ -119,7 +128,7 @@ class Scratch:
         self.env = self._environment()
         self._reports: list[str] = []
         self._watchdog = subprocess.Popen(
-            [sys.executable, "-IS", __file__, self.path, str(seconds)],
+            ["bash", "-c", WATCHDOG, str(seconds), sys.executable, "-IS", __file__, self.path],
             stdin=subprocess.PIPE,
             start_new_session=True,
         )
@@ -180,18 +189,23 @@ class Scratch:
         troubles = self._reports + [log for log in logs if not KILLED_IN_LEAK_CHECK.fullmatch(log)]
         if (self.path / "hung").exists():
             troubles.append("out of time: the watchdog killed the daemon and all else that was started")
-        self._watchdog.communicate()
+        end_processes(self.path)  # what the dying ones have started meanwhile
+        remove(self.path)
+        self._watchdog.communicate(b"\n")
         return troubles
 
 
-def watch(folder: Path, seconds: float) -> None:
+def watch(folder: Path) -> None:
     """Standard input ends when the owner closes the scratch folder, or dies."""
+    seconds = 0
     while not select.select([sys.stdin], [], [], seconds)[0]:
-        (folder / "hung").touch()
+        with contextlib.suppress(FileNotFoundError):
+            (folder / "hung").touch()
         end_processes(folder)
         seconds = 10
+    end_processes(folder)
     remove(folder)
 
 
 if __name__ == "__main__":
-    watch(Path(sys.argv[1]), float(sys.argv[2]))
+    watch(Path(sys.argv[1]))

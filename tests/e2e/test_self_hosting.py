@@ -10,11 +10,12 @@ class SelfHosting(Fixture):
     test_timeout = 900
 
     def test_a_clone_is_configured_built_committed_and_collected(self) -> None:
-        # From the files, not the history: a release tarball has none.
+        # From the files, not the history: a release tarball has none. Linters may be at work there.
         origin = self.scratch / "origin"
         origin.mkdir()
         self.host(
-            "tar -C \"$FROM\" --anchored --exclude='./build*' --exclude=./.git -c . | tar --no-same-owner -x",
+            """(cd "$FROM"; tar -c --exclude=__pycache__ .gitignore $(ls | grep -v ^build)) |
+                tar --no-same-owner -x""",
             cwd=origin,
             env={"FROM": str(CHECKOUT)},
         )
