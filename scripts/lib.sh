@@ -4,6 +4,10 @@ set -euo pipefail
 
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
+# Meson's options for a build with clang and a sanitizer. A report needs no more than lines of the debug data.
+# shellcheck disable=SC2034
+sanitized=(-Db_lundef=false -Doptimization=1 -Ddebug=false -Dc_args=-gline-tables-only)
+
 die() {
     echo "${0##*/}: $*" >&2
     exit 1
