@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "wg/alternates.h"
 #include "wg/confine.h"
 #include "wg/gitinstall.h"
 #include "wg/io.h"
@@ -196,23 +196,11 @@ static void list_rights(const host_git *git, wg_file_rights *rights) {
     if (!git->borrowed)
         return;
     wg_strv_add(&rights->read, git->borrowed);
-    wg_autofree char *list = wg_path_join(git->borrowed, "info/alternates");
-    wg_auto(wg_buf) text = {0};
-    wg_auto(wg_strv) further = {0};
-    if (wg_read_file(AT_FDCWD, list, WG_MIB, &text) == 0)
-        wg_strv_split(&further, wg_buf_str(&text), "\n");
-    WG_STRV_EACH(folder, &further)
-        wg_strv_consume(&rights->read, wg_path_join(*folder == '/' ? "" : git->borrowed, folder));
+    wg_alternates_list(git->borrowed, &rights->read);
 }
 
 static int confine(const wg_file_rights *rights) {
-    static const int refused[] = {SCMP_SYS(socket), SCMP_SYS(ptrace), SCMP_SYS(process_vm_readv),
-                                  SCMP_SYS(process_vm_writev), SCMP_SYS(io_uring_setup)};
-    int r = wg_landlock_abi() > 0 ? wg_confine_files(rights) : 0;
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    for (size_t i = 0; r == 0 && i < WG_COUNT(refused); i++)
-        r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), refused[i], 0);
-    return r ?: seccomp_load(filter);
+    return (wg_landlock_abi() > 0 ? wg_confine_files(rights) : 0) ?: wg_confine_refusing("socket ptrace");
 }
 
 /* A session of its own leaves it no terminal to prompt on. `rights` is NULL to run as the user. */

@@ -28,7 +28,7 @@ cli_broker = declare_dependency(
     'terms.c',
     'tunnel.c',
     'upstream.c',
-    dependencies: [cli_keys, cli_common, seccomp],
+    dependencies: [cli_keys, cli_common],
   ),
-  dependencies: [cli_keys, cli_common, seccomp],
+  dependencies: [cli_keys, cli_common],
 )

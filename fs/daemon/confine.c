@@ -1,24 +1,11 @@
 #include "confine.h"
 
 #include <linux/seccomp.h>
-#include <sched.h>
-#include <seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #include "wg/confine.h"
 #include "wg/daemon.h"
 #include "wg/path.h"
-
-/* A list of what is refused, since the daemon passes on almost every file operation and calls into NSS. */
-static const char refused[] =
-    "process_vm_readv process_vm_writev pidfd_getfd "
-    "mount umount umount2 mount_setattr move_mount open_tree fsopen fsmount fspick pivot_root chroot setns "
-    "io_uring_setup bpf perf_event_open userfaultfd open_by_handle_at add_key request_key keyctl "
-    "init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff acct iopl "
-    "ioperm "
-    "settimeofday clock_settime sethostname setdomainname";
 
 extern void __sanitizer_set_report_path(const char *path) __attribute__((weak));
 
@@ -50,36 +37,6 @@ static int confine_files(const wg_strv *folders, const wg_strv *programs) {
     return wg_confine_files(&rights);
 }
 
-static int add_rules(scmp_filter_ctx filter) {
-    const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
-    wg_auto(wg_strv) names = {0};
-    wg_strv_split(&names, refused, " ");
-    if (!is_sanitized())
-        wg_strv_add(&names, "ptrace");
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < names.count; i++) {
-        int number = seccomp_syscall_resolve_name(names.items[i]);
-        if (number >= 0)
-            r = seccomp_rule_add(filter, refuse, number, 0);
-    }
-    /* Unix sockets stay, for NSS, syslog and the service manager. */
-    return r ?: seccomp_rule_add(filter, refuse, SCMP_SYS(socket), 1, SCMP_A0(SCMP_CMP_NE, AF_UNIX)) ?:
-        seccomp_rule_add(filter, refuse, SCMP_SYS(unshare), 1, SCMP_A0(SCMP_CMP_NE, CLONE_FS)) ?:
-        seccomp_rule_add(filter, refuse, SCMP_SYS(ioctl), 1, SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI));
-}
-
-static int confine_calls(void) {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    if (!filter)
-        return -ENOMEM;
-    /* Kernels before 5.16 would otherwise turn speculative store bypass off, which slows every request. */
-    seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
-    int r = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) ?: add_rules(filter) ?:
-        seccomp_load(filter);
-    seccomp_release(filter);
-    return r;
-}
-
 bool wg_daemon_has_landlock(void) {
     return wg_landlock_abi() >= 2;
 }
@@ -93,5 +50,5 @@ int daemon_confine(const wg_strv *folders, const wg_strv *programs) {
     int r = wg_sys(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     if (r == 0 && wg_daemon_has_landlock())
         r = confine_files(folders, programs);
-    return r == 0 && wg_daemon_has_seccomp() ? confine_calls() : r;
+    return r == 0 && wg_daemon_has_seccomp() ? wg_confine_refusing(is_sanitized() ? "" : "ptrace") : r;
 }

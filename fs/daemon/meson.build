@@ -12,7 +12,7 @@ fs_daemon = declare_dependency(
     'server.c',
     'turns.c',
     'wake.c',
-    dependencies: [fs_control, fs_fuse, seccomp],
+    dependencies: [fs_control, fs_fuse],
   ),
-  dependencies: [fs_control, fs_fuse, seccomp],
+  dependencies: [fs_control, fs_fuse],
 )

@@ -25,3 +25,6 @@ WG_MUST_USE int wg_confine_files(const wg_file_rights *rights);
 /* Makes every system call fail with ENOSYS, except those in the space-separated `names`. A name that this
  * architecture lacks is passed over. */
 WG_MUST_USE int wg_confine_calls(const char *names);
+/* For a process that needs too many calls to list. Makes these fail with EPERM: the network, mounts, other
+ * processes' memory, the kernel's own settings, and the space-separated `further` ones. */
+WG_MUST_USE int wg_confine_refusing(const char *further);

@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <link.h>
 #include <linux/landlock.h>
+#include <sched.h>
 #include <seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +22,14 @@
 #define OF_FILES                                                                                             \
     (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_READ_FILE |             \
      LANDLOCK_ACCESS_FS_TRUNCATE)
+
+#define REFUSED_CALLS                                                                                        \
+    "process_vm_readv process_vm_writev pidfd_getfd mount umount umount2 mount_setattr move_mount "          \
+    "open_tree "                                                                                             \
+    "fsopen fsmount fspick pivot_root chroot setns io_uring_setup bpf perf_event_open userfaultfd "          \
+    "open_by_handle_at add_key request_key keyctl init_module finit_module delete_module kexec_load "        \
+    "kexec_file_load reboot swapon swapoff acct iopl ioperm settimeofday clock_settime sethostname "         \
+    "setdomainname"
 
 int wg_landlock_abi(void) {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -92,18 +103,43 @@ int wg_confine_files(const wg_file_rights *rights) {
     return wg_sys((int)syscall(SYS_landlock_restrict_self, ruleset, 0));
 }
 
-int wg_confine_calls(const char *names) {
-    wg_auto(wg_strv) allowed = {0};
-    wg_strv_split(&allowed, names, " ");
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    int r = filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) : -ENOMEM;
-    for (size_t i = 0; r == 0 && i < allowed.count; i++) {
-        int number = seccomp_syscall_resolve_name(allowed.items[i]);
+static int add_rules(scmp_filter_ctx filter, uint32_t action, const char *names) {
+    wg_auto(wg_strv) each = {0};
+    wg_strv_split(&each, names, " ");
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < each.count; i++) {
+        int number = seccomp_syscall_resolve_name(each.items[i]);
         if (number >= 0)
-            r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, number, 0);
+            r = seccomp_rule_add(filter, action, number, 0);
     }
-    if (r == 0)
-        r = seccomp_load(filter);
+    return r;
+}
+
+static int load(scmp_filter_ctx filter) {
+    return seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) ?: seccomp_load(filter);
+}
+
+int wg_confine_calls(const char *names) {
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+    int r = filter ? add_rules(filter, SCMP_ACT_ALLOW, names) ?: load(filter) : -ENOMEM;
+    seccomp_release(filter);
+    return r;
+}
+
+int wg_confine_refusing(const char *further) {
+    const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    if (!filter)
+        return -ENOMEM;
+    /* Kernels before 5.16 would otherwise turn speculative store bypass off, which slows every request. */
+    seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
+    int r;
+    /* Unix sockets stay, for NSS, syslog and the service manager. */
+    if ((r = seccomp_rule_add(filter, refuse, SCMP_SYS(socket), 1, SCMP_A0(SCMP_CMP_NE, AF_UNIX))) == 0 &&
+        (r = seccomp_rule_add(filter, refuse, SCMP_SYS(unshare), 1, SCMP_A0(SCMP_CMP_NE, CLONE_FS))) == 0 &&
+        (r = seccomp_rule_add(filter, refuse, SCMP_SYS(ioctl), 1,
+                              SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI))) == 0)
+        r = add_rules(filter, refuse, REFUSED_CALLS) ?: add_rules(filter, refuse, further) ?: load(filter);
     seccomp_release(filter);
     return r;
 }

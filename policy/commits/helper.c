@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "objects.h"
+#include "wg/alternates.h"
 #include "wg/gitinstall.h"
 #include "wg/path.h"
 
@@ -62,9 +63,11 @@ int objects_prepare_git(wg_objects *objects, const wg_place *place, const char *
 
 /* The helper can reach only the alternates that there were when it started. */
 static bool take_in_alternates(wg_objects *objects) {
+    wg_auto(wg_strv) folders = {0};
     wg_buf text = {0};
-    if (wg_read_file(objects->folder, "info/alternates", CHUNK, &text) < 0)
-        wg_buf_clear(&text);
+    wg_alternates_list(wg_fd_name_of(objects->folder).text, &folders);
+    WG_STRV_EACH(folder, &folders)
+        wg_buf_printf(&text, "%s\n", folder);
     bool have_changed = !wg_buf_equal(&text, &objects->alternates);
     wg_buf_clear(&objects->alternates);
     objects->alternates = text;

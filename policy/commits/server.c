@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 #include "objects.h"
+#include "wg/alternates.h"
 #include "wg/confine.h"
 #include "wg/path.h"
 
 #define MEMORY_LIMIT (2048 * WG_MIB)
-#define MOST_ALTERNATES_DEPTH 5 /* as in git */
 
 #define READING_CALLS                                                                                        \
     "read pread64 write close open openat lseek _llseek access faccessat faccessat2 readlink readlinkat "    \
@@ -38,21 +38,6 @@ static void limit_memory(void) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
-static void add_with_alternates(wg_strv *folders, const char *folder, int depth) {
-    wg_autofree char *file = wg_path_join(folder, "info/alternates");
-    wg_auto(wg_buf) text = {0};
-    wg_auto(wg_strv) lines = {0};
-    if (wg_strv_contains(folders, folder))
-        return;
-    wg_strv_add(folders, folder);
-    if (depth < MOST_ALTERNATES_DEPTH && wg_read_file(AT_FDCWD, file, 64 * WG_KIB, &text) == 0)
-        wg_strv_split(&lines, wg_buf_str(&text), "\r\n");
-    WG_STRV_EACH(line, &lines) {
-        wg_autofree char *other = wg_path_join(*line == '/' ? "" : folder, line);
-        add_with_alternates(folders, other, depth + 1);
-    }
-}
-
 static void allow_git(wg_file_rights *rights, const char *git) {
     wg_autofree char *bin = wg_path_parent(git);
     wg_strv_consume(&rights->read, wg_path_join(bin, "../lib"));
@@ -63,7 +48,8 @@ static void allow_git(wg_file_rights *rights, const char *git) {
 
 static int confine(const char *gitdir, const char *git) {
     wg_auto(wg_file_rights) rights = {0};
-    add_with_alternates(&rights.read, ".", 0);
+    wg_strv_add(&rights.read, ".");
+    wg_alternates_list(".", &rights.read);
     if (gitdir)
         wg_strv_add(&rights.read, gitdir);
     if (git) {

@@ -1,4 +1,5 @@
 git_sources = files(
+  'alternates.c',
   'config_diff.c',
   'config_effect.c',
   'config_judge.c',

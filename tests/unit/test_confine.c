@@ -61,7 +61,20 @@ START_TEST(only_the_named_calls_can_be_made) {
     ck_assert_int_eq(status, 0);
 }
 
+START_TEST(further_calls_can_be_refused) {
+    pid_t child = fork();
+    if (child == 0) {
+        bool keeps = wg_confine_refusing("") == 0 && socket(AF_INET, SOCK_STREAM, 0) < 0 && errno == EPERM &&
+                     socket(AF_UNIX, SOCK_STREAM, 0) >= 0;
+        _exit(keeps && wg_confine_refusing("socket") == 0 && socket(AF_UNIX, SOCK_STREAM, 0) < 0 ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ck_assert_int_eq(status, 0);
+}
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, further_calls_can_be_refused);
     tcase_add_test(tests, only_the_named_files_can_be_reached);
     tcase_add_test(tests, only_the_named_programs_can_be_run);
     tcase_add_test(tests, only_the_named_calls_can_be_made);

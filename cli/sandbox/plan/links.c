@@ -9,6 +9,7 @@
 #include "broker/policy_locks.h"
 #include "reach.h"
 #include "steps.h"
+#include "wg/alternates.h"
 #include "wg/gitindex.h"
 #include "wg/hash.h"
 #include "wg/path.h"
@@ -18,7 +19,6 @@
 
 #define MAX_DEPTH 4
 #define MAX_ENTRIES 5000
-#define MAX_ALTERNATES 6 /* as deep as git goes */
 #define FILE_LIMIT WG_MIB
 
 typedef struct link_search {
@@ -215,31 +215,22 @@ static void follow_python_path(link_search *search, const char *path, const wg_b
         follow_data(search, path, line);
 }
 
-static void add_objects(run_plan *plan, const char *folder, int depth) {
-    wg_autofree char *real = NULL, *pack = wg_path_join(folder, "pack"),
-                     *list = wg_path_join(folder, "info/alternates");
-    wg_auto(wg_buf) text = {0};
-    wg_auto(wg_strv) lines = {0};
-    if (depth > MAX_ALTERNATES || access(pack, F_OK) < 0 ||
-        mounts_resolve(&plan->mounts, folder, &real) < 0 || reach_is_off_limits(plan, real) ||
-        mounts_offer(&plan->mounts, folder, "git borrows objects from it", NULL) < 0) {
-        plan_leave_out(plan, "git borrows objects from %s, which cannot be shown; add it with --ro", folder);
-        return;
-    }
-    if (wg_read_file(AT_FDCWD, list, FILE_LIMIT, &text) == 0)
-        wg_strv_split(&lines, wg_buf_str(&text), "\r\n");
-    WG_STRV_EACH(line, &lines) {
-        wg_autofree char *next = *line == '#' ? NULL : plan_expand(line, real);
-        if (next && !reach_is_settled(plan, next))
-            add_objects(plan, next, depth + 1);
-    }
-}
-
-static void follow_alternate(link_search *search, const char *path, const wg_buf *content, const char *line) {
-    wg_autofree char *objects = wg_path_join(search->common, "objects"),
-                     *target = absolute_from(search, objects, line);
-    if (*line != '#' && may_follow(search, path, content, target))
-        add_objects(search->plan, target, 1);
+static bool follow_alternate(void *data, const char *named, int depth) {
+    link_search *search = data;
+    run_plan *plan = search->plan;
+    wg_autofree char *list = wg_path_join(search->common, "objects/info/alternates"), *real = NULL,
+                     *folder = wg_path_normalize(named), *pack = wg_path_join(folder, "pack");
+    wg_auto(wg_buf) content = {0};
+    if (depth > 1 ? reach_is_settled(plan, folder)
+                  : wg_tree_type(&search->disk->tree, list) != S_IFREG ||
+                        !read_file(search, list, &content) || !may_follow(search, list, &content, folder))
+        return false;
+    if (access(pack, F_OK) == 0 && mounts_resolve(&plan->mounts, folder, &real) >= 0 &&
+        !reach_is_off_limits(plan, real) &&
+        mounts_offer(&plan->mounts, folder, "git borrows objects from it", NULL) >= 0)
+        return true;
+    plan_leave_out(plan, "git borrows objects from %s, which cannot be shown; add it with --ro", folder);
+    return false;
 }
 
 /* Takes in the links of one folder, and the lines of the files that match `files`. */
@@ -339,9 +330,9 @@ int plan_links(run_plan *plan, wg_error *error) {
     wg_autofree char *in_use = wg_format("%s/" PLAN_RECORDS "/" WG_HOME_IN_USE, plan->home_store);
     search.unknown = stat(in_use, &search.last_run) < 0 && errno != ENOENT;
     wg_autofree char *hooks = wg_path_join(common, "hooks"),
-                     *alternates = wg_path_join(common, "objects/info/alternates");
+                     *objects = absolute_from(&search, common, "objects");
     wg_strv_split(&search.on_path, getenv("PATH") ?: "", ":");
-    follow_lines(&search, alternates, follow_alternate);
+    wg_alternates_each(objects, follow_alternate, &search);
     follow_in(&search, hooks, "*", follow_hook_line);
     search_worktree(&search);
     return 0;

@@ -4,6 +4,7 @@
 
 #include "../../../policy/commits/objects.h"
 #include "support.h"
+#include "wg/alternates.h"
 #include "wg/ancestry.h"
 
 #define PRELUDE                                                                                              \
@@ -86,6 +87,18 @@ START_TEST(follows_alternates) {
     ck_assert_int_eq(read_file("a", "one\n"), 0);
 }
 
+START_TEST(follows_alternates_as_deep_as_git_and_round_a_cycle) {
+    open_after(_i, "mv .git/objects ../6; for n in 1 2 3 4 5; do mkdir -p ../$n/info\n"
+                   "printf '# note\\n../1/../1\\n../%s\\n' $((n + 1)) >../$n/info/alternates; done\n"
+                   "mkdir -p .git/objects/info; echo ../../../1 >.git/objects/info/alternates");
+    wg_auto(wg_strv) folders = {0};
+    wg_alternates_list(".git/objects", &folders);
+    ck_assert_uint_eq(folders.count, 11);
+    ck_assert(wg_ends_with(folders.items[10], "/5/../6"));
+    if (_i) /* libgit2 takes no relative path beyond the first list */
+        ck_assert_int_eq(read_file("a", "one\n"), 0);
+}
+
 static void add_subject(void *subjects, const char *id, const char *subject) {
     (void)id;
     wg_buf_printf(subjects, "%s;", subject);
@@ -108,5 +121,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, the_helper_has_a_filter_and_none_of_our_descriptors, 0, 2);
     tcase_add_loop_test(tests, a_helper_that_died_is_replaced, 0, 2);
     tcase_add_loop_test(tests, follows_alternates, 0, 2);
+    tcase_add_loop_test(tests, follows_alternates_as_deep_as_git_and_round_a_cycle, 0, 2);
     tcase_add_loop_test(tests, lists_the_commits_between_two, 0, 2);
 }
