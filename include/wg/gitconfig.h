@@ -37,6 +37,9 @@ bool wg_gitconfig_is_inert(const wg_policy *policy, const wg_gitconfig_entry *en
 /* When git would run or obey a key that is not inert. It lives as long as the policy. */
 const char *wg_gitconfig_why(const wg_policy *policy, const wg_gitconfig_entry *entry, int *danger);
 
+/* Whether a remote with this URL makes the condition of an `includeIf` hold. */
+bool wg_gitconfig_url_meets(const char *condition, const char *url);
+
 /* What the value of a key names. */
 typedef enum wg_gitconfig_reach {
     WG_REACH_NOTHING,

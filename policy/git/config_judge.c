@@ -11,6 +11,7 @@ typedef struct judge {
     wg_map hosts_urls;   /* the stems, such as "remote.origin.", for which the host gave a URL */
     wg_map remotes;      /* the names of the remotes that will have a URL */
     wg_map used_remotes; /* the names that branches will refer to */
+    wg_map unmet;        /* the conditions of `includeIf` that no remote in the host's text meets */
 } judge;
 
 static void judge_clear(judge *j) {
@@ -19,6 +20,7 @@ static void judge_clear(judge *j) {
     wg_map_clear(&j->hosts_urls);
     wg_map_clear(&j->remotes);
     wg_map_clear(&j->used_remotes);
+    wg_map_clear(&j->unmet);
 }
 
 static bool is_url(const wg_gitconfig_entry *entry) {
@@ -110,6 +112,27 @@ static bool host_has_url(const judge *j, const wg_gitconfig_entry *entry) {
     return wg_map_has(&j->hosts_urls, stem);
 }
 
+static bool has_remote_for(const wg_gitconfig *config, const char *condition) {
+    WG_EACH(entry, config->entries, config->count)
+        if (is_remote_url(entry) && entry->value && wg_gitconfig_url_meets(condition, entry->value))
+            return true;
+    return false;
+}
+
+static void note_unmet(judge *j, const wg_gitconfig *config) {
+    WG_EACH(entry, config->entries, config->count)
+        if (wg_streq(entry->section, "includeif") && entry->subsection &&
+            !has_remote_for(&j->diff.files[OLD].config, entry->subsection))
+            wg_map_put(&j->unmet, entry->subsection, NULL);
+}
+
+static bool switches_include_on(const judge *j, const wg_gitconfig_entry *entry) {
+    WG_MAP_EACH(node, &j->unmet)
+        if (is_remote_url(entry) && entry->value && wg_gitconfig_url_meets(node->key, entry->value))
+            return true;
+    return false;
+}
+
 /* Whether the item may go, on the OLD side, or come, on the NEW one. */
 static bool may_change(const judge *j, int side, size_t item) {
     const wg_gitconfig_context *context = j->context;
@@ -121,7 +144,8 @@ static bool may_change(const judge *j, int side, size_t item) {
     case NEED_REMOTE:
         return side == OLD || wg_streq(entry->value, ".") || wg_map_has(&j->remotes, entry->value);
     case NEED_URL:
-        return !host_has_url(j, entry) && (side == OLD || j->path_passes[item]);
+        return !host_has_url(j, entry) &&
+               (side == OLD || (j->path_passes[item] && !switches_include_on(j, entry)));
     case NEED_AGENTS_REMOTE:
         return !host_has_url(j, entry);
     case NEED_POINTER:
@@ -232,6 +256,8 @@ static void add_held(const judge *j, const config_key *key, wg_gitconfig_split *
     add_values(j, key, OLD, &change->before);
     add_values(j, key, NEW, &change->after);
     change->why = wg_gitconfig_why(j->context->policy, entry, &change->danger);
+    if (switches_include_on(j, entry))
+        change->why = wg_policy_rule(j->context->policy, "git-conditional-include")->why;
 }
 
 static void add_urls(const judge *j, const config_key *key, wg_strv *urls) {
@@ -276,6 +302,8 @@ int wg_gitconfig_judge(const wg_gitconfig_context *context, const wg_buf *host, 
     const wg_gitconfig *others = context->others ? context->others : &(wg_gitconfig){0};
     note_hosts_urls(&j, &j.diff.files[OLD].config);
     note_hosts_urls(&j, others);
+    note_unmet(&j, &j.diff.files[OLD].config);
+    note_unmet(&j, others);
     for (size_t i = 0; i < others->count; i++)
         if (is_remote_url(&others->entries[i]))
             wg_map_put(&j.remotes, others->entries[i].subsection, NULL);

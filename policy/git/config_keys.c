@@ -5,6 +5,7 @@
 #include "config.h"
 #include "wg/gitinstall.h"
 #include "wg/gitnames.h"
+#include "wg/glob.h"
 #include "wg/path.h"
 
 #define NAME_START "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -223,6 +224,18 @@ const char *wg_gitconfig_why(const wg_policy *policy, const wg_gitconfig_entry *
     const wg_rule *rule = wg_policy_rule(policy, "git-unknown-key");
     *danger = rule->danger;
     return rule->why;
+}
+
+bool wg_gitconfig_url_meets(const char *condition, const char *url) {
+    const char *pattern = wg_after(condition, "hasconfig:remote.*.url:");
+    if (!pattern)
+        return false;
+    wg_autofree char *whole = wg_format("%s%s", pattern, wg_streq(wg_path_name(pattern), "**") ? "/*" : "");
+    wg_auto(wg_parts) wanted, given;
+    wg_parts_split(&wanted, whole);
+    wg_parts_split(&given, url);
+    return wg_glob_matches(&(wg_glob){wanted.items, wanted.count, .anchored = true}, given.items, given.count,
+                           false);
 }
 
 static bool is_switch(const char *value) {

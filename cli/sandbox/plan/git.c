@@ -101,10 +101,9 @@ static bool condition_holds(const git_reader *reader, const char *condition, con
         return gitdir_matches(reader, pattern, folder, 0);
     if ((pattern = wg_after(condition, "gitdir/i:")))
         return gitdir_matches(reader, pattern, folder, FNM_CASEFOLD);
-    if ((pattern = wg_after(condition, "hasconfig:remote.*.url:")))
-        WG_STRV_EACH(url, &reader->remotes)
-            if (fnmatch(pattern, url, 0) == 0)
-                return true;
+    WG_STRV_EACH(url, &reader->remotes)
+        if (wg_gitconfig_url_meets(condition, url))
+            return true;
     return false;
 }
 
