@@ -84,12 +84,20 @@ void wg_git_events_made(wg_view *view, const char *path, bool was_repository) {
         mark_gitdir(view, path);
 }
 
+int wg_git_events_mark_urls(wg_view *view, const wg_entry *entry, const wg_decision *decision) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
+    int r = 0;
+    WG_STRV_EACH(url, &decision->config.urls) {
+        wg_autofree char *mark = wg_agent_url_mark(entry->path, url);
+        r = r ?: wg_store_mark(view->store, mark, "");
+    }
+    return r == 0 && decision->config.urls.count > 0 ? wg_store_sync(view->store) : r;
+}
+
 void wg_git_events_new_urls(wg_guard *guard, const wg_entry *entry, const wg_decision *decision) {
     WG_ASSERT_LEVEL(WG_HOLDING);
     wg_view *view = &guard->view;
     WG_STRV_EACH(url, &decision->config.urls) {
-        wg_autofree char *mark = wg_agent_url_mark(entry->path, url);
-        wg_store_note(view->store, mark, "");
         const char *value = strchr(url, '\n') + 1;
         wg_autofree char *shown = wg_git_tokens_hidden("", value);
         wg_tokens_note_url(view, entry->path, value);

@@ -14,6 +14,9 @@ void wg_git_events_after(wg_txn *txn, const char *path, const wg_classification 
 /* WG_HOLDING. After `path` was made, which may be or complete a gitdir. `was_repository` tells of its folder.
  */
 void wg_git_events_made(wg_view *view, const char *path, bool was_repository);
+/* WG_HOLDING. Before a config's inert keys may reach the host, by settling or beside an approved key. A URL
+ * with no mark would count as the host's, and get the user's credentials. */
+WG_MUST_USE int wg_git_events_mark_urls(wg_view *view, const wg_entry *entry, const wg_decision *decision);
 /* WG_HOLDING. After a config's inert keys were published. */
 void wg_git_events_new_urls(wg_guard *guard, const wg_entry *entry, const wg_decision *decision);
 /* WG_SHARED. The part of wg_git_events_published() for a file of which the rest may still wait. */

@@ -249,6 +249,9 @@ static int judge_entry(wg_txn *txn, wg_entry *entry) {
     wg_decide_entry(view, txn->guard->reservations, entry, NULL, &decision);
     if (entry->is.request)
         return hold(txn, entry, &decision);
+    int marked = wg_git_events_mark_urls(view, entry, &decision);
+    if (marked < 0)
+        return marked;
     if (decision.outcome == WG_INERT && !entry->is.conflict)
         return release(txn, entry, &decision);
     /* The host's would name packs and commits that are gone. On a system mount, others would see the agent's.
