@@ -32,7 +32,8 @@ int history_keep_list_commit(wg_objects *objects, const wg_oid *id, wg_map *ids)
     return wg_objects_diff(objects, "", has_parent ? &parent.tree : NULL, &commit.tree, add_new_id, ids);
 }
 
-static int open_packs(const wg_history *history, const char *common) {
+/* A folder that is made for nothing would get in the way of an agent that is moving the gitdir. */
+static int open_packs(const wg_history *history, const char *common, bool makes) {
     wg_autofree char *path = wg_path_join(common, "objects");
     wg_auto(wg_resolved) place = {0};
     int r = wg_tree_resolve(&history->setup.host->tree, "", path, &place);
@@ -40,19 +41,19 @@ static int open_packs(const wg_history *history, const char *common) {
                                : place.outside
                                    ? -EXDEV
                                    : wg_disk_open_path(history->setup.host, place.path, O_PATH | O_DIRECTORY);
-    if (objects < 0 || (mkdirat(objects, "pack", 0755) < 0 && errno != EEXIST))
+    if (objects < 0 || (makes && mkdirat(objects, "pack", 0755) < 0 && errno != EEXIST))
         return objects < 0 ? objects : wg_errno();
     return wg_open_beneath(objects, "pack", O_RDONLY | O_DIRECTORY);
 }
 
-static int begin_keeping(history_reading *r) {
+static int begin_keeping(history_reading *r, bool adds_pack) {
     wg_autofree char *key = wg_format(KEEPING "%s", r->names.common);
     history_facts_set(r->history, key, "");
-    return open_packs(r->history, r->names.common);
+    return open_packs(r->history, r->names.common, adds_pack);
 }
 
 int history_keep_install(history_reading *r, wg_pack *pack) {
-    wg_autoclose int folder = begin_keeping(r);
+    wg_autoclose int folder = begin_keeping(r, true);
     return folder < 0 ? folder : wg_pack_install(pack, folder, KEEP_TEXT);
 }
 
@@ -156,7 +157,9 @@ void history_keep_objects(history_reading *r, wg_commit *const *commits, size_t 
     wg_auto(wg_map) copied = {0}, packed = {0};
     if (r->history->setup.refuses || !list_objects(r, commits, count, singles, &copied, &packed))
         return;
-    wg_autoclose int folder = begin_keeping(r);
+    wg_autoclose int folder = begin_keeping(r, copied.count > 0);
+    if (folder == -ENOENT && copied.count == 0)
+        return;
     int result = folder < 0 ? folder : copy_objects(r, &copied, folder);
     if (result == 0 && packed.count > 0)
         result = wg_list_folder(folder, "", keep_pack, &folder);
@@ -185,7 +188,7 @@ void wg_history_stop_keeping(wg_history *history, const char *common) {
     if (repo)
         wg_map_clear(&repo->kept);
     wg_autofree char *key = wg_format(KEEPING "%s", common);
-    wg_autoclose int folder = open_packs(history, common);
+    wg_autoclose int folder = open_packs(history, common, false);
     int r = folder < 0 ? folder : wg_list_folder(folder, "", remove_our_keep, &folder);
     if (r < 0 && r != -ENOENT)
         wg_warn("cannot remove writeguard's .keep files from %s/objects/pack: %s", common, strerror(-r));

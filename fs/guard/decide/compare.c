@@ -155,6 +155,15 @@ static wg_outcome judge_file(wg_comparison *cmp) {
     }
 }
 
+/* `cp -a` and `mv` make a folder private, and open it once it is full. */
+static bool opens_as_far_as(const wg_comparison *cmp, const char *gitdir) {
+    wg_tree *host = &cmp->view->host->tree;
+    struct stat st;
+    return cmp->old.st_mode == (S_IFDIR | S_IRWXU | (cmp->new.st_mode &S_ISGID)) &&
+           (cmp->new.st_mode &S_IRWXU) == S_IRWXU && host->stat(host, gitdir, &st) == 0 &&
+           st.st_mode == cmp->new.st_mode;
+}
+
 /* An empty folder runs nothing. But its mode can hide or open up what is in it, and a repository needs some.
  */
 static wg_outcome judge_folder(wg_comparison *cmp) {
@@ -166,7 +175,7 @@ static wg_outcome judge_folder(wg_comparison *cmp) {
         (!*inner || wg_is_one_of(inner, changes_mode ? "hooks info" : "objects refs"))) {
         wg_autofree char *gitdir = wg_classification_gitdir(classification, cmp->c->path);
         if (wg_agent_gitdirs_have(cmp->view, gitdir) ||
-            (!changes_mode && !wg_is_repository(&cmp->view->host->tree, gitdir)))
+            (changes_mode ? opens_as_far_as(cmp, gitdir) : !wg_is_repository(&cmp->view->host->tree, gitdir)))
             return WG_INERT;
         classification->rule = wg_policy_rule(cmp->view->policy, "git-repository");
         return WG_HELD;
