@@ -121,7 +121,7 @@ static void make_parts(wg_guard *guard, const wg_workspace_options *options) {
     guard->lock = view->lock = wg_lock_new();
     guard->settle_queue = wg_settle_queue_new();
     guard->reservations = wg_reservations_new();
-    guard->git_locks = wg_git_locks_open(view->host, view->store->dir);
+    guard->git_locks = view->git_locks = wg_git_locks_open(view->host, view->store->dir);
     guard->run_info = wg_run_info_new();
     guard->notify = wg_notify_new(view->settings->notify ? options->notify : NULL, options->data);
     if (!options->mountpoint)

@@ -1,4 +1,4 @@
-/* The tokens in a git config: the login of an HTTP URL, and the value of an `extraHeader`. */
+/* The tokens in a git config: the login of a URL, and the value of an `extraHeader`. */
 #pragma once
 
 #include "wg/buf.h"

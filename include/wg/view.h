@@ -37,6 +37,7 @@ struct wg_view {
     wg_store *store;
     struct wg_watches *watches; /* NULL without a mount */
     struct wg_history *history; /* NULL under `history = report` */
+    struct wg_git_locks *git_locks;
     wg_lock *lock;
     wg_observer observer;
 

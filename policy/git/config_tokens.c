@@ -1,11 +1,15 @@
+#include <ctype.h>
 #include <strings.h>
 
 #include "wg/gitconfig.h"
 #include "wg/gittokens.h"
+#include "wg/path.h"
 #include "wg/text.h"
 
+#define HEADER_NAME "extraheader"
+#define LONGEST_SCHEME 32
 #define HEADER_KEYS "http.extraheader http.*.extraheader"
-/* A name with no password is a token if it is this long. */
+/* Over HTTP, a name with no password is a token if it is this long. */
 #define SHORTEST_TOKEN 20
 #define MOST_RESTORED 1000
 
@@ -29,29 +33,50 @@ static void tokens_clear(tokens *all) {
     wg_gitconfig_clear(&all->config);
 }
 
-static bool follows(const char *text, const char *at, const char *word) {
-    return (size_t)(at - text) >= strlen(word) && strncasecmp(at - strlen(word), word, strlen(word)) == 0;
+static char *scheme_before(const char *text, const char *mark) {
+    const char *start = mark;
+    while (start > text && mark - start < LONGEST_SCHEME && isalpha((unsigned char)start[-1]))
+        start--;
+    wg_autofree char *word = wg_strndup(start, (size_t)(mark - start));
+    return wg_path_folded(word);
 }
 
 static void find_logins(const char *text, size_t from, size_t to, const char *key, tokens *out) {
     for (const char *mark; (mark = memmem(text + from, to - from, "://", strlen("://")));) {
         const char *login = mark + strlen("://"), *end = login;
-        const char *scheme = follows(text, mark, "https")  ? "https"
-                             : follows(text, mark, "http") ? "http"
-                                                           : NULL;
+        wg_autofree char *scheme = scheme_before(text, mark);
         while (end < text + to && !strchr("/\n", *end))
             end++;
         const char *at = memrchr(login, '@', (size_t)(end - login));
         size_t length = at ? (size_t)(at - login) : 0;
         from = (size_t)(login - text) + length;
-        if (scheme && at && (length >= SHORTEST_TOKEN || memchr(login, ':', length)))
+        if (memchr(login, ':', length) ||
+            (length >= SHORTEST_TOKEN && wg_text_matches(scheme, "*http *https")))
             *WG_APPEND(out->each, out->count) = (token){
                 from - length, from, key,
                 wg_format("%s://%.*s", scheme, (int)WG_MIN(strcspn(at + 1, " \t\r\n\""), WG_KIB), at + 1)};
     }
 }
 
-/* Of a text that git would refuse, the URLs are found all the same. */
+/* For what git does not read as an entry: a comment, a section's header, or all that follows a fault. */
+static void find_loose_tokens(const char *text, size_t from, size_t to, tokens *out) {
+    for (size_t at = from; at + strlen(HEADER_NAME) < to; at++) {
+        if (strncasecmp(text + at, HEADER_NAME, strlen(HEADER_NAME)) != 0)
+            continue;
+        at += strlen(HEADER_NAME);
+        at += strspn(text + at, " \t");
+        size_t begin = at + 1, end = text[at] == '=' ? WG_MIN(begin + strcspn(text + begin, "\n"), to) : 0;
+        if (end <= begin || begin + strspn(text + begin, " \t\r") >= end) {
+            at--;
+            continue;
+        }
+        find_logins(text, from, begin, "", out);
+        *WG_APPEND(out->each, out->count) = (token){begin, end, ""};
+        from = at = end;
+    }
+    find_logins(text, from, to, "", out);
+}
+
 static void find_tokens(const wg_buf *text, const wg_strv *known, tokens *out) {
     const char *start = wg_buf_str(text);
     size_t done = 0;
@@ -59,14 +84,14 @@ static void find_tokens(const wg_buf *text, const wg_strv *known, tokens *out) {
     for (size_t i = 0; i < out->config.count; i++) {
         const wg_gitconfig_entry *entry = &out->config.entries[i];
         const char *equals = memchr(start + entry->begin, '=', entry->end - entry->begin);
-        find_logins(start, done, entry->begin, "", out);
+        find_loose_tokens(start, done, entry->begin, out);
         done = entry->end - (start[entry->end - 1] == '\n');
         if (equals && entry->value && *entry->value && wg_text_matches(entry->key, HEADER_KEYS))
             *WG_APPEND(out->each, out->count) = (token){(size_t)(equals + 1 - start), done, entry->key};
         else if (!known || !entry->value || !wg_strv_contains(known, entry->value))
             find_logins(start, entry->begin, done, entry->key, out);
     }
-    find_logins(start, done, text->len, "", out);
+    find_loose_tokens(start, done, text->len, out);
 }
 
 static const char *stand_in_of(const token *one) {

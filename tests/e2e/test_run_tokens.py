@@ -42,6 +42,30 @@ class Tokens(RemoteFixture):
             mv .git elsewhere; export GIT_DIR=elsewhere""")
         self.assertEqual(self.tokens(), before)
 
+    def test_the_gitdir_moves_away_and_back(self) -> None:
+        before = self.config.read_text()
+        # `wgctl status` judges the index while its objects are still away, as a slow `mv` would have it.
+        self.assert_hidden("""mv .git x; wgctl status; mkdir .git; mv x/{index,HEAD,config} .git; wgctl status
+            test ! -e .git/objects; mv x/* .git; rmdir x; git fsck""")
+        self.assertEqual((self.config.read_text(), self.pending()), (before, []))
+
+    def test_the_hosts_lock_and_copies_do_not_show_them(self) -> None:
+        before = self.config.read_text()
+        self.host("""cd .git; cp config config.bak; cp config sedAb12Cd; mkdir -p modules/a/b
+            sed 's/^/# /' config >config.off; { printf 'b0VIM\\0'; tr '\\n' '\\0' <config; } >.config.swp
+            cp config modules/a/b/config.lock; git remote get-url origin >credentials
+            printf '[remote "a"]\\nurl = https://bot:s3cret' >config.lock""")
+        self.assert_hidden("""test -f .git/config.lock; fails git config user.name x; fails ln .git/config.lock a
+            grep -q git.invalid .git/config.bak; mv .git/config.off off; echo '# note' >>.git/config.bak""")
+        self.wgctl("approve", "--yes", ".git/config.bak")
+        self.assertEqual((self.ws / ".git/config.bak").read_text(), before + "# note\n")
+
+    def test_a_lock_that_was_opened_early_does_not_show_them_later(self) -> None:
+        self.host(": >.git/config.lock")
+        run = self.start("exec 3<.git/config.lock; cat <&3; echo open; read; cat <&3 || true")
+        self.host("cat .git/config >>.git/config.lock; mv .git/config.lock .git/config")
+        self.assertNotIn("s3cret", self.finish(run))
+
     def test_held_keys_are_approved_and_rejected_around_them(self) -> None:
         self.assert_hidden("""git config alias.a '!a'; git config alias.b '!b'
             git config --unset-all http.https://git.invalid/.extraheader
@@ -84,7 +108,8 @@ class Tokens(RemoteFixture):
         before = self.tokens()
         self.wgctl("allow", ".git/config")
         self.assert_hidden("git config alias.a '!a'; cp .git/config copy; mv copy .git/config")
-        self.host("git config alias.a")
+        self.assert_hidden("printf '[alias]\\nb = !b\\n' >>.git/config")
+        self.host("git config alias.a; git config alias.b")
         self.assertEqual(self.tokens(), before)
         self.assert_hidden("mv .git/config moved; cp moved .git/config")
 

@@ -95,10 +95,7 @@ static bool starts_escaping(wg_folder_check *m, const char *path, const char *mo
 /* A config must not take its tokens to where they show. Nor may a repository's config arrive unnoted, since
  * the broker would take the agent's remotes in it for the host's. */
 static bool config_needs_gate(const wg_view *view, const char *path, const char *moved) {
-    bool leaves = wg_tokens_are_hidden_at(view, path) && !wg_tokens_are_hidden_at(view, moved);
-    wg_autoclose int fd = leaves ? wg_host_open(view->host, path) : -1;
-    wg_autoclose int shown = !leaves ? -ENODATA : fd < 0 ? fd : wg_tokens_open_shown(view, path, fd);
-    return shown != -ENODATA ||
+    return (!wg_tokens_are_hidden_at(view, moved) && wg_tokens_lie_at(view, path)) ||
            (wg_streq(moved, ".git/config") && wg_host_type(view->host, moved) != S_IFREG);
 }
 

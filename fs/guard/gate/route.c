@@ -9,6 +9,7 @@
 #include "state/watches.h"
 #include "view/refresh.h"
 #include "view/secrets.h"
+#include "view/tokens.h"
 
 static bool lies_in_held_folder(const wg_view *view, const char *path) {
     if (wg_overlay_count(view->store) == 0)
@@ -65,6 +66,8 @@ int wg_route_change(wg_txn *txn, const char *path, mode_t before, mode_t after,
         return WG_TO_OVERLAY;
     if (S_ISREG(type) && wg_secrets_match(view, path))
         return WG_TO_JUDGE; /* so that publishing notes that the agent knows its bytes */
+    if (S_ISREG(before) && wg_tokens_lie_at(view, path))
+        return WG_TO_JUDGE; /* the agent has a copy with stand-ins, even under a grant */
     if (classification->class == WG_PLAIN && !wg_view_is_affected(view, path, type, !before || !after))
         return wg_gate_git_judges(before, classification) ? WG_TO_JUDGE : WG_TO_HOST;
     if (classification->class != WG_PRIVATE &&

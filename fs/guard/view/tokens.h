@@ -1,12 +1,17 @@
 /* The agent sees the config of the workspace's repository, and of its submodules, with stand-ins for the
- * tokens in it. What it writes there gets the tokens back on its way to the host. */
+ * tokens in it. The same goes for any file beside it that is not git's own, such as a backup or an editor's
+ * copy. What it writes there gets the tokens back on its way to the host. */
 #pragma once
 
 #include "wg/view.h"
 
-/* Whether `path` is such a config, and whether this view then hides its tokens. Neither reads anything. */
+/* Whether `path` is such a file, and whether this view then hides its tokens. Neither reads anything. */
 bool wg_tokens_may_lie_at(const char *path);
 bool wg_tokens_are_hidden_at(const wg_view *view, const char *path);
+/* The same, or `path` is the lock of such a file. */
+bool wg_tokens_may_change_view(const wg_view *view, const char *path);
+/* Whether the host's regular file has tokens that this view hides, or cannot be read. */
+bool wg_tokens_lie_at(const wg_view *view, const char *path);
 /* For a URL that has reached the host from the agent's config at `path`. If the agent itself wrote the login
  * in it, that stays visible, so that the agent can go on using it. */
 void wg_tokens_note_url(wg_view *view, const char *path, const char *url);

@@ -107,7 +107,7 @@ int wg_view_find(const wg_view *view, const char *path, wg_found *out) {
 /* Whether a descriptor of the host's folder leads to what the view has at `path`, unless that is a secret. */
 static bool is_in_hosts_folder(const wg_view *view, int folder, const char *path) {
     return folder >= 0 && !wg_view_entry(view, path) && !wg_host_is_staged(path) &&
-           !wg_tokens_are_hidden_at(view, path);
+           !wg_tokens_may_change_view(view, path);
 }
 
 int wg_view_find_in(const wg_view *view, int folder, const char *path, wg_found *out) {
@@ -143,7 +143,7 @@ bool wg_view_find_readable(const wg_view *view, const char *path, wg_found *out)
     const wg_entry *entry = wg_view_entry(view, path);
     if (entry)
         return find_readable_blob(view, entry, out);
-    if (wg_host_is_staged(path) || wg_tokens_are_hidden_at(view, path))
+    if (wg_host_is_staged(path) || wg_tokens_may_change_view(view, path))
         return false;
     /* The host may have put a FIFO there. */
     wg_autoclose int fd = wg_disk_open_path(view->host, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
