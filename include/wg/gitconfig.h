@@ -79,12 +79,15 @@ typedef struct wg_gitconfig_context {
     /* Whether the agent added this remote or submodule URL itself, and so may change or remove it. */
     bool (*url_is_agents)(void *data, const wg_gitconfig_entry *entry);
     void *data;
-    /* Each of these three counts as "no" if it is NULL. */
+    /* Each of these two counts as "no" if it is NULL. */
     bool (*is_so)(void *data, wg_gitconfig_question question);
     /* Whether `core.hooksPath` names the same folder after as before, which is NULL for git's default. May
      * set *respelled as above. */
     bool (*are_same_hooks)(void *data, const char *before, const char *after, char **respelled);
-    bool (*is_hosts_branch)(void *data, const char *name);
+    /* Whether a URL's path names a repository of the host's in the workspace, whose refs are judged. Only
+     * with this are the keys kept private that would divert the host's `git pull`. */
+    bool (*is_hosts_repository)(void *data, const char *path);
+    bool asks_about_all; /* those keys are held instead */
 } wg_gitconfig_context;
 
 /* One held key. A bare name shows as "true". */
@@ -99,6 +102,7 @@ typedef struct wg_gitconfig_split {
     wg_buf host; /* the host's text with the inert changes made, in our own serialisation */
     wg_gitconfig_change *held;
     size_t held_count;
+    size_t private_count; /* of keys that are neither in `host` nor held */
     wg_strv urls; /* "key\nvalue" for each URL that the inert changes add */
 } wg_gitconfig_split;
 

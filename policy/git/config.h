@@ -47,6 +47,7 @@ typedef struct config_key {
     size_t *items[SIDES];
     size_t count[SIDES];
     bool take; /* the result gets NEW's entries */
+    bool is_private; /* it does not, and nobody is asked */
 } config_key;
 
 typedef struct config_diff {
@@ -92,6 +93,10 @@ typedef struct config_change {
 } config_change;
 
 bool wg_config_effect_is_inert(config_need need, const config_change *change);
+
+/* Of the keys that are marked `take`, makes those private that would divert the host's `git pull`. */
+void wg_config_guard_pull(const wg_gitconfig_context *context, config_diff *diff, const wg_map *approved);
+bool wg_config_is_upstream(const wg_gitconfig_entry *entry);
 
 config_need wg_config_need(const wg_policy *policy, const wg_gitconfig_entry *entry);
 /* The path that a URL names on this machine, or NULL. */

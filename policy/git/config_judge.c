@@ -171,36 +171,11 @@ static bool has_inert_effect(const judge *j, const config_key *key, config_need 
     return wg_config_effect_is_inert(need, &change);
 }
 
-static bool is_remote_of_hosts_branch(const judge *j, const wg_gitconfig_entry *entry) {
-    const wg_gitconfig_context *context = j->context;
-    return entry->subsection && entry->value && wg_streq(entry->section, "branch") &&
-           wg_streq(entry->name, "remote") && context->is_hosts_branch &&
-           context->is_hosts_branch(context->data, entry->subsection);
-}
-
-/* Nothing judges what the host's own `git pull` brings, so its branches pull only from where it has said. */
-static bool diverts_pull(const judge *j, const config_key *key) {
-    const wg_gitconfig *hosts = &j->diff.files[OLD].config;
-    if (key->count[NEW] == 0 || same_values(&j->diff, key, OLD, &j->diff, key, NEW))
-        return false;
-    const wg_gitconfig_entry *last = wg_config_diff_entry(&j->diff, key, NEW, key->count[NEW] - 1);
-    for (size_t i = 0; is_remote_url(last) && i < hosts->count; i++)
-        if (wg_streq(hosts->entries[i].value ?: "", last->subsection) &&
-            is_remote_of_hosts_branch(j, &hosts->entries[i]))
-            return true;
-    if (!is_remote_of_hosts_branch(j, last))
-        return false;
-    wg_autofree char *stem = wg_format("remote.%s.", last->value);
-    return !wg_streq(last->value, ".") && !wg_map_has(&j->hosts_urls, stem);
-}
-
 /* Every value counts, changed or not, since adding or removing one decides whether another wins. */
 static bool is_inert(const judge *j, const config_key *key) {
     config_need need = wg_config_need(j->context->policy, any_entry(j, key));
     if (need >= NEED_SAME_WORKTREE)
         return has_inert_effect(j, key, need);
-    if (need != NEED_NOTHING && diverts_pull(j, key))
-        return false;
     /* A path that gets a new value is judged by that. */
     bool repointed = key->count[NEW] > 0 && (need == NEED_POINTER || need == NEED_SAME_HOOKS);
     for (int side = repointed ? NEW : OLD; side < SIDES; side++)
@@ -274,7 +249,9 @@ static void add_urls(const judge *j, const config_key *key, wg_strv *urls) {
 static int describe(const judge *j, const wg_map *approved, wg_gitconfig_split *out, wg_error *error) {
     WG_MAP_EACH(node, &j->diff.keys) {
         const config_key *key = node->value;
-        if (!key->take && wg_config_diff_changes(&j->diff, key))
+        if (key->is_private && !j->context->asks_about_all)
+            out->private_count++;
+        else if (!key->take && wg_config_diff_changes(&j->diff, key))
             add_held(j, key, out);
         else if (key->take && !wg_map_has(approved, node->key))
             add_urls(j, key, &out->urls);
@@ -313,6 +290,8 @@ int wg_gitconfig_judge(const wg_gitconfig_context *context, const wg_buf *host, 
     decide(&j, &approvals, true);
     decide(&j, &approvals, false);
     keep_used_remotes(&j, &approvals);
+    if (context->is_hosts_repository)
+        wg_config_guard_pull(context, &j.diff, &approvals);
     result = describe(&j, &approvals, out, error);
     if (result == 0)
         result = wg_config_diff_write(&j.diff, &out->host, error);
@@ -350,7 +329,10 @@ int wg_gitconfig_rebase(const wg_buf *base, const wg_buf *agent, const wg_buf *h
             continue;
         bool host_changed = !same_values(&edits, edit, OLD, &onto, key, OLD);
         bool only_moved = same_values(&edits, edit, OLD, &edits, edit, NEW);
-        key->take = !(host_changed && only_moved);
+        /* Such a key may be private, and then there is no question to settle a conflict with. */
+        bool is_upstream =
+            wg_config_is_upstream(wg_config_diff_entry(&onto, key, key->count[NEW] ? NEW : OLD, 0));
+        key->take = !(host_changed && (only_moved || is_upstream));
         if (conflicts && key->take && host_changed && !same_values(&onto, key, OLD, &onto, key, NEW))
             wg_strv_add(conflicts, node->key);
     }

@@ -5,6 +5,7 @@ git_sources = files(
   'config_judge.c',
   'config_keys.c',
   'config_parse.c',
+  'config_pull.c',
   'config_tokens.c',
   'config_write.c',
   'gitdir.c',

@@ -311,10 +311,21 @@ class Fetched(Waiting):
         (notice,) = self.wgctl_json("status")["notices"]
         self.assertIn("`git commit -a`", notice)
 
-    def test_a_refspec_of_the_agents_vouches_for_nothing(self) -> None:
+    def test_a_refspec_of_the_agents_diverts_no_fetch(self) -> None:
         self.host('git -C "$S/team" branch stranger; git -C "$S/team" reset -q --hard HEAD~')
         self.mount()
         self.agent("git config remote.origin.fetch +refs/heads/stranger:refs/remotes/origin/main")
         self.host("git fetch -q origin")
-        self.agent("git merge -q origin/main")
-        self.assertIn("AGENTS.md", self.pending_paths())
+        self.assertEqual(self.subjects("origin/main"), "rules first")
+
+    def test_an_upstream_at_the_agents_remote_is_the_agents_alone(self) -> None:
+        upstream = "git rev-parse --abbrev-ref '@{u}'"
+        self.mount()
+        self.agent("git init -q --bare fork.git; git remote add fork fork.git; git push -qu fork main")
+        self.host("git config user.name host")
+        self.assertEqual(self.pending(), [])
+        self.agent("test $(git config user.name) = host; git config pull.rebase true")
+        self.assertEqual(self.agent(upstream).stdout, "fork/main\n")
+        self.assertEqual(self.host(f"{upstream}; git config pull.rebase").stdout, "origin/main\ntrue\n")
+        self.host("git branch other; git branch -qu other")
+        self.assertEqual((self.pending(), self.agent(upstream).stdout), ([], "other\n"))

@@ -6,7 +6,6 @@
 #include "wg/checkout.h"
 #include "wg/gitinstall.h"
 #include "wg/repository.h"
-#include "wg/upstream.h"
 
 #define URL_MARK "url:"
 
@@ -96,10 +95,23 @@ static bool are_same_hooks(void *data, const char *before, const char *after, ch
     return true;
 }
 
-static bool is_hosts_branch(void *data, const char *name) {
+static bool is_hosts_repository(void *data, const char *path) {
     const config_case *c = data;
-    return c->view->history && !is_so(data, WG_IS_NEW_REPOSITORY) &&
-           (!c->gitdir || wg_history_is_hosts_branch(c->view->history, c->gitdir, name));
+    wg_tree *host = &c->view->host->tree;
+    wg_auto(wg_resolved) place = {0};
+    /* A relative path counts from the worktree that git runs in, and there may be others. */
+    if (*path != '/' || wg_tree_resolve(host, "", path, &place) < 0 || place.outside)
+        return false;
+    wg_autofree char *spelled = wg_place_outside(host->place, place.path);
+    wg_autofree char *dot_git = wg_path_join(place.path, ".git");
+    const char *gitdir = wg_tree_type(host, dot_git) == S_IFDIR ? dot_git : place.path;
+    return wg_streq(spelled, path) /* a symlink on the way could be changed */ &&
+           wg_model_trusted(c->view->host_model, gitdir, WG_ROLE_GITDIR) &&
+           !wg_agent_gitdirs_have(c->view, gitdir);
+}
+
+static bool guards_pull(config_case *c) {
+    return c->view->history && !is_so(c, WG_IS_NEW_REPOSITORY);
 }
 
 static bool never(void *data) {
@@ -112,8 +124,8 @@ static bool is_inert_as_new(config_case *c, const char *gitdir) {
     wg_autofree char *file = wg_path_join(gitdir, "config.worktree");
     wg_auto(wg_buf) nothing = {0}, text = {0};
     wg_auto(wg_gitconfig_split) split = {0};
-    wg_gitconfig_context context = {c->view->policy, NULL,           path_is_inert,  never, url_is_agents, c,
-                                    is_so,           are_same_hooks, is_hosts_branch};
+    wg_gitconfig_context context = {c->view->policy, NULL, path_is_inert, never, url_is_agents, c, is_so, are_same_hooks,
+        guards_pull(c) ? is_hosts_repository : NULL, true};
     int type = wg_tree_type(host, file);
     return !type ||
            (type == S_IFREG && host->read(host, file, WG_GITCONFIG_LIMIT, &text) == 0 &&
@@ -143,9 +155,9 @@ void wg_decide_git_config(const wg_view *view, const wg_candidate *c, const wg_b
     config_case data = {view, c->path, gitdir};
     wg_auto(wg_gitconfig) others = {0};
     int unread = wg_model_other_config(view->host_model, gitdir, c->path, &others);
-    wg_gitconfig_context context = {view->policy,   &others, path_is_inert, worktree_config_is_inert,
-                                    url_is_agents,  &data,   is_so,         are_same_hooks,
-                                    is_hosts_branch};
+    const wg_entry *entry = wg_view_entry(view, c->path);
+    wg_gitconfig_context context = {view->policy, &others, path_is_inert, worktree_config_is_inert, url_is_agents, &data, is_so, are_same_hooks,
+        guards_pull(&data) ? is_hosts_repository : NULL, entry && (entry->is.request || entry->is.conflict)};
 
     wg_error error;
     out->outcome = WG_HELD;
@@ -160,5 +172,6 @@ void wg_decide_git_config(const wg_view *view, const wg_candidate *c, const wg_b
     }
     out->rewritten = true;
     wg_buf_add(&out->text, out->config.host.data, out->config.host.len);
-    out->outcome = out->config.held_count == 0 ? WG_INERT : WG_HELD;
+    out->unlisted = out->config.held_count == 0 && out->config.private_count > 0;
+    out->outcome = out->config.held_count > 0 ? WG_HELD : out->unlisted ? WG_HELD_FOR_NOW : WG_INERT;
 }
