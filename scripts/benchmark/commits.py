@@ -1,5 +1,5 @@
 """Times git's everyday commands in a long history, on two mounts side by side: with this wgctl, and with
-either another one or `history = report`."""
+either another one or `history = report`. Verifying its pack is compared with `git index-pack`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from scratch import Scratch
 from .systems import open_scratch, progress, shell
 
 SIDES = ("baseline", "writeguard")
+VERIFYING = "verify, to index-pack"
 FILES_PER_FOLDER = 100
 HUNDRED = "for n in $(seq 100); do echo $ROUND >>{0}-$n; git add {0}-$n; git commit -qm $n; done"
 
@@ -33,29 +34,53 @@ def path_of(number: int) -> str:
     return f"group-{folder // 25}/module-{folder % 25}/file-{name}.c"
 
 
-def history(commits: int, files: int) -> Iterator[str]:
+def history(branch: str, numbers: range, files: int) -> Iterator[str]:
     """For `git fast-import`: the first commit adds all files, and each later one changes one."""
-    for number in range(commits):
-        yield f"commit refs/heads/all\ncommitter t <t> {1500000000 + 60 * number} +0000\ndata 1\nx\n"
+    for number in numbers:
+        yield f"commit refs/heads/{branch}\ncommitter t <t> {1500000000 + 60 * number} +0000\ndata 1\nx\n"
         for file in range(files) if number == 0 else [number * 7919 % files]:
             text = f"{file} {number}\n"
             yield f"M 100644 inline {path_of(file)}\ndata {len(text)}\n{text}"
         if number % 100 == 0:
-            yield f"reset refs/tags/v{number}\nfrom refs/heads/all\n"
+            yield f"reset refs/tags/v{number}\nfrom refs/heads/{branch}\n"
 
 
 def prepare(scratch: Scratch, commits: int, files: int) -> None:
-    (scratch.path / "stream").write_text("".join(history(commits + 2000, files)))
+    """The clone takes over the remote's first pack as it is, which saves making another."""
+    (scratch.path / "old").write_text("".join(history("main", range(commits), files)))
+    later = history("all", range(commits, commits + 2000), files)
+    (scratch.path / "new").write_text("".join(["reset refs/heads/all\nfrom refs/heads/main\n", *later]))
     shell(
         scratch,
-        f"""git init -q --bare remote.git; git -C remote.git fast-import --quiet <stream; rm stream
-        git -C remote.git branch main all~2000
-        git clone -q --no-local --single-branch remote.git baseline; cd baseline
-        git config remote.origin.url ../remote.git; git config remote.origin.tagOpt --no-tags
+        f"""git init -q --bare remote.git; git -C remote.git fast-import --quiet <old
+        git clone -q remote.git baseline; git -C remote.git fast-import --quiet <new; rm old new
+        cd baseline; git config remote.origin.url ../remote.git; git config remote.origin.tagOpt --no-tags
+        git config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main
         git switch -qc topic; ROUND=0; {HUNDRED.format("topic")}
         cd ..; cp -a baseline writeguard; mkdir -p report/writeguard""",
     )
     (scratch.path / "report/writeguard/policy.ini").write_text("[policy]\nhistory = report\n")
+
+
+def measure_verifying(scratch: Scratch, rounds: int) -> dict[str, list[float]]:
+    """A pack is verified when its index gets its name. Both sides use the git that writeguard chooses."""
+    seconds: dict[str, list[float]] = {side: [] for side in SIDES}
+    for number in range(rounds):
+        into = f"verify-{number}.git/objects/pack"
+        shell(
+            scratch,
+            f"""git init -q --bare writeguard/verify-{number}.git
+            pack=$(ls -S baseline/.git/objects/pack/*.pack | head -1)
+            cp $pack writeguard/{into}/pack-a.pack; cp ${{pack%pack}}idx writeguard/{into}/tmp_idx""",
+        )
+        timed = {
+            "baseline": f"PATH=/usr/bin:$PATH git index-pack -o made.idx writeguard/{into}/pack-a.pack",
+            "writeguard": f"cd writeguard.mnt/{into}; mv tmp_idx pack-a.idx",
+        }
+        for side in reversed(SIDES) if number % 2 else SIDES:
+            seconds[side].append(shell(scratch, timed[side]))
+        shell(scratch, f"cmp made.idx writeguard/{into}/pack-a.idx; rm -rf made.idx writeguard/verify-*")
+    return seconds
 
 
 def measure(commits: int, files: int, rounds: int, against: str | None) -> dict[str, dict[str, list[float]]]:
@@ -79,6 +104,8 @@ def measure(commits: int, files: int, rounds: int, against: str | None) -> dict[
                     shell(scratch, first, scratch.path / side, ROUND=str(number))
                     shell(scratch, "sleep 0.2; git status -s", view)
                     seconds[name][side].append(shell(scratch, timed, view, ROUND=str(number)))
+        progress(VERIFYING)
+        seconds[VERIFYING] = measure_verifying(scratch, min(rounds, 3))
         for side in SIDES:
             shell(
                 scratch, f"{programs[side]} -C {side} status --exit-code; {programs[side]} unmount {side}.mnt"
