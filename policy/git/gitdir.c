@@ -63,6 +63,17 @@ static const row guards[] = {
 
 /* Git looks for a name in the gitdir itself before it looks beneath refs/, so `lfs/fix` would hide the branch
  * of that name. Only the names that git and its tools use are DATA. The others are judged as refs. */
+static const char messages[] =
+    "COMMIT_EDITMSG TAG_EDITMSG NOTES_EDITMSG MERGE_MSG MERGE_MODE SQUASH_MSG BISECT_LOG BISECT_TERMS "
+    "BISECT_NAMES BISECT_RUN BISECT_ANCESTORS_OK BISECT_FIRST_PARENT";
+static const char rebase_state[] =
+    "message author-script done msgnum end patch amend stopped-sha interactive quiet verbose signoff dropped "
+    "git-rebase-todo.backup message-squash message-fixup current-fixups rewritten-list rewritten-pending "
+    "refs-to-delete gpg_sign_opt cdate_is_adate ignore_date allow_rerere_autoupdate reschedule-failed-exec "
+    "no-reschedule-failed-exec drop_redundant_commits keep_redundant_commits next info msg final-commit "
+    "threeway sign utf8 keep messageid scissors quoted-cr rebasing applying abort-safety dirtyindex "
+    "original-commit rewritten patch-merge-index rerere-autoupdate";
+
 static const row passes[] = {
     {"objects/info/", WG_GITFILE_DATA},
     {"objects/pack/", WG_GITFILE_DATA},
@@ -89,17 +100,17 @@ static const row passes[] = {
     {"subtree-cache/", WG_GITFILE_DATA},
     {"ref_migration.*/", WG_GITFILE_DATA},
 
-    {"MERGE_*", WG_GITFILE_DATA},
-    {"*_MSG", WG_GITFILE_DATA},
-    {"*_EDITMSG", WG_GITFILE_DATA},
+    {"MERGE_*", WG_GITFILE_REF},
+    {"*_MSG", WG_GITFILE_REF},
+    {"*_EDITMSG", WG_GITFILE_REF},
     {"EDIT_DESCRIPTION", WG_GITFILE_DATA},
     {"REPLACE_EDITOBJ", WG_GITFILE_DATA},
     {"ADD_EDIT.patch", WG_GITFILE_DATA},
-    {"BISECT_*", WG_GITFILE_DATA},
-    {"NOTES_*", WG_GITFILE_DATA},
+    {"BISECT_*", WG_GITFILE_REF},
+    {"NOTES_*", WG_GITFILE_REF},
     {"NOTES_MERGE_WORKTREE/", WG_GITFILE_DATA},
-    {"rebase-merge/", WG_GITFILE_DATA},
-    {"rebase-apply/", WG_GITFILE_DATA},
+    {"rebase-merge/", WG_GITFILE_REF},
+    {"rebase-apply/", WG_GITFILE_REF},
     {"sequencer/abort-safety", WG_GITFILE_DATA},
     {"sequencer/", WG_GITFILE_REF},
     {"rr-cache/", WG_GITFILE_PATCH},
@@ -174,6 +185,9 @@ wg_gitfile wg_gitdir_classify(const char *path) {
         return WG_GITFILE_PATCH;
 
     const row *found = find(guards, WG_COUNT(guards), folded);
+    const char *of_rebase = wg_after(path, "rebase-merge/") ?: wg_after(path, "rebase-apply/");
+    if (!found && wg_is_one_of(of_rebase ?: path, of_rebase ? rebase_state : messages))
+        return WG_GITFILE_DATA;
     if (!found)
         found = find(passes, WG_COUNT(passes), path);
     return found ? found->kind : WG_GITFILE_UNKNOWN;

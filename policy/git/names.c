@@ -134,6 +134,15 @@ static int take_value(void *data, const char *name, const char *value) {
     return 0;
 }
 
+/* Git reads these with parsers of their own, too. */
+static bool is_pseudo_ref(const char *path) {
+    wg_autofree char *name = wg_path_folded(path);
+    return !strchr(name, '/') &&
+           (!*name || wg_ends_with(name, "head") ||
+            wg_is_one_of(name, "auto_merge merge_autostash notes_merge_ref notes_merge_partial "
+                               "bisect_expected_rev opencode claude_base"));
+}
+
 int wg_git_each_name(wg_gitfile kind, const char *path, const wg_buf *text, wg_name_fn visit, void *data,
                      wg_error *error) {
     reading r = {wg_buf_str(text), visit, data};
@@ -145,7 +154,7 @@ int wg_git_each_name(wg_gitfile kind, const char *path, const wg_buf *text, wg_n
                    ? 0
                    : wg_fail(error, -EBADMSG, "it is not a table as git writes them");
     /* Git takes anything else for a broken ref, as it means to with the `refs/heads` beside a reftable. */
-    if (kind == WG_GITFILE_REF && (strchr(path, '/') || wg_is_one_of(path, "description locked"))) {
+    if (kind == WG_GITFILE_REF && !is_pseudo_ref(path)) {
         take_id(&r, r.text);
         return 0;
     }

@@ -20,7 +20,7 @@ static const struct {
     {WG_GITFILE_NESTED, "modules/a/b/config worktrees/a/index.lock"},
     {WG_GITFILE_INDEX, "index sharedindex.ab"},
     {WG_GITFILE_REF, "lfs/fix objects/ab/cd description HEAD ORIG_HEAD MERGE_HEAD NOTES_MERGE_REF "
-                     "refs/heads/config refs/heads/hooks/pre-commit"},
+                     "NOTES_x MERGE_x rebase-merge/x refs/heads/config refs/heads/hooks/pre-commit"},
     {WG_GITFILE_REF_LIST, "packed-refs rebase-merge/update-refs rebase-apply/head-name reftable/tables.list"},
     {WG_GITFILE_TODO, "rebase-merge/git-rebase-todo rebase-merge/Git-Rebase-Todo sequencer/todo"},
     {WG_GITFILE_OPTIONS,
