@@ -1,6 +1,7 @@
 /* Which guarded files a commit, a tree or an index changes. This depends only on the objects and the models;
  * whether the host has or approved those versions is for trust.c to say. */
 #include "history.h"
+#include "wg/checkout.h"
 #include "wg/existing.h"
 #include "wg/judge.h"
 
@@ -61,6 +62,7 @@ typedef struct comparison {
     history_reading *reading;
     wg_tree *tree;
     const history_differences *files;
+    const wg_oid *root;              /* of `tree`, unless that is an index */
     const wg_commit *const *parents; /* of a merge */
     const wg_map *forks;             /* for each of them, where it leaves the one that is compared with */
     size_t parent_count;
@@ -151,11 +153,24 @@ static bool is_in_tree(const comparison *c, const wg_oid *tree, const char *inne
            wg_version_equal(&found, version);
 }
 
+/* A script was plain, and so never judged, on a side that lacks what runs it in the merge. */
+static bool runs_it_alike(const comparison *c, const wg_commit *parent, const wg_trusted *trusted) {
+    for (size_t i = 0; trusted && i < trusted->chain.count; i++) {
+        const char *inner = wg_path_within(trusted->chain.items[i], history_reading_worktree(c->reading));
+        wg_version merged;
+        if (inner && (wg_objects_find(c->reading->objects, c->root, inner, &merged) < 0 ||
+                      (is_file(merged.mode) && !is_in_tree(c, &parent->tree, inner, &merged))))
+            return false;
+    }
+    return true;
+}
+
 /* A merge brings in nothing of its own where it takes the version of a parent that has changed the file, and
  * the parent that it is compared with has not. Any other choice undoes what that one did. */
-static bool is_merged_in(const comparison *c, const difference *d) {
+static bool is_merged_in(const comparison *c, const difference *d, const wg_trusted *trusted) {
     for (size_t i = 0; i < c->parent_count; i++) {
-        if (!is_in_tree(c, &c->parents[i]->tree, d->inner, &d->new))
+        if (!is_in_tree(c, &c->parents[i]->tree, d->inner, &d->new) ||
+            !runs_it_alike(c, c->parents[i], trusted))
             continue;
         if (c->forks[i].count == 0 && !is_file(d->old.mode))
             return true;
@@ -195,7 +210,8 @@ static void pick(const comparison *c, const difference *d, history_change_list *
         deletes ? wg_model_classify(file.model, path, file.type) : wg_existing_classification(&file),
         wg_model_classify(setup->view_model, path, file.type));
     bool promotes = wg_map_has(&c->promoting, path);
-    if (!promotes && ((classification.class == WG_PLAIN && !is_gitlink) || is_merged_in(c, d)))
+    if (!promotes &&
+        ((classification.class == WG_PLAIN && !is_gitlink) || is_merged_in(c, d, classification.trusted)))
         return;
 
     wg_auto(wg_buf) reason = {0};
@@ -207,6 +223,9 @@ static void pick(const comparison *c, const difference *d, history_change_list *
         found.version = d->new;
     if (!is_inert(c, d, &file, &classification, &reason)) {
         found.rule = classification.rule;
+        if (S_ISREG(d->new.mode))
+            wg_checkout_explain(&(wg_checkout){setup->policy, file.model, c->tree}, &classification, path,
+                                &reason);
         found.judge = classification.class == WG_JUDGED && !promotes ? classification.judge : NULL;
     } else if (promotes) {
         found.rule = classification.class != WG_PLAIN ? classification.rule : c->rule ?: wg_policy_rule(setup->policy, "reference");
@@ -255,9 +274,10 @@ static int compare_trees(comparison c, const char *folder, const wg_oid *old, co
     if (result < 0 || files.count == 0)
         return result;
     wg_autofree char *place = wg_path_join(history_reading_worktree(r), folder);
-    wg_checkout checkout = wg_checkout_of(r->objects, r->names.tree, place, new);
+    wg_checked_out checkout = wg_checked_out_of(r->objects, r->names.tree, place, new);
     c.tree = &checkout.tree;
     c.files = &files;
+    c.root = new;
     result = compare(&c, out);
     return checkout.failure < 0 ? history_reading_check(r, checkout.failure) : result;
 }

@@ -19,6 +19,11 @@ bool wg_checkout_judges(const wg_classification *classification);
 bool wg_checkout_is_inert(const wg_checkout *checkout, const wg_classification *classification,
                           const char *path, const wg_buf *before, const wg_buf *after, wg_buf *reason);
 
+/* Adds to `reason` if git would write this guarded file with other bytes than a reviewer is shown. The
+ * setting may have passed before there was such a file. */
+void wg_checkout_explain(const wg_checkout *checkout, const wg_classification *classification,
+                         const char *path, wg_buf *reason);
+
 /* These two are about every worktree of `gitdir`. */
 /* Whether the sparse patterns that it has now leave a guarded file out. */
 bool wg_checkout_drops_guarded(const wg_checkout *checkout, const char *gitdir);

@@ -40,6 +40,9 @@ const char *wg_gitconfig_why(const wg_policy *policy, const wg_gitconfig_entry *
 /* Whether a remote with this URL makes the condition of an `includeIf` hold. */
 bool wg_gitconfig_url_meets(const char *condition, const char *url);
 
+/* For a value of `core.autocrlf` or `core.eol`, or NULL. */
+bool wg_gitconfig_writes_crlf(const char *value);
+
 /* What the value of a key names. */
 typedef enum wg_gitconfig_reach {
     WG_REACH_NOTHING,
@@ -103,7 +106,7 @@ typedef struct wg_gitconfig_split {
     wg_gitconfig_change *held;
     size_t held_count;
     size_t private_count; /* of keys that are neither in `host` nor held */
-    wg_strv urls; /* "key\nvalue" for each URL that the inert changes add */
+    wg_strv urls;         /* "key\nvalue" for each URL that the inert changes add */
 } wg_gitconfig_split;
 
 /* Splits the agent's changes to the host's text into inert and held, treating the keys in `approved` (may be

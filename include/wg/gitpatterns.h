@@ -25,3 +25,5 @@ void wg_attributes_parse(const wg_policy *policy, const wg_buf *text, const wg_s
 /* Appends the lines that may match `path`, or with NULL all of them. Returns whether any of those converts.
  */
 bool wg_attributes_of(const wg_git_patterns *patterns, const char *path, wg_buf *lines);
+/* Adds, for each line that converts, a path that it matches. */
+void wg_attributes_examples(const wg_git_patterns *patterns, wg_strv *paths);

@@ -24,13 +24,13 @@ void wg_revision_clear(wg_revision *revision);
 
 /* A whole git tree over the `folder` of another tree, read only as far as it is looked at. Where git has
  * nothing, the base shows. */
-typedef struct wg_checkout {
+typedef struct wg_checked_out {
     wg_tree tree;
     wg_tree *base;
     wg_objects *objects;
     const char *folder;
     wg_oid root;
     int failure; /* of the first object that was wanted and could not be read */
-} wg_checkout;
+} wg_checked_out;
 
-wg_checkout wg_checkout_of(wg_objects *objects, wg_tree *base, const char *folder, const wg_oid *root);
+wg_checked_out wg_checked_out_of(wg_objects *objects, wg_tree *base, const char *folder, const wg_oid *root);

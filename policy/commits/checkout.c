@@ -2,13 +2,13 @@
 #include "wg/path.h"
 #include "wg/revision.h"
 
-static int fail(wg_checkout *checkout, int code) {
+static int fail(wg_checked_out *checkout, int code) {
     checkout->failure = checkout->failure < 0 ? checkout->failure : code;
     return -EIO;
 }
 
 /* Leaves the mode 0 where the base shows. A submodule is a folder that the tree says nothing more about. */
-static int find(wg_checkout *checkout, const char *path, wg_version *version) {
+static int find(wg_checked_out *checkout, const char *path, wg_version *version) {
     const char *inner = wg_path_within(path, checkout->folder);
     *version = (wg_version){0};
     int r = inner ? wg_objects_find(checkout->objects, &checkout->root, inner, version) : 0;
@@ -18,7 +18,7 @@ static int find(wg_checkout *checkout, const char *path, wg_version *version) {
 }
 
 static int checkout_stat(wg_tree *tree, const char *path, struct stat *st) {
-    wg_checkout *checkout = (wg_checkout *)tree;
+    wg_checked_out *checkout = (wg_checked_out *)tree;
     wg_version version;
     wg_object_info info = {0};
     int r = find(checkout, path, &version);
@@ -33,7 +33,7 @@ static int checkout_stat(wg_tree *tree, const char *path, struct stat *st) {
 }
 
 static int checkout_read(wg_tree *tree, const char *path, size_t limit, wg_buf *out) {
-    wg_checkout *checkout = (wg_checkout *)tree;
+    wg_checked_out *checkout = (wg_checked_out *)tree;
     wg_version version;
     int r = find(checkout, path, &version);
     if (r < 0 || !version.mode)
@@ -58,7 +58,7 @@ static int add_from_base(void *names, const char *name, mode_t type) {
 }
 
 static int checkout_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
-    wg_checkout *checkout = (wg_checkout *)tree;
+    wg_checked_out *checkout = (wg_checked_out *)tree;
     wg_version version;
     int r = find(checkout, folder, &version);
     if (r < 0 || !S_ISDIR(version.mode))
@@ -72,7 +72,7 @@ static int checkout_list(wg_tree *tree, const char *folder, wg_entry_fn visit, v
     return r;
 }
 
-wg_checkout wg_checkout_of(wg_objects *objects, wg_tree *base, const char *folder, const wg_oid *root) {
-    return (wg_checkout){
+wg_checked_out wg_checked_out_of(wg_objects *objects, wg_tree *base, const char *folder, const wg_oid *root) {
+    return (wg_checked_out){
         {checkout_stat, checkout_read, checkout_list, base->place}, base, objects, folder, *root};
 }

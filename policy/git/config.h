@@ -46,7 +46,7 @@ enum {
 typedef struct config_key {
     size_t *items[SIDES];
     size_t count[SIDES];
-    bool take; /* the result gets NEW's entries */
+    bool take;       /* the result gets NEW's entries */
     bool is_private; /* it does not, and nobody is asked */
 } config_key;
 

@@ -69,7 +69,7 @@ static bool keeps_files(const config_change *change) {
     return ask(change, WG_SPARSE_KEEPS_GUARDED);
 }
 
-static bool writes_crlf(const char *value) {
+bool wg_gitconfig_writes_crlf(const char *value) {
     return value && is_on(value) && strcasecmp(value, "input") != 0 && strcasecmp(value, "lf") != 0 &&
            strcasecmp(value, "native") != 0;
 }
@@ -77,8 +77,8 @@ static bool writes_crlf(const char *value) {
 static bool keeps_bytes(const config_change *change) {
     const wg_gitconfig *others = change->context->others;
     const char *inherited = others ? wg_gitconfig_get(others, change->entry->key) : NULL;
-    return !writes_crlf(change->after ?: inherited) || writes_crlf(change->before ?: inherited) ||
-           ask(change, WG_HAS_NO_GUARDED);
+    return !wg_gitconfig_writes_crlf(change->after ?: inherited) ||
+           wg_gitconfig_writes_crlf(change->before ?: inherited) || ask(change, WG_HAS_NO_GUARDED);
 }
 
 /* Git fetches from a promisor whenever it lacks an object, even for `git status`. */

@@ -145,3 +145,16 @@ bool wg_attributes_of(const wg_git_patterns *patterns, const char *path, wg_buf 
     }
     return converts;
 }
+
+void wg_attributes_examples(const wg_git_patterns *patterns, wg_strv *paths) {
+    for (size_t i = 0; i < patterns->count; i++) {
+        const pattern *p = &patterns->each[i];
+        wg_auto(wg_buf) path = {0};
+        for (const char *at = p->line + strspn(p->line, BLANKS "/");
+             p->converts && *at && !strchr(BLANKS, *at); at++)
+            if (*at != '"' && *at != '\\')
+                wg_buf_putc(&path, (char)(strchr("*?", *at) ? 'x' : *at));
+        if (path.len > 0 && wg_path_is_tree_path(path.data))
+            wg_strv_add(paths, path.data);
+    }
+}

@@ -4,6 +4,7 @@
 #include "wg/gitpatterns.h"
 #include "wg/judge.h"
 #include "wg/path.h"
+#include "wg/pointer.h"
 #include "wg/repository.h"
 
 #define ATTRIBUTES ".gitattributes"
@@ -186,6 +187,18 @@ static int add_macros_above(search *s) {
     }
 }
 
+/* A line may name a guarded file that is not there yet. */
+static int find_named(search *s) {
+    wg_auto(wg_strv) examples = {0};
+    int r = 0;
+    wg_attributes_examples(&s->new, &examples);
+    for (size_t i = 0; r >= 0 && *s->folder != '/' && i < examples.count; i++) {
+        wg_autofree char *path = wg_path_join(s->folder, examples.items[i]);
+        r = check_converted(s, path, S_IFREG);
+    }
+    return WG_MIN(r, 0);
+}
+
 static int find_reconverted(search *s, const char *gitdir) {
     wg_git_patterns_clear(&s->old);
     wg_git_patterns_clear(&s->new);
@@ -202,7 +215,7 @@ static int find_reconverted(search *s, const char *gitdir) {
         return r;
     if (*s->folder == '/' && s->is_affected != always && !converted && !converts)
         return 0;
-    return find_converted(s, gitdir);
+    return find_converted(s, gitdir) ?: find_named(s);
 }
 
 bool wg_checkout_judges(const wg_classification *classification) {
@@ -225,4 +238,49 @@ bool wg_checkout_is_inert(const wg_checkout *checkout, const wg_classification *
     else if (r != 0)
         wg_buf_printf(reason, "it is not known which guarded files it affects: %s", strerror(abs(r)));
     return r == 0;
+}
+
+/* Adds the lines of one file for `inner`, if any of them converts it. */
+static void add_conversions(search *s, const char *folder, const char *name, const char *inner,
+                            wg_strv *found) {
+    wg_auto(wg_buf) text = {0}, lines = {0};
+    wg_auto(wg_git_patterns) patterns = {0};
+    if (read_patterns(s, folder, name, &text) < 0)
+        wg_strv_consume(found, wg_format("an unreadable %s", name));
+    wg_attributes_macros(&text, &s->macros);
+    wg_attributes_parse(s->checkout->policy, &text, &s->macros, &patterns);
+    if (wg_attributes_of(&patterns, inner, &lines))
+        wg_strv_split(found, wg_buf_str(&lines), "\n");
+}
+
+/* The files above come first, for their macros. */
+static void list_conversions(search *s, const char *folder, const char *path, wg_strv *found) {
+    wg_tree *tree = s->checkout->tree;
+    wg_autofree char *dot_git = wg_path_join(folder, ".git"), *parent = wg_path_parent(folder);
+    wg_autofree char *gitdir = wg_tree_type(tree, dot_git) > 0 ? wg_pointer_follow(tree, dot_git) : NULL;
+    wg_autofree char *common = gitdir ? wg_git_common_dir(tree, gitdir) : NULL;
+    wg_auto(wg_gitconfig) config = {0};
+    if (!gitdir && *folder)
+        list_conversions(s, parent, path, found);
+    if (common && *common != '/')
+        add_conversions(s, common, "info/attributes", wg_path_within(path, folder), found);
+    add_conversions(s, folder, ATTRIBUTES, wg_path_within(path, folder), found);
+    if (!gitdir || wg_model_other_config(s->checkout->model, gitdir, "", &config) < 0)
+        return;
+    for (const char *const *key = (const char *[]){"core.autocrlf", "core.eol", NULL}; *key; key++)
+        if (wg_gitconfig_writes_crlf(wg_gitconfig_get(&config, *key)))
+            wg_strv_consume(found, wg_format("%s = %s", *key, wg_gitconfig_get(&config, *key)));
+}
+
+void wg_checkout_explain(const wg_checkout *checkout, const wg_classification *classification,
+                         const char *path, wg_buf *reason) {
+    wg_auto(search) s = {checkout};
+    wg_auto(wg_strv) found = {0};
+    wg_autofree char *folder = wg_path_parent(path);
+    if (classification->class == WG_GUARDED && wg_classification_is_worth_remembering(classification))
+        list_conversions(&s, folder, path, &found);
+    wg_autofree char *list = wg_strv_join(&found, "', '");
+    if (found.count > 0)
+        wg_buf_printf(reason, "%sa checkout may write it with other bytes than these, because of '%.400s'",
+                      reason->len ? ", and " : "", list);
 }

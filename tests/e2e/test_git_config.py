@@ -113,7 +113,7 @@ class Keys(Fixture):
         self.mount()
         self.agent(
             """git config user.name ' a;b'; git remote add origin https://example.invalid/a
-            git config branch.main.remote origin; git branch -m next; git remote rename origin up
+            git config branch.main.pushRemote origin; git branch -m next; git remote rename origin up
             git config --unset user.name; git lfs install --local"""
         )
         self.assertEqual(self.pending(), [])

@@ -124,8 +124,16 @@ static bool is_inert_as_new(config_case *c, const char *gitdir) {
     wg_autofree char *file = wg_path_join(gitdir, "config.worktree");
     wg_auto(wg_buf) nothing = {0}, text = {0};
     wg_auto(wg_gitconfig_split) split = {0};
-    wg_gitconfig_context context = {c->view->policy, NULL, path_is_inert, never, url_is_agents, c, is_so, are_same_hooks,
-        guards_pull(c) ? is_hosts_repository : NULL, true};
+    wg_gitconfig_context context = {c->view->policy,
+                                    NULL,
+                                    path_is_inert,
+                                    never,
+                                    url_is_agents,
+                                    c,
+                                    is_so,
+                                    are_same_hooks,
+                                    guards_pull(c) ? is_hosts_repository : NULL,
+                                    true};
     int type = wg_tree_type(host, file);
     return !type ||
            (type == S_IFREG && host->read(host, file, WG_GITCONFIG_LIMIT, &text) == 0 &&
@@ -156,8 +164,16 @@ void wg_decide_git_config(const wg_view *view, const wg_candidate *c, const wg_b
     wg_auto(wg_gitconfig) others = {0};
     int unread = wg_model_other_config(view->host_model, gitdir, c->path, &others);
     const wg_entry *entry = wg_view_entry(view, c->path);
-    wg_gitconfig_context context = {view->policy, &others, path_is_inert, worktree_config_is_inert, url_is_agents, &data, is_so, are_same_hooks,
-        guards_pull(&data) ? is_hosts_repository : NULL, entry && (entry->is.request || entry->is.conflict)};
+    wg_gitconfig_context context = {view->policy,
+                                    &others,
+                                    path_is_inert,
+                                    worktree_config_is_inert,
+                                    url_is_agents,
+                                    &data,
+                                    is_so,
+                                    are_same_hooks,
+                                    guards_pull(&data) ? is_hosts_repository : NULL,
+                                    entry && (entry->is.request || entry->is.conflict)};
 
     wg_error error;
     out->outcome = WG_HELD;

@@ -232,7 +232,8 @@ static int check_flaw(wg_guard *guard, wg_entry *entry) {
         wg_auto(wg_decision) decision;
         wg_entry whole = {entry->path, entry->blob, entry->ino, .is = entry->is};
         wg_decide_entry(view, guard->reservations, &whole, NULL, &decision);
-        if (decision.config.held_count + decision.config.private_count > 0 && equals_text(&view->host->tree, entry->path, &decision.text))
+        if (decision.config.held_count + decision.config.private_count > 0 &&
+            equals_text(&view->host->tree, entry->path, &decision.text))
             entry->flaw = WG_NO_FLAW;
     }
     if (entry->flaw == WG_INTERRUPTED && wg_git_names_are_whole(view, entry))
