@@ -3,13 +3,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "agent_urls.h"
 #include "fetch.h"
 #include "lfs.h"
 #include "push.h"
-#include "repository.h"
 #include "sign.h"
 #include "stream.h"
-#include "wg/path.h"
 
 #define MESSAGE_LIMIT (2 * WG_MIB)
 #define MOST_AT_ONCE 32
@@ -36,54 +35,18 @@ void git_service_log(const git_request *request, const char *kind, const char *t
                 &(wg_event){.kind = kind, .target = target, .rule = outcome, .detail = detail});
 }
 
-static bool has_url(json_object *reply, const broker_remote *remote) {
-    WG_STRV_EACH(url, &remote->written) {
-        wg_autofree char *setting = wg_format("\n%s", url);
-        WG_JSON_EACH(written, wg_json_get(reply, "urls"))
-            if (wg_ends_with(json_object_get_string(written), setting))
-                return true;
-    }
-    return false;
-}
-
-/* Each workspace remembers the URLs that its own agents wrote. An agent in another worktree, or in a folder
- * around this one, writes the same config. */
-static int list_agents_urls(git_request *request, json_object *urls) {
-    const broker_terms *terms = request->terms;
-    wg_auto(wg_strv) roots = {0};
-    wg_autofree char *shared = repository_store(terms->root);
-    wg_list_workspaces(&roots);
-    wg_strv_add_unique(&roots, terms->root);
-    WG_STRV_EACH(root, &roots) {
-        wg_autofree char *store = repository_store(root);
-        if (!wg_streq(store, shared) && !wg_path_within(terms->common, root))
-            continue;
-        wg_autojson json_object *asked = wg_request_new("agent-urls"), *reply = NULL;
-        wg_json_set_str(asked, "gitdir", terms->common);
-        wg_autoptr(wg_client) other = wg_streq(root, terms->root) ? NULL : wg_client_new(root);
-        int r = other ? wg_client_call(other, asked, &reply, &request->error)
-                      : session_call_daemon(request->session, asked, &reply, &request->error);
-        if (r < 0)
-            return r;
-        WG_JSON_EACH(url, wg_json_get(reply, "urls"))
-            json_object_array_add(urls, json_object_get(url));
-    }
-    return 0;
-}
-
 /* The remotes are those of the run's start, so one look is enough. A process serves one run. */
 static int check_is_hosts(git_request *request, const broker_remote *remote) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static json_object *known;
+    static wg_strv urls;
+    static bool is_known;
     pthread_mutex_lock(&lock);
-    wg_autojson json_object *found = json_object_new_object();
-    int r = known ? 0 : list_agents_urls(request, wg_json_add_array(found, "urls"));
-    if (r == 0 && !known)
-        known = wg_take(found);
-    if (r == 0 && has_url(known, remote))
+    int r = is_known ? 0 : agent_urls_list(request->terms, request->session, &urls, &request->error);
+    is_known = r == 0;
+    if (r == 0 && agent_urls_have(&urls, remote))
         r = wg_fail(&request->error, -EPERM,
                     "an agent gave the remote '%s' its URL, so the host's credentials are not used for it; "
-                    "ask the user to add it under another name, and to start a new run",
+                    "ask the user to allow its host or to rename the remote, and to start a new run",
                     remote->name);
     pthread_mutex_unlock(&lock);
     return r;
@@ -104,9 +67,12 @@ static int admit(git_request *request, const char *kind) {
         return terms->signs ? 0
                             : wg_fail(&request->error, -EPERM,
                                       "this run does not sign; ask the user to start one with --sign");
-    if (wg_streq(kind, "fetch") ? !terms->fetches : !terms->asks_pushes && terms->free_branches.count == 0)
+    int r = find_remote(request);
+    if (r == 0 && (wg_streq(kind, "fetch") ? !terms->fetches
+                                           : !terms->asks_pushes && terms->free_branches.count == 0 &&
+                                                 request->remote->open_urls.count == 0))
         return wg_fail(&request->error, -EPERM, "the policy does not let the host %s for the sandbox", kind);
-    return find_remote(request);
+    return r;
 }
 
 bool git_service_serve(broker_session *session, int client, json_object *asked) {

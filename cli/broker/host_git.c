@@ -19,6 +19,7 @@
 
 #define GITDIR "git"
 #define SETTINGS "settings"
+#define TOKEN_SETTINGS "token-settings"
 #define OUTPUT_LIMIT (64 * WG_MIB)
 #define COMPLAINT_LIMIT 800
 #define MOST_MINUTES 60
@@ -29,6 +30,10 @@
     "PATH PWD GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_NAMESPACE "       \
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_SHALLOW_FILE GIT_GRAFT_FILE GIT_CONFIG GIT_TRACE* "                \
     "GIT_CURL_VERBOSE GIT_LFS_SKIP_* GIT_TERMINAL_PROMPT GIT_ASKPASS SSH_ASKPASS* GCM_INTERACTIVE"
+/* With a token alone, git also loses the user's files (.netrc too), and every protocol that needs no token.
+ */
+#define USERS_VARIABLES "HOME XDG_CONFIG_HOME NETRC GIT_CONFIG_* GIT_SSL_CERT GIT_SSL_KEY GIT_ALLOW_PROTOCOL"
+#define TOKEN_ONLY "HOME=/nonexistent GIT_ALLOW_PROTOCOL=http:https"
 #define NO_PROMPTS "GIT_TERMINAL_PROMPT=0 GIT_ASKPASS= SSH_ASKPASS_REQUIRE=never GCM_INTERACTIVE=never"
 
 /* Of the borrowed objects only the objects count: not their repository's refs, nor its caches. */
@@ -124,18 +129,21 @@ int host_git_make(const broker_terms *terms, const char *name, const char *url, 
     if (r < 0)
         return wg_fail(error, r, "cannot make a repository in %s: %s", parent, strerror(-r));
     /* HEAD names no commit, so git-lfs finds no .lfsconfig of the agent's to take a URL from. */
-    wg_auto(wg_buf) head = {0}, config = {0}, settings = {0};
+    wg_auto(wg_buf) head = {0}, config = {0}, own = {0}, settings = {0};
     wg_buf_puts(&head, "ref: refs/writeguard/none\n");
     wg_buf_puts(&config, own_config);
     if (terms->is_sha256)
         wg_buf_puts(&config,
                     "[core]\n\trepositoryFormatVersion = 1\n[extensions]\n\tobjectFormat = sha256\n");
-    wg_buf_printf(&settings, "%s%s", wg_buf_str(&terms->settings), own_config);
+    wg_buf_printf(&own, "%s%s", wg_buf_str(&terms->repository_settings), own_config);
     if (url)
-        host_git_put_setting(&settings, "remote", HOST_GIT_REMOTE, "url", url);
+        host_git_put_setting(&own, "remote", HOST_GIT_REMOTE, "url", url);
+    wg_buf_printf(&settings, "%s%s", wg_buf_str(&terms->settings), own.data);
+    wg_buf_puts(&own, "[credential]\n\thelper =\n");
     return host_git_write(out, "HEAD", &head, error)
                ?: host_git_write(out, "config", &config, error)
-                      ?: host_git_write(out, "../" SETTINGS, &settings, error);
+                      ?: host_git_write(out, "../" SETTINGS, &settings, error)
+                             ?: host_git_write(out, "../" TOKEN_SETTINGS, &own, error);
 }
 
 void host_git_clear(host_git *git) {
@@ -176,9 +184,11 @@ static void make_environment(const host_git *git, bool as_user, wg_strv *variabl
     wg_strv_consume(variables, wg_format("PATH=%s", *path ? path : "/usr/bin:/bin"));
     wg_strv_consume(variables, wg_format("GIT_DIR=%s/" GITDIR, git->folder));
     wg_strv_split(variables, as_user ? NO_PROMPTS : "GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1", " ");
+    wg_strv_split(variables, git->has_token_only ? TOKEN_ONLY : "", " ");
     for (char **variable = environ; as_user && *variable; variable++) {
         wg_autofree char *name = wg_strndup(*variable, strcspn(*variable, "="));
-        if (!wg_text_matches(name, DROPPED_VARIABLES))
+        if (!wg_text_matches(name, DROPPED_VARIABLES) &&
+            !(git->has_token_only && wg_text_matches(name, USERS_VARIABLES)))
             wg_strv_add(variables, *variable);
     }
 }
@@ -268,7 +278,8 @@ int host_git_run(const host_git *git, host_call call, const char *const *argv, w
     wg_strv_add(&words, argv[0]);
     if (call.as_user && wg_streq(argv[0], "git")) {
         wg_strv_add(&words, "-c");
-        wg_strv_consume(&words, wg_format("include.path=%s/" SETTINGS, git->folder));
+        wg_strv_consume(&words, wg_format("include.path=%s/%s", git->folder,
+                                          git->has_token_only ? TOKEN_SETTINGS : SETTINGS));
     }
     for (const char *const *word = argv + 1; *word; word++)
         wg_strv_add(&words, *word);

@@ -15,6 +15,7 @@ typedef struct host_git {
     char *borrowed;          /* the folder of objects that it also reads, or NULL */
     int client;              /* a command ends when this socket is closed; -1 for none */
     bool is_temporary;       /* so clearing it removes the folder */
+    bool has_token_only;     /* as the user, it has no credential but what the repository's config holds */
 } host_git;
 
 /* The folder for all that this process makes for a run. */

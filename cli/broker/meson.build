@@ -1,6 +1,7 @@
 cli_broker = declare_dependency(
   link_with: static_library(
     'cli_broker',
+    'agent_urls.c',
     'allowed_hosts.c',
     'asking.c',
     'channel.c',

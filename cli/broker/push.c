@@ -157,6 +157,13 @@ static int ask(const pushing *p, host_git *git, json_object *question) {
     return wg_is_one_of(answer, "no never") ? wg_fail(&request->error, -EPERM, "the user rejected it") : 0;
 }
 
+/* Hiding a token must not stop the pushes that it allows, nor lend them the user's other credentials. */
+static int send_with_token(const host_git *git, json_object *question, wg_error *error) {
+    host_git limited = *git;
+    limited.has_token_only = true;
+    return send_to_remote(&limited, question, error);
+}
+
 static int decide(const pushing *p, host_git *git, json_object *question) {
     const broker_terms *terms = p->request->terms;
     wg_error *error = &p->request->error;
@@ -165,13 +172,16 @@ static int decide(const pushing *p, host_git *git, json_object *question) {
     if (answer && wg_streq(answer, "never"))
         return wg_fail(error, -EPERM, "the user has ruled out pushes to this ref");
     bool goes = is_free(terms, question, answer);
-    if (!goes && !terms->asks_pushes)
+    bool is_open = !goes && wg_json_length(wg_json_get(question, "cautions")) == 0 &&
+                   wg_strv_contains(&p->request->remote->open_urls, p->url);
+    if (!goes && !is_open && !terms->asks_pushes)
         return wg_fail(error, -EPERM, "it needs approval, and the policy has `ask-push = off`");
-    if (p->is_dry_run)
-        return 0;
-    return lfs_take_uploads(git, terms->root, error)
-               ?: goes ? send_to_remote(git, question, error)
-                       : ask(p, git, question);
+    int r = p->is_dry_run ? 0 : lfs_take_uploads(git, terms->root, error);
+    if (r < 0 || p->is_dry_run)
+        return r;
+    if (is_open && ((r = send_with_token(git, question, error)) != -ECHILD || !terms->asks_pushes))
+        return r;
+    return goes ? send_to_remote(git, question, error) : ask(p, git, question);
 }
 
 static int push_one(const pushing *p, json_object *update) {

@@ -5,6 +5,7 @@ void broker_remote_clear(broker_remote *remote) {
     wg_strv_clear(&remote->urls);
     wg_strv_clear(&remote->push_urls);
     wg_strv_clear(&remote->written);
+    wg_strv_clear(&remote->open_urls);
 }
 
 void broker_terms_clear(broker_terms *terms) {
@@ -18,5 +19,6 @@ void broker_terms_clear(broker_terms *terms) {
     wg_strv_clear(&terms->ci_files);
     wg_strv_clear(&terms->writable);
     wg_buf_clear(&terms->settings);
+    wg_buf_clear(&terms->repository_settings);
     *terms = (broker_terms){0};
 }

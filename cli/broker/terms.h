@@ -7,6 +7,7 @@ typedef struct broker_remote {
     char *name;
     wg_strv urls, push_urls; /* as the user's git gets them, so with their passwords */
     wg_strv written;         /* "KEY\nURL" for each, as the config spells it */
+    wg_strv open_urls; /* those that the sandbox would push to by itself, if their token were not hidden */
 } broker_remote;
 
 typedef struct broker_terms {
@@ -19,7 +20,9 @@ typedef struct broker_terms {
     bool is_sha256, is_partial;
     broker_remote *remotes;
     size_t remote_count;
-    wg_buf settings; /* git config for the user's git: what applies to this workspace and not to all */
+    /* Git config for the user's git: what the user's own files say for this workspace and not for all, and
+     * what is taken from the repository's. */
+    wg_buf settings, repository_settings;
 } broker_terms;
 
 void broker_remote_clear(broker_remote *remote);

@@ -50,8 +50,8 @@ static void find_logins(const char *text, size_t from, size_t to, const char *ke
         const char *at = memrchr(login, '@', (size_t)(end - login));
         size_t length = at ? (size_t)(at - login) : 0;
         from = (size_t)(login - text) + length;
-        if (memchr(login, ':', length) ||
-            (length >= SHORTEST_TOKEN && wg_text_matches(scheme, "*http *https")))
+        if (at && (memchr(login, ':', length) ||
+                   (length >= SHORTEST_TOKEN && wg_text_matches(scheme, "*http *https"))))
             *WG_APPEND(out->each, out->count) = (token){
                 from - length, from, key,
                 wg_format("%s://%.*s", scheme, (int)WG_MIN(strcspn(at + 1, " \t\r\n\""), WG_KIB), at + 1)};

@@ -55,7 +55,8 @@ class Tokens(RemoteFixture):
             sed 's/^/# /' config >config.off; { printf 'b0VIM\\0'; tr '\\n' '\\0' <config; } >.config.swp
             cp config modules/a/b/config.lock; git remote get-url origin >credentials
             printf '[remote "a"]\\nurl = https://bot:s3cret' >config.lock""")
-        self.assert_hidden("""test -f .git/config.lock; fails git config user.name x; fails ln .git/config.lock a
+        self.assert_hidden("""test -f .git/config.lock; fails git config user.name x
+            fails ln .git/config.lock linked
             grep -q git.invalid .git/config.bak; mv .git/config.off off; echo '# note' >>.git/config.bak""")
         self.wgctl("approve", "--yes", ".git/config.bak")
         self.assertEqual((self.ws / ".git/config.bak").read_text(), before + "# note\n")
@@ -95,7 +96,21 @@ class Tokens(RemoteFixture):
         self.config.write_text("[core]\n\tbare = false\n")
         script = f"git remote add own http://bot:$TOKEN@{server.host}/origin.git; git push -q own HEAD:direct"
         self.inside(script, "--allow-host", server.host, "--env", f"TOKEN={PASSWORD}")
-        self.assertIn("direct", self.remote_refs())
+        self.inside("git push -q own HEAD:later", "--allow-host", server.host)
+        self.inside("git push -q own HEAD:last", "--allow-host", server.host, "--push", "other")
+        self.assertEqual(set(self.remote_refs()), {"main", "direct", "later", "last"})
+
+    def test_to_an_allowed_host_a_plain_push_goes_at_once_with_the_token_alone(self) -> None:
+        server = self.over_http()
+        allow = ("--allow-host", server.host)
+        self.write(self.home / ".netrc", f"default login bot password {PASSWORD}\n", 0o600)
+        self.host("git config http.extraHeader 'X-Trace: 1'")
+        self.assertIn("waits for", self.inside("fails git push -q origin HEAD:lent", *allow).stderr)
+        self.host(f"git config http.extraHeader 'Authorization: {server.authorization}'")
+        self.inside("git push -q origin HEAD:plain; git tag v1; fails git push -q origin v1", *allow)
+        self.inside("fails git push -q origin HEAD:unlisted", *allow, "--push", "other")
+        self.inside("fails git push -q origin HEAD:closed")
+        self.assertEqual((set(self.remote_refs()), len(self.questions())), ({"main", "plain"}, 4))
 
     def test_a_push_reaches_each_url_that_has_one(self) -> None:
         url = f"http://bot:{PASSWORD}@{self.over_http().host}"

@@ -1,8 +1,10 @@
 /* What the broker will do for the run, and the config that leads the sandbox's git to it. */
 
+#include "broker/agent_urls.h"
 #include "broker/git_helpers.h"
 #include "broker/host_git.h"
 #include "broker/http.h"
+#include "broker/policy_locks.h"
 #include "cli.h"
 #include "steps.h"
 #include "wg/gittokens.h"
@@ -55,28 +57,32 @@ static bool lacks_token(const run_plan *plan, const wg_gitconfig *config, const 
     return !wg_streq(shown, url);
 }
 
-/* The URL as the host's git is to get it, or NULL if the sandbox's git goes there itself. */
-static char *url_for_host(const run_plan *plan, const wg_gitconfig *config, const char *url) {
-    const char *rest, *file = wg_after(url, "file://");
-    size_t head = strcspn(url, ":/");
-    if (file || url[head] != ':') {
-        /* To git, a `$` is part of a name. */
-        wg_autofree char *literal = wg_format("%s%s", *(file ?: url) == '$' ? "./" : "", file ?: url),
-                         *path = plan_expand(literal, plan->root);
-        /* Git decodes a URL's %XX, which may spell any folder. */
-        return !path || (file && strchr(file, '%')) || is_agents_path(plan, path) ? NULL
-               : file                                                             ? wg_strdup(url)
-                                                                                  : wg_take(path);
-    }
-    wg_autofree char *authority = strstr(url, "://") ? http_url_authority(url, &rest) : wg_strndup(url, head);
-    const char *at = authority ? strrchr(authority, '@') : NULL;
+static bool is_path(const char *url) {
+    return wg_after(url, "file://") || url[strcspn(url, ":/")] != ':';
+}
+
+/* The path as the host's git is to get it, or NULL if the sandbox's git goes there itself. */
+static char *path_for_host(const run_plan *plan, const char *url) {
+    const char *file = wg_after(url, "file://");
+    /* To git, a `$` is part of a name. */
+    wg_autofree char *literal = wg_format("%s%s", *(file ?: url) == '$' ? "./" : "", file ?: url),
+                     *path = plan_expand(literal, plan->root);
+    /* Git decodes a URL's %XX, which may spell any folder. */
+    if (!path || (file && strchr(file, '%')) || is_agents_path(plan, path))
+        return NULL;
+    return file ? wg_strdup(url) : wg_take(path);
+}
+
+static bool is_reachable(const run_plan *plan, const char *url) {
+    const char *rest;
+    wg_autofree char *authority =
+        strstr(url, "://") ? http_url_authority(url, &rest) : wg_strndup(url, strcspn(url, ":/"));
+    const char *at = strrchr(authority, '@');
     int port = wg_after(url, "https:")  ? 443
                : wg_after(url, "http:") ? 80
                : wg_after(url, "git:")  ? 9418
                                         : 22;
-    bool is_direct = authority && plan->terms.free_branches.count == 0 && !lacks_token(plan, config, url) &&
-                     is_allowed(plan, at ? at + 1 : authority, port);
-    return is_direct ? NULL : wg_strdup(url);
+    return is_allowed(plan, at ? at + 1 : authority, port);
 }
 
 static bool serves(const run_plan *plan, const char *name) {
@@ -97,11 +103,29 @@ static char *rewritten(const wg_gitconfig *config, const char *rule, const char 
     return best ? wg_format("%s%s", best->subsection, wg_after(url, best->value)) : NULL;
 }
 
-static bool add_url(const run_plan *plan, const wg_gitconfig *config, const char *url, wg_strv *urls) {
-    char *for_host = *url ? url_for_host(plan, config, url) : NULL;
-    if (for_host)
-        wg_strv_consume(urls, for_host);
-    return for_host != NULL;
+/* Returns false if the sandbox's git goes there itself. Otherwise notes whether it could, too. */
+static bool add_url(const run_plan *plan, const wg_gitconfig *config, const char *url, wg_strv *urls,
+                    wg_strv *reachable) {
+    if (is_path(url)) {
+        char *path = *url ? path_for_host(plan, url) : NULL;
+        if (path)
+            wg_strv_consume(urls, path);
+        return path != NULL;
+    }
+    if (is_reachable(plan, url)) {
+        if (plan->terms.free_branches.count == 0 && !lacks_token(plan, config, url))
+            return false;
+        wg_strv_add(reachable, url);
+    }
+    wg_strv_add(urls, url);
+    return true;
+}
+
+/* The broker looks again, so it refuses what cannot be told here. */
+static bool is_agents(const run_plan *plan, const broker_remote *remote) {
+    wg_auto(wg_strv) urls = {0};
+    wg_error ignored;
+    return agent_urls_list(&plan->terms, NULL, &urls, &ignored) == 0 && agent_urls_have(&urls, remote);
 }
 
 static void add_remote(run_plan *plan, const wg_gitconfig *config, const char *name) {
@@ -116,11 +140,18 @@ static void add_remote(run_plan *plan, const wg_gitconfig *config, const char *n
         wg_autofree char *url = rewritten(config, "insteadof", entry->value) ?: wg_strdup(entry->value);
         wg_autofree char *push_url =
             wg_gitconfig_get(config, push_key) ? NULL : rewritten(config, "pushinsteadof", entry->value);
-        if (!add_url(plan, config, url, wg_streq(entry->name, "url") ? &remote.urls : &remote.push_urls) ||
-            (push_url && !add_url(plan, config, push_url, &remote.push_urls)))
+        wg_strv *urls = wg_streq(entry->name, "url") ? &remote.urls : &remote.push_urls;
+        if (!add_url(plan, config, url, urls, &remote.open_urls) ||
+            (push_url && !add_url(plan, config, push_url, &remote.push_urls, &remote.open_urls)))
             return;
         wg_strv_consume(&remote.written, wg_format("%s\n%s", entry->key, entry->value));
     }
+    if (remote.open_urls.count > 0 && is_agents(plan, &remote))
+        return;
+    if (remote.open_urls.count > 0 &&
+        (plan->terms.free_branches.count > 0 ||
+         policy_locks_bind(plan->policy, plan->root, &plan->options->policy_flags, LOCK_PUSHES)))
+        wg_strv_clear(&remote.open_urls);
     *WG_APPEND(plan->terms.remotes, plan->terms.remote_count) = remote;
     remote = (broker_remote){0};
 }
@@ -136,7 +167,7 @@ static void take_repository(run_plan *plan, const wg_gitconfig *config) {
             add_remote(plan, config, entry->subsection);
         if (entry->value &&
             wg_text_matches(entry->key, "http.extraheader http.*.extraheader lfs.url lfs.pushurl"))
-            host_git_put_setting(&terms->settings, entry->section, entry->subsection, entry->name,
+            host_git_put_setting(&terms->repository_settings, entry->section, entry->subsection, entry->name,
                                  entry->value);
     }
 }
