@@ -97,6 +97,8 @@ int main(int argc, char **argv) {
         return status;
     if (fflush(stdout) != 0)
         return cli_fail("cannot write the output: %s", strerror(errno));
+    if (wg_client_failed_to_close())
+        return CLI_FAILED;
     /* What an earlier flush could not write is dropped, and its errno is long gone. */
     return ferror(stdout) ? cli_fail("cannot write all of the output") : CLI_OK;
 }

@@ -19,6 +19,12 @@ struct wg_client {
     wg_caller caller;
 };
 
+static atomic_bool failed_to_close;
+
+bool wg_client_failed_to_close(void) {
+    return failed_to_close;
+}
+
 wg_client *wg_client_new(const char *root) {
     wg_client *client = wg_alloc(sizeof *client);
     *client = (wg_client){.root = wg_strdup(root), .socket = -1};
@@ -30,7 +36,8 @@ void wg_client_rest(wg_client *client) {
     wg_caller_clear(&client->caller);
     if (!client->workspace)
         return;
-    wg_workspace_finish(client->workspace);
+    if (wg_workspace_finish(client->workspace) < 0)
+        failed_to_close = true;
     wg_workspace_free(wg_take(client->workspace));
 }
 
