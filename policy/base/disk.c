@@ -51,37 +51,54 @@ static int disk_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void 
     return fd < 0 ? fd : wg_list_open_folder(fd, visit, data);
 }
 
+/* Whether a look succeeded. If its answer is unknown, that goes into `*error`. What is shut to us is shut to
+ * the user's git too. */
+static bool is_found(int result, int *error) {
+    if (wg_is_unknown(result) && result != -EACCES)
+        *error = result;
+    return result >= 0;
+}
+
+static char *resolve(const char *path, int *error) {
+    char *real = realpath(path, NULL);
+    is_found(real ? 0 : wg_errno(), error);
+    return real;
+}
+
 /* The real path that the one line in `folder/name` names after `prefix`, or NULL. */
-static char *follow_line(const char *folder, const char *name, const char *prefix) {
+static char *follow_line(const char *folder, const char *name, const char *prefix, int *error) {
     wg_autofree char *file = wg_path_join(folder, name);
     wg_auto(wg_buf) line = {0};
-    if (wg_read_file(AT_FDCWD, file, PATH_MAX, &line) < 0 || !wg_after(wg_buf_str(&line), prefix))
+    if (!is_found(wg_read_file(AT_FDCWD, file, PATH_MAX, &line), error) ||
+        !wg_after(wg_buf_str(&line), prefix))
         return NULL;
     const char *target = wg_buf_str(&line) + strlen(prefix);
     wg_autofree char *trimmed = wg_strndup(target, strcspn(target, "\r\n"));
     wg_autofree char *joined = wg_path_join(*trimmed == '/' ? "" : folder, trimmed);
-    return realpath(joined, NULL);
+    return resolve(joined, error);
 }
 
-static bool has(const char *folder, const char *name) {
+static bool has(const char *folder, const char *name, int *error) {
     struct stat st;
     wg_autofree char *path = wg_path_join(folder, name);
-    return lstat(path, &st) == 0;
+    return is_found(wg_sys(lstat(path, &st)), error);
 }
 
 /* The common gitdir of a workspace that is a linked worktree or a submodule. Serving it gives the agent a
- * folder outside the workspace, so it must really be a repository. */
-static char *find_external_gitdir(const char *root) {
+ * folder outside the workspace, so it must really be a repository. With `*error` set, the answer is void. */
+static char *find_external_gitdir(const char *root, int *error) {
     wg_autofree char *dot_git = wg_path_join(root, ".git");
-    wg_autofree char *gitdir = follow_line(root, ".git", "gitdir: ");
-    if (!gitdir && !(gitdir = realpath(dot_git, NULL)))
+    wg_autofree char *gitdir = follow_line(root, ".git", "gitdir: ", error);
+    if (!gitdir && !(gitdir = resolve(dot_git, error)))
         return NULL;
-    wg_autofree char *common = follow_line(gitdir, "commondir", "");
+    wg_autofree char *common = follow_line(gitdir, "commondir", "", error);
     if (!common)
         common = wg_strdup(gitdir);
     if (wg_path_within(common, root) || wg_path_within(root, common) || !wg_path_within(gitdir, common))
         return NULL;
-    return has(common, "HEAD") && has(common, "objects") && has(common, "refs") ? wg_take(common) : NULL;
+    return has(common, "HEAD", error) && has(common, "objects", error) && has(common, "refs", error)
+               ? wg_take(common)
+               : NULL;
 }
 
 int wg_disk_open(const char *root, wg_disk **out, wg_error *error) {
@@ -97,7 +114,10 @@ int wg_disk_open(const char *root, wg_disk **out, wg_error *error) {
     disk->device = st.st_dev;
     disk->place.tracker = wg_strdup(wg_fd_name_of(disk->root).text);
 
-    disk->place.external_gitdir = find_external_gitdir(disk->place.root);
+    int r = 0;
+    disk->place.external_gitdir = find_external_gitdir(disk->place.root, &r);
+    if (r < 0)
+        return wg_fail(error, r, "cannot find the gitdir of '%s': %s", root, strerror(-r));
     if (disk->place.external_gitdir &&
         (disk->external_gitdir = open(disk->place.external_gitdir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return wg_fail(error, wg_errno(), "cannot open the workspace's gitdir '%s': %m",

@@ -157,12 +157,20 @@ class Failing(Case):
                     break
                 if any(part in failed[0] for part in (f"{self.ws}", f"{self.store}/journal", "/rejected")):
                     was_decided = "cannot close the store" in result.stderr.splitlines()[0]
-                    self.assertEqual(result.returncode, 0 if was_decided else 1, failed)
+                    self.assertEqual(result.returncode, 1, failed)
                     self.assertIn("Input/output error", result.stderr)
                     failures += not was_decided
                 copies = [self.ws / ".envrc", *self.store.glob("blobs/*"), *self.store.glob("rejected/*/1")]
                 self.assertIn(text, [path.read_text() for path in copies if path.is_file()], failed)
         self.assertGreaterEqual(failures, 3)
+
+    def test_a_gitdir_that_cannot_be_looked_for_is_not_taken_for_none(self) -> None:
+        self.host("git worktree add -q ../linked")
+        linked, gitdir = self.scratch / "linked", self.ws / ".git"
+        for path in linked / ".git", gitdir / "worktrees/linked/commondir", gitdir / "refs":
+            failing = f"-P {path} -e inject=openat,newfstatat:error=EIO:when=1"
+            said = self.traced(failing, "scan", cwd=linked, status=1).stderr
+            self.assertRegex(said, "cannot find the gitdir of .*Input/output error")
 
     def test_an_approval_reports_a_failed_sync(self) -> None:
         self.fail_each_sync("approve")
