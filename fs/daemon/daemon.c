@@ -102,9 +102,11 @@ static bool maintain_until_stopped(daemon_state *daemon, server *control, int si
 static void flag_interrupted_saves(wg_guard *guard) {
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, guard, &(wg_actor){geteuid(), getegid(), getpid()}, WG_HOLDING, false);
-    WG_MAP_EACH(node, wg_settle_queue_paths(guard->settle_queue)) {
-        wg_entry *entry = wg_view_entry(txn.view, node->key);
-        if (entry && entry->type == S_IFREG && !entry->is_synced && !entry->flaw)
+    WG_OVERLAY_EACH(node, txn.view->store) {
+        wg_entry *entry = node->value;
+        bool is_unsettled =
+            entry->was_emptied || wg_map_has(wg_settle_queue_paths(guard->settle_queue), node->key);
+        if (is_unsettled && !entry->is.request && entry->type == S_IFREG && !entry->is_synced && !entry->flaw)
             entry->flaw = WG_INTERRUPTED;
     }
 }

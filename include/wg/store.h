@@ -89,6 +89,7 @@ typedef struct wg_entry {
     atomic_bool is_synced;       /* its present content is on the disk */
     atomic_bool is_overlay_only; /* a folder where the host is known to have nothing */
     bool was_packed : 1;         /* a ref that waits, and that `git pack-refs` is about to delete */
+    bool was_emptied : 1;        /* in place, by a writer that may yet fill it */
     bool announced : 1;          /* logged as held */
     wg_review_state review_state : 2;
 } wg_entry;

@@ -51,6 +51,35 @@ class Incomplete(Fixture):
         self.assertEqual(self.pending_paths(), [".git/config"])
         self.assertEqual((self.ws / ".git/config").read_bytes(), before)
 
+    def test_a_save_in_place_that_stalls_is_waited_for(self) -> None:
+        config = self.ws / ".git/config"
+        before = config.read_text()
+        daemon = self.mount_foreground()
+        with (self.mnt / ".git/config").open("w") as saving:
+            self.assertEqual((self.pending(), config.read_text()), ([], before))
+            saving.write(f"{before}[user]\n\tname = other\n")
+        self.assertEqual(self.pending(), [])
+        self.assertIn("other", config.read_text())
+
+        with (self.mnt / ".git/config").open("w"):
+            self.assertEqual(self.pending(), [])
+            daemon.terminate()
+            self.assertEqual(daemon.wait(20), 0)
+        self.assertEqual(self.pending_paths(), [".git/config"])
+        self.assertIn("other", config.read_text())
+
+    def test_a_file_that_is_meant_to_be_empty_arrives(self) -> None:
+        config = self.ws / ".git/config"
+        before = config.read_text()
+        self.mount()
+        self.agent(": >.git/config")
+        self.assertEqual((self.pending(), config.read_text()), ([], ""))
+        config.write_text(before)
+        self.wait_for(lambda: (self.mnt / ".git/config").read_text() == before)
+        (self.mnt / ".git/config").write_text("")  # by a process that outlives the mount
+        self.unmount()
+        self.assertEqual(config.read_text(), "")
+
     def test_what_is_made_from_a_cut_off_config_stays_held(self) -> None:
         before = (self.ws / ".git/config").read_bytes()
         self.crash_after(": >.git/config")

@@ -155,13 +155,15 @@ int wg_gate_end_write(wg_txn *txn, const wg_change *change, const struct stat *a
     if (S_ISDIR(after->st_mode))
         return change->of_mode && !wg_settle_path(txn, change->path) ? -EPERM : 0;
     /* A save in place begins so, and its writer may take a while. The mount does not hear of a close. */
-    if (after->st_size == 0 && change->st.st_size > 0)
+    wg_entry *entry = wg_view_entry(view, change->path);
+    entry->was_emptied = after->st_size == 0 && (change->st.st_size > 0 || entry->was_emptied);
+    if (entry->was_emptied)
         wg_settle_queue_add(guard->settle_queue, change->path, EMPTIED_SETTLE_MS);
     if (!view->mode.deny || after->st_size == 0) /* an empty file runs nothing, and is about to be filled */
         return 0;
 
     wg_auto(wg_decision) decision;
-    wg_decide_entry(view, guard->reservations, wg_view_entry(view, change->path), NULL, &decision);
+    wg_decide_entry(view, guard->reservations, entry, NULL, &decision);
     int code = wg_hold_check_quota(txn, change->path, after->st_size, false);
     if (code == 0 && decision.outcome != WG_HELD &&
         !(decision.outcome == WG_STAYS_PRIVATE && view->mode.system &&

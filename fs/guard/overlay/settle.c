@@ -299,6 +299,20 @@ static bool replaces_hard_link(const wg_view *view, const wg_entry *entry) {
            !wg_hardlinks_is_guarded(view, &st);
 }
 
+/* Whether judging it now could publish a file that a living process has emptied, and not yet filled. */
+static bool is_being_saved(wg_txn *txn, wg_entry *entry) {
+    struct stat st;
+    entry->was_emptied = entry->was_emptied && !entry->is_synced && !entry->flaw &&
+                         wg_view_stat(txn->view, entry->path, &st) == 0 && st.st_size == 0 &&
+                         wg_actor_parent(entry->writer->pid) >= 0;
+    if (!entry->was_emptied)
+        return false;
+    wg_auto(wg_decision) decision;
+    wg_decide_entry(txn->view, txn->guard->reservations, entry, NULL, &decision);
+    entry->was_emptied = decision.outcome == WG_INERT || decision.rewritten;
+    return entry->was_emptied;
+}
+
 static int settle_entry(wg_txn *txn, const char *path, wg_entry *entry) {
     wg_view *view = txn->view;
     int type = entry->blob ? entry->type : wg_host_type(view->host, path);
@@ -334,6 +348,10 @@ static int settle_entry(wg_txn *txn, const char *path, wg_entry *entry) {
         int r = drop_outdated(txn, entry, "the agent wrote it without seeing the host's");
         wg_hold_note_unseen(view, path, r < 0);
         return r;
+    }
+    if (is_being_saved(txn, entry)) {
+        wg_settle_queue_recheck(txn->guard->settle_queue, path, true);
+        return keep_unlisted(entry);
     }
     if (wg_git_names_are_merged(view, entry) && (looked = settle_name(txn, entry)) <= 0)
         return looked;
