@@ -111,6 +111,12 @@ static void flag_interrupted_saves(wg_guard *guard) {
     }
 }
 
+/* The kernel starts the root with mode 0, and drops the true one if a host change is announced as it asks. */
+static void load_root_mode(const char *mountpoint) {
+    for (int tries = 0; tries < 100 && access(mountpoint, X_OK) < 0 && errno == EACCES; tries++)
+        usleep(1000);
+}
+
 static int open_signals(void) {
     sigset_t set;
     sigemptyset(&set);
@@ -196,6 +202,7 @@ int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const
     }
     bool was_signalled = false;
     if (r == 0) {
+        load_root_mode(options->mountpoint);
         ready(data, 0, NULL);
         was_signalled = maintain_until_stopped(&daemon, control, signals);
     }

@@ -88,12 +88,6 @@ static int fail_if_served(const char *root, wg_error *error) {
                             root, mountpoint);
 }
 
-/* The kernel starts the root with mode 0, and drops the true one if a host change is announced as it asks. */
-static void load_root_mode(const char *mountpoint) {
-    for (int tries = 0; tries < 100 && access(mountpoint, X_OK) < 0 && errno == EACCES; tries++)
-        usleep(1000);
-}
-
 static int start_once(const wg_mount_options *options, wg_error *error) {
     wg_autofree char *root = NULL, *mountpoint = NULL;
     int r = mountpoint_resolve(options, &root, &mountpoint, error);
@@ -106,8 +100,6 @@ static int start_once(const wg_mount_options *options, wg_error *error) {
     resolved.temporary = !options->mountpoint;
     r = options->foreground ? daemon_run(&resolved, report_in_foreground, error)
                             : run_in_background(&resolved, error);
-    if (r == 0 && !options->foreground && options->mountpoint)
-        load_root_mode(mountpoint);
     return r == -EBUSY ? -EAGAIN : r; /* a review has the store, or a daemon that is leaving */
 }
 

@@ -42,6 +42,8 @@ class Inside(BoundByModes):
 
     def test_a_folder_that_came_while_descriptors_were_used_up(self) -> None:
         daemon = self.mount_foreground()
+        # Until the kernel has the root's mode, a change that is announced can make it refuse to enter.
+        self.wait_for(lambda: self.host("stat --cached=always -c %a $MNT").stdout != "0\n", "the root's mode")
         self.host(REPOSITORY.format("$S/outer/r"))
         limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
