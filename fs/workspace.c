@@ -27,6 +27,7 @@ struct wg_workspace {
     wg_guard guard;
     wg_policy *policy;
     int64_t next_settling;
+    uint64_t saved_inheritance; /* of the host's model */
 };
 
 static wg_actor self(void) {
@@ -183,11 +184,22 @@ int wg_workspace_watch_fd(const wg_workspace *workspace) {
     return wg_watches_fd(workspace->guard.view.watches);
 }
 
+static bool must_save_inherited(const wg_workspace *workspace) {
+    return workspace->saved_inheritance != wg_model_inheritance(workspace->guard.view.host_model);
+}
+
+static void save_inherited(wg_workspace *workspace) {
+    if (must_save_inherited(workspace))
+        wg_refresh_save_inherited(&workspace->guard.view);
+    workspace->saved_inheritance = wg_model_inheritance(workspace->guard.view.host_model);
+}
+
 /* Asks under a shared lock, so that plain work is not held up for nothing. */
-static bool has_work(wg_guard *guard) {
+static bool has_work(wg_workspace *workspace) {
+    wg_guard *guard = &workspace->guard;
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, guard, (wg_actor[]){self()}, WG_SHARED, false);
-    return wg_sweep_has_work(guard) || wg_notify_is_pending(guard->notify);
+    return wg_sweep_has_work(guard) || wg_notify_is_pending(guard->notify) || must_save_inherited(workspace);
 }
 
 static bool settle_due(wg_workspace *workspace) {
@@ -198,6 +210,7 @@ static bool settle_due(wg_workspace *workspace) {
         return true; /* a review may be at work, and the host's changes must still be heard meanwhile */
     bool is_cut_short = wg_sweep_due(&txn);
     wg_notify_flush(guard->notify);
+    save_inherited(workspace);
     wg_store_tidy(guard->view.store);
     /* However much is held, settling takes a small share of the time. */
     workspace->next_settling = wg_now_ms() + WG_MAX(WG_SETTLE_MS / 4, WG_MIN(4 * (wg_now_ms() - now), 1000));
@@ -207,7 +220,7 @@ static bool settle_due(wg_workspace *workspace) {
 bool wg_workspace_maintain(wg_workspace *workspace) {
     wg_guard *guard = &workspace->guard;
     wg_guard_catch_up(guard);
-    bool more = has_work(guard) && settle_due(workspace);
+    bool more = has_work(workspace) && settle_due(workspace);
     wg_recorder_flush(guard->recorder, false);
     wg_audit_flush(guard->audit);
     return more;
@@ -219,9 +232,12 @@ int wg_workspace_finish(wg_workspace *workspace) {
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, guard, (wg_actor[]){self()}, WG_REVIEWING, true);
     if (guard->view.watches) {
+        WG_OVERLAY_EACH(node, store) /* nothing can fill them any more */
+            ((wg_entry *)node->value)->was_emptied = false;
         wg_sweep_all(&txn);
         wg_notify_flush(guard->notify);
     }
+    save_inherited(workspace);
     wg_store_tidy(store);
     int r = guard->view.mode.transient ? 0 : wg_store_seal(store);
     if (r < 0)

@@ -16,6 +16,7 @@
 
 typedef struct wg_model wg_model;
 
+/* The numbers are stored, so a new role comes last. */
 typedef enum wg_role {
     WG_ROLE_GITDIR,      /* the allowlist applies within */
     WG_ROLE_ENVIRONMENT, /* guarded whole, as one item */
@@ -77,6 +78,13 @@ WG_MUST_USE int wg_model_error(const wg_model *model);
 void wg_model_retry(wg_model *model);
 /* A sentence on an error or a limit that cut short a reading of this model itself, or NULL. */
 const char *wg_model_gap(const wg_model *model);
+
+/* The trusted paths that only earlier readings found, as text for the next model of this tree; or NULL. */
+char *wg_model_save_inherited(const wg_model *model);
+/* Grows whenever that may have changed. */
+uint64_t wg_model_inheritance(const wg_model *model);
+/* Gives them back to the trust sources whose reading is still cut short. */
+void wg_model_restore_inherited(wg_model *model, const char *text);
 
 /* As wg_model_update(), for a path at which the tree does not differ from the base's. */
 void wg_model_follow_base(wg_model *model, const char *path);

@@ -27,8 +27,9 @@ typedef struct trust_source {
     const char *path;
     wg_trusted **trusted_paths;
     size_t trusted_count;
-    wg_map looked;   /* the locations that it depends on */
-    wg_map patterns; /* and the patterns, each as FOLDER/LISTING/PATTERN */
+    size_t inherited; /* how many of those, at the end, only a reading before the `gap` found */
+    wg_map looked;    /* the locations that it depends on */
+    wg_map patterns;  /* and the patterns, each as FOLDER/LISTING/PATTERN */
     wg_strv problems;
     bool is_partial; /* it may name more than was found */
     char *gap;       /* says why, if the cause is a limit or `error` */
@@ -39,7 +40,7 @@ struct wg_model {
     const wg_policy *policy;
     wg_tree *tree;
     const wg_model *base; /* of a proposal */
-    uint64_t generation;
+    uint64_t generation, inheritance;
     wg_map trust_sources;   /* path -> trust source */
     wg_map trusted_paths;   /* folded path -> pointers to trusted paths */
     wg_map worktrees;       /* a linked worktree -> pointers to the records of its gitdir */
@@ -208,6 +209,8 @@ char *trust_source_for(const wg_model *model, const char *path, mode_t type, boo
 void trust_source_read(reading *r);
 
 /* model.c */
+/* As model_reread(), as if `old` had been the reading before. */
+void model_reread_after(wg_model *model, const char *trust_source_path, const trust_source *old);
 void model_reread(wg_model *model, const char *trust_source_path);
 /* Adds the paths of the trust sources that depend on something of this `type` at `path`. */
 void model_readers(const wg_model *model, const char *path, mode_t type, wg_strv *trust_source_paths);

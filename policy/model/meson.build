@@ -6,6 +6,7 @@ model_sources = files(
   'classify.c',
   'globs.c',
   'host_names.c',
+  'inherited.c',
   'model.c',
   'patterns.c',
   'promotion.c',

@@ -100,17 +100,23 @@ static void find_new_symlinks(reading *r, const trust_source *old, wg_strv *path
 }
 
 void model_reread(wg_model *model, const char *trust_source_path) {
-    const trust_source *old = wg_map_get(&model->trust_sources, trust_source_path);
+    model_reread_after(model, trust_source_path, wg_map_get(&model->trust_sources, trust_source_path));
+}
+
+void model_reread_after(wg_model *model, const char *trust_source_path, const trust_source *old) {
     trust_source *fresh = wg_alloc(sizeof *fresh);
     fresh->path = trust_source_path;
     wg_auto(reading) r;
     reading_begin(&r, model, fresh);
     trust_source_read(&r);
     chain_follow_queued(&r);
+    size_t found = fresh->trusted_count;
     /* A model over another has its base's trusted paths in any case. Its own may stem from what was rejected.
      */
     if (old && fresh->is_partial && (fresh->error || !model->base))
         reading_inherit(&r, old);
+    fresh->inherited = fresh->gap ? fresh->trusted_count - found : 0;
+    model->inheritance += fresh->inherited > 0 || (old && old->inherited > 0);
     wg_auto(wg_strv) symlinks = {0};
     find_new_symlinks(&r, old, &symlinks);
 

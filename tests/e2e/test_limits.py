@@ -25,6 +25,26 @@ class PastALimit(Fixture):
         (notice,) = self.wgctl_json("status")["notices"]
         self.assertIn(".git/hooks/pre-commit is too involved to follow", notice)
 
+    def test_old_guards_outlast_the_mount_until_the_file_can_be_read_whole(self) -> None:
+        self.write(self.hook, "#!/bin/sh\n./check\nfor each in steps/*.sh; do sh $each; done\n")
+        daemon = self.mount_foreground()
+        self.write(self.scratch / "deep", f"#!/bin/sh\n{TOO_DEEP}\n./check\n", 0o755).rename(self.hook)
+        journal = next(self.state_home.glob("writeguard/*/journal"))
+        self.wait_for(lambda: "mark:inherited" in journal.read_text())
+        daemon.kill()
+        daemon.wait(20)
+        self.detach()
+        for _ in range(2):
+            self.mount()
+            self.agent("echo harm >>check; mkdir -p steps; echo harm >steps/a.sh")
+            self.assertEqual(self.pending_paths(), ["check", "steps/a.sh"])
+            self.wgctl("reject", "--all")
+            self.unmount()
+        self.write(self.hook, "#!/bin/sh\n")
+        self.assertEqual(self.pending(), [])
+        self.write(self.hook, f"#!/bin/sh\n{TOO_DEEP}\n")
+        self.assertIn("plain", self.wgctl("explain", "check", status=None).stdout)
+
     def test_a_change_that_depends_on_the_cut_off_reading_is_held(self) -> None:
         self.write(self.hook, f"#!/bin/sh\nnpm test\n{TOO_DEEP}\n")
         self.write(self.ws / "package.json", "{}")

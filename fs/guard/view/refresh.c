@@ -10,6 +10,8 @@
 #include "state/watches.h"
 #include "tokens.h"
 
+#define INHERITED_MARK "inherited"
+
 static void read_entry(wg_view *view, const char *path, const wg_entry *entry) {
     if (entry && !entry->is.request)
         wg_model_update(view->view_model, path, (int)entry->type);
@@ -64,9 +66,23 @@ static int read_at_start(wg_view *view, void (*progress)(size_t), wg_error *erro
         pthread_join(loader, NULL);
     else
         load_store(&l);
-    if (l.result == 0)
-        read_view(view, "", &found);
-    return l.result;
+    if (l.result < 0)
+        return l.result;
+    const char *inherited = wg_map_get(&view->store->marks, INHERITED_MARK);
+    if (inherited)
+        wg_model_restore_inherited(view->host_model, inherited);
+    read_view(view, "", &found);
+    return 0;
+}
+
+void wg_refresh_save_inherited(wg_view *view) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
+    wg_autofree char *text = wg_model_save_inherited(view->host_model);
+    const char *saved = wg_map_get(&view->store->marks, INHERITED_MARK);
+    int r = wg_streq(text ?: "", saved ?: "") ? 0 : wg_store_mark(view->store, INHERITED_MARK, text);
+    if (r < 0)
+        wg_warn("cannot store what is guarded past a limit, so the next mount may guard less: %s",
+                strerror(-r));
 }
 
 int wg_view_load(wg_view *view, void (*progress)(size_t), wg_error *error) {

@@ -25,3 +25,5 @@ void wg_refresh_unread(wg_view *view);
 WG_MUST_USE int wg_refresh_error(const wg_view *view);
 /* WG_SHARED. Grows whenever the trusted paths of either model change. */
 uint64_t wg_refresh_generation(const wg_view *view);
+/* WG_HOLDING. Stores the guards that the next start could not find, since a reading has passed a limit. */
+void wg_refresh_save_inherited(wg_view *view);
