@@ -52,11 +52,22 @@ static void begin_row(term_page *page, term_style style, const char *word) {
     term_hang(page, NULL);
 }
 
-static void render_commit(term_page *page, json_object *commit) {
-    begin_row(page, TERM_FAINT, term_phrase_of("%.*s", SHORT_ID, wg_json_str(commit, "id")).text);
+static void render_subject(term_page *page, json_object *commit) {
     put_cut(page, TERM_PLAIN, wg_json_str(commit, "subject"), SUBJECT_BYTES);
     if (wg_json_bool(commit, "waiting"))
         term_words(page, TERM_WARNING, "  (waits for review)");
+}
+
+static void render_commit(term_page *page, json_object *commit) {
+    begin_row(page, TERM_FAINT, term_phrase_of("%.*s", SHORT_ID, wg_json_str(commit, "id")).text);
+    render_subject(page, commit);
+}
+
+static void render_stash(term_page *page, json_object *stash) {
+    const char *change = wg_json_str(stash, "change");
+    begin_row(page, wg_streq(change, "new") ? TERM_PLAIN : TERM_REMOVED, change);
+    term_words(page, TERM_PLAIN, "stash %.*s  ", SHORT_ID, wg_json_str(stash, "id"));
+    render_subject(page, stash);
 }
 
 static char *value_phrase(const char *value) {
@@ -134,14 +145,15 @@ static void render_names(term_page *page, term_style style, const char *title, j
 
 static void render_run(term_page *page, json_object *run) {
     json_object *refs = wg_json_get(run, "refs"), *ignored = wg_json_get(run, "ignored"),
-                *held = wg_json_get(run, "held");
+                *held = wg_json_get(run, "held"), *stashes = wg_json_get(run, "stashes");
     size_t commits = (size_t)wg_json_int(run, "commit_count"), files = (size_t)wg_json_int(run, "file_count");
     render_head(page, run);
     term_end(page);
-    if (commits + wg_json_length(refs) > 0)
+    if (commits + wg_json_length(refs) + wg_json_length(stashes) > 0)
         term_line(page, 0, TERM_BOLD, "%s", commits > 0 ? term_count(commits, "commit").text : "No commits");
     render_rows(page, wg_json_get(run, "commits"), commits, SHOW_ROWS, render_commit);
     render_rows(page, refs, wg_json_length(refs), SHOW_ROWS, render_ref);
+    render_rows(page, stashes, wg_json_length(stashes), SHOW_ROWS, render_stash);
     term_begin(page, 0);
     term_words(page, TERM_BOLD, "%s changed", term_count(files, "file").text);
     if (files > 0)

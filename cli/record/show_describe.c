@@ -71,24 +71,40 @@ static void clear_ids(void *value) {
     wg_strv_clear(value);
 }
 
-/* `waiting` is the daemon's list of all commits that wait, whichever run made them. */
-static void describe_waiting(const wg_report *report, json_object *waiting, json_object *out) {
+/* The daemon lists under `key` all that waits, whichever run made it. */
+static void describe_waiting(const wg_report *report, json_object *status, const char *key,
+                             json_object *out) {
     wg_auto(wg_map) gitdirs = {.free_value = clear_ids};
-    WG_JSON_EACH(commit, waiting)
+    WG_JSON_EACH(commit, wg_json_get(status, key))
         wg_strv_add(wg_map_emplace(&gitdirs, wg_json_str(commit, "gitdir"), sizeof(wg_strv))->value,
                     wg_json_str(commit, "id"));
     wg_error error;
     WG_MAP_EACH(node, &gitdirs)
-        if (wg_report_made_commits(report, node->key, node->value, add_waiting_commit,
-                                   wg_json_get(out, "commits"), &error) < 0)
+        if (wg_report_made_commits(report, node->key, node->value, add_waiting_commit, wg_json_get(out, key),
+                                   &error) < 0)
             wg_json_push_str(wg_json_get(out, "problems"), error.message);
 }
 
-static void describe_git(const wg_report *report, json_object *waiting, bool brief, json_object *out) {
+static void describe_stashes(const wg_report *report, json_object *status, json_object *out) {
+    json_object *stashes = wg_json_add_array(out, "stashes");
+    describe_waiting(report, status, "stashes", out);
+    WG_JSON_EACH(stash, stashes)
+        wg_json_set_str(stash, "change", "new");
+    WG_EACH(stash, report->stashes, report->stash_count) {
+        json_object *one = wg_json_push_object(stashes);
+        wg_json_set_str(one, "id", stash->id);
+        wg_json_set_str(one, "subject", stash->subject);
+        wg_json_set_str(one, "change", stash->is_dropped ? "dropped" : "new");
+    }
+}
+
+static void describe_git(const wg_report *report, json_object *status, bool brief, json_object *out) {
     json_object *refs = wg_json_add_array(out, "refs");
     for (size_t i = 0; i < report->repository_count; i++)
         for (size_t k = 0; k < report->repositories[i].ref_count; k++) {
             const wg_ref_change *change = &report->repositories[i].refs[k];
+            if (brief && report->stash_count > 0 && wg_streq(change->name, "refs/stash"))
+                continue;
             json_object *ref = wg_json_push_object(refs);
             wg_json_set_str(ref, "name", change->name);
             wg_json_set_str(ref, "change", !*change->before ? "new" : *change->after ? "moved" : "deleted");
@@ -98,7 +114,7 @@ static void describe_git(const wg_report *report, json_object *waiting, bool bri
         }
     wg_error error;
     json_object *commits = wg_json_add_array(out, "commits");
-    describe_waiting(report, waiting, out);
+    describe_waiting(report, status, "commits", out);
     int64_t waits = (int64_t)wg_json_length(commits);
     int count = wg_report_commits(report, brief ? SHOW_ROWS : MOST_COMMITS, add_commit, commits, &error);
     wg_json_set_int(out, "commit_count", count < 0 ? (int64_t)wg_json_length(commits) : waits + count);
@@ -173,7 +189,8 @@ int show_describe(record_run *run, bool brief, json_object *out) {
         return r;
     describe_held(run, status, out);
     wg_client_rest(run->review.client);
-    describe_git(report, wg_json_get(status, "commits"), brief, out);
+    describe_git(report, status, brief, out);
+    describe_stashes(report, status, out);
     describe_files(report, brief, out);
     return 0;
 }

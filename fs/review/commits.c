@@ -242,3 +242,33 @@ void commits_list(const call *c, const items *all, json_object *list) {
         }
     }
 }
+
+typedef struct stash_listing {
+    const char *gitdir;
+    const char *hosts; /* the text of its log */
+    json_object *list;
+} stash_listing;
+
+static void list_stash(void *data, const char *id, const char *subject) {
+    const stash_listing *listing = data;
+    (void)subject;
+    if (wg_json_length(listing->list) >= MOST_LISTED || strstr(listing->hosts, id))
+        return;
+    json_object *stash = wg_json_push_object(listing->list);
+    wg_json_set_str(stash, "gitdir", listing->gitdir);
+    wg_json_set_str(stash, "id", id);
+}
+
+void commits_list_stashes(const call *c, const items *all, json_object *list) {
+    wg_tree *host = &c->view->host->tree, *agent = wg_view_tree(c->view);
+    WG_MAP_EACH(node, &all->names) {
+        wg_git_path git = wg_git_path_of(host, node->key);
+        wg_auto(wg_buf) hosts = {0}, agents = {0};
+        if (git.role != WG_GIT_REFLOG || !wg_streq(git.inner, "logs/refs/stash") ||
+            wg_is_unknown(host->read(host, node->key, SHOWN_FILE_LIMIT, &hosts)) ||
+            agent->read(agent, node->key, SHOWN_FILE_LIMIT, &agents) < 0)
+            continue;
+        wg_autofree char *gitdir = wg_strndup(node->key, git.gitdir);
+        wg_git_each_stash(&agents, list_stash, &(stash_listing){gitdir, wg_buf_str(&hosts), list});
+    }
+}

@@ -30,6 +30,8 @@ void commits_describe(const item *it, json_object *json);
 void commits_show(const call *c, const item *it, json_object *files);
 /* Adds the "gitdir" and "id" of the commits that wait on branches, the newest of each first. */
 void commits_list(const call *c, const items *all, json_object *list);
+/* The same for the stashes that the agent has and the host has not. */
+void commits_list_stashes(const call *c, const items *all, json_object *list);
 
 /* commits_decide.c */
 /* After the item's files have been published. */

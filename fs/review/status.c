@@ -210,8 +210,10 @@ int serve_status(const call *c) {
         wg_secrets_list(view, &hidden);
     }
     wg_json_set_strv(c->reply, "hidden", &hidden);
-    if (wg_json_bool(c->request, "commits") && !c->caller->sees_only_own)
+    if (wg_json_bool(c->request, "commits") && !c->caller->sees_only_own) {
         commits_list(c, &all, wg_json_add_array(c->reply, "commits"));
+        commits_list_stashes(c, &all, wg_json_add_array(c->reply, "stashes"));
+    }
     if (c->caller->right == WG_MAY_DECIDE) {
         WG_STRV_EACH(note, &c->guard->notes)
             wg_strv_add(&notices, note);

@@ -6,6 +6,8 @@
 #include "wg/path.h"
 #include "wg/repository.h"
 
+#define STASH_LOG "logs/refs/stash"
+#define STASH_LOG_LIMIT (64 * WG_MIB)
 #define MOST_BASES 1000
 #define MOST_CHECKED ((size_t)1000) /* commits whose maker is looked up */
 
@@ -138,6 +140,46 @@ static void add_repositories(wg_undo_plan *plan, wg_report *report) {
     }
 }
 
+typedef struct stash_search {
+    wg_report *report;
+    const char *gitdir;
+    bool is_dropped;
+    wg_map other; /* the IDs on the other side */
+} stash_search;
+
+static void note_stash(void *data, const char *id, const char *subject) {
+    (void)subject;
+    wg_map_put(data, id, NULL);
+}
+
+static void add_stash(void *data, const char *id, const char *subject) {
+    stash_search *search = data;
+    if (!wg_map_has(&search->other, id))
+        *WG_APPEND(search->report->stashes, search->report->stash_count) = (wg_stash_change){
+            wg_strdup(search->gitdir), wg_strdup(id), wg_strdup(subject), search->is_dropped};
+}
+
+/* Only the newest stash is a ref, so the others are told from its log. */
+static void add_stashes(wg_undo_plan *plan, const char *path, wg_report *report) {
+    wg_git_path git = wg_git_path_of(&plan->recorder->host->tree, path);
+    if (git.role != WG_GIT_REFLOG || !wg_streq(git.inner, STASH_LOG))
+        return;
+    wg_autofree char *gitdir = wg_strndup(path, git.gitdir);
+    wg_auto(wg_buf) before = {0}, after = {0};
+    int old = wg_undo_plan_read(plan, path, WG_WHEN_BEFORE, STASH_LOG_LIMIT, &before);
+    int new = wg_undo_plan_read(plan, path, WG_WHEN_AFTER, STASH_LOG_LIMIT, &after);
+    if ((old < 0 && old != -ENOENT) || (new < 0 && new != -ENOENT)) {
+        report->incomplete = true;
+        return;
+    }
+    for (int is_dropped = 0; is_dropped <= 1; is_dropped++) {
+        stash_search search = {report, gitdir, is_dropped};
+        wg_git_each_stash(is_dropped ? &after : &before, note_stash, &search.other);
+        wg_git_each_stash(is_dropped ? &before : &after, add_stash, &search);
+        wg_map_clear(&search.other);
+    }
+}
+
 void wg_report_fill(wg_undo_plan *plan, wg_report *report) {
     const wg_undo_log *log = &plan->own.log;
     report->caches = &log->caches;
@@ -186,6 +228,9 @@ int wg_report_open(int store, const wg_policy *policy, wg_disk *host, const char
                        "cannot read the journal of run %s in the store's undo/ folder: %s", run,
                        strerror(-r));
     wg_report_fill(&from->plan, report);
+    WG_MAP_EACH(node, &from->plan.own.log.entries)
+        if (wg_ends_with(node->key, STASH_LOG))
+            add_stashes(&from->plan, node->key, report);
     return 0;
 }
 
@@ -302,6 +347,12 @@ void wg_report_clear(wg_report *report) {
         wg_strv_clear(&repository->tips);
         wg_strv_clear(&repository->bases);
     }
+    WG_EACH(stash, report->stashes, report->stash_count) {
+        free(stash->gitdir);
+        free(stash->id);
+        free(stash->subject);
+    }
+    free(report->stashes);
     free(report->repositories);
     free(report->files);
     if (report->source) {

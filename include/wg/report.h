@@ -27,11 +27,18 @@ typedef struct wg_repository_change {
     wg_strv tips, bases; /* the run's commits are those that `tips` lead to and `bases` do not */
 } wg_repository_change;
 
+typedef struct wg_stash_change {
+    char *gitdir, *id, *subject;
+    bool is_dropped; /* or else it is new */
+} wg_stash_change;
+
 typedef struct wg_report {
     wg_file_change *files; /* by path, without git's own */
     size_t file_count;
     wg_repository_change *repositories;
     size_t repository_count;
+    wg_stash_change *stashes;
+    size_t stash_count;
     const wg_map *caches; /* each folder that undo leaves out, to an int64_t count of changed files */
     const char *command;
     int64_t start;   /* in seconds since 1970 */

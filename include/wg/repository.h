@@ -71,6 +71,9 @@ int wg_git_each_ref(const wg_repository *repository, wg_ref_visit visit, void *d
 int wg_git_each_logged_id(const wg_repository *repository, wg_ref_visit visit, void *data);
 /* As wg_git_each_ref(), for the text of a packed-refs file. */
 void wg_git_each_packed_ref(const wg_buf *text, wg_ref_visit visit, void *data);
+/* Visits the stashes in the text of logs/refs/stash, newest first. */
+typedef void (*wg_stash_visit)(void *data, const char *id, const char *subject);
+void wg_git_each_stash(const wg_buf *log, wg_stash_visit visit, void *data);
 /* What a ref holds, in any format: an ID, or the name of another ref. Returns -ENOENT if there is none. */
 int wg_git_lookup_ref(const wg_repository *repository, const char *name, char **value);
 /* The object that a ref leads to, through symbolic refs. */

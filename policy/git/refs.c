@@ -105,15 +105,31 @@ static int visit_tables(const listing *refs, const char *gitdir) {
     return result;
 }
 
-/* Only the newest stash has a ref. Each line of its log has the ID before and the ID after. */
+/* A line of a reflog has the ID before, the ID after, and a message behind a tab. */
+static bool parse_logged_id(const char *line, wg_oid *id) {
+    const char *rest = wg_git_parse_id(line, id);
+    return rest && *rest && wg_git_parse_id(rest + 1, id);
+}
+
+void wg_git_each_stash(const wg_buf *log, wg_stash_visit visit, void *data) {
+    wg_auto(wg_strv) lines = {0};
+    wg_strv_split(&lines, wg_buf_str(log), "\n");
+    for (size_t i = lines.count; i-- > 0;) {
+        const char *tab = strchr(lines.items[i], '\t');
+        wg_oid id;
+        if (parse_logged_id(lines.items[i], &id))
+            visit(data, id.hex, tab ? tab + 1 : "");
+    }
+}
+
+/* Only the newest stash has a ref. */
 static int visit_stashes(const listing *refs) {
     wg_auto(wg_strv) lines = {0};
     int result = read_lines(refs, "logs/refs/stash", &lines);
     for (size_t age = 1; age < lines.count; age++) {
         wg_oid id;
-        const char *rest = wg_git_parse_id(lines.items[lines.count - 1 - age], &id);
         wg_autofree char *name = wg_format("refs/stash@{%zu}", age);
-        if (rest && *rest && wg_git_parse_id(rest + 1, &id))
+        if (parse_logged_id(lines.items[lines.count - 1 - age], &id))
             refs->visit(refs->data, name, id.hex, false);
     }
     return result;

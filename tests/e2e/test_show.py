@@ -12,6 +12,20 @@ from sandbox_fixture import SandboxFixture
 class Show(SandboxFixture):
     maxDiff = None
 
+    def test_it_tells_each_stash(self) -> None:
+        def stashes() -> list[tuple[str, str, bool]]:
+            found = self.wgctl_json("show")["stashes"]
+            return [(each["subject"], each["change"], each.get("waiting", False)) for each in found]
+
+        self.host("for name in older newer; do echo $name >README.md; git stash -qm $name; done")
+        self.inside("git stash drop -q 'stash@{1}'")
+        self.assertEqual(stashes(), [("On main: older", "dropped", False)])
+        self.assertRegex(self.wgctl("show").stdout, r"dropped +stash [0-9a-f]{7} +On main: older")
+        self.inside("echo a >README.md; git stash -qm plain; echo x >.envrc; git stash -qum held")
+        self.assertEqual(stashes(), [("On main: held", "new", True), ("On main: plain", "new", False)])
+        self.inside("echo b >README.md")
+        self.assertEqual(stashes(), [])
+
     def test_it_tells_what_happened(self) -> None:
         self.host(
             "echo KEY=1 >.env; printf '.env\\nbuild/\\n*.o\\n' >.git/info/exclude; git branch old; touch a b"
