@@ -125,6 +125,41 @@ static int drop_waiting(void *data, const char *run, const wg_strv *paths) {
     return r;
 }
 
+static int make_blob(wg_store *store, wg_content content, const wg_buf *text, wg_blob *blob) {
+    content.text = text;
+    return wg_blob_make(store, &content, blob);
+}
+
+/* With its old base, it is merged with what the host has done since, as if it had waited all along. */
+static int hold_again(void *data, const char *path, const char *run, const wg_buf *text, const wg_buf *base) {
+    wg_txn *txn = data;
+    wg_view *view = txn->view;
+    wg_tree *host = &view->host->tree;
+    wg_autofree char *gitdir = wg_strndup(path, wg_git_path_of(host, path).gitdir),
+                     *head = wg_path_join(gitdir, "HEAD");
+    wg_content like = {.fd = -1};
+    wg_auto(wg_draft) draft = {0};
+    int r = wg_view_entry(view, path) ? -EBUSY : host->stat(host, head, &like.st);
+    if (r < 0 || (r = wg_publish_parents(txn, path)) < 0 || (r = wg_hold_begin_draft(txn, path, &draft)) < 0)
+        return r;
+    if (draft.base.text)
+        wg_blob_delete(view->store, draft.base.text);
+    like.st.st_mode = S_IFREG | (like.st.st_mode & 0666);
+    like.st.st_mtim = (struct timespec){1}; /* git takes no entry of so old an index on trust */
+    draft.base.text = 0;
+    draft.type = S_IFREG;
+    draft.is = (wg_traits){0};
+    free(draft.writer.run);
+    draft.writer.run = wg_strdup(run);
+    if ((base->len > 0 && (r = make_blob(view->store, like, base, &draft.base.text)) < 0) ||
+        (r = make_blob(view->store, like, text, &draft.blob)) < 0 ||
+        (r = wg_store_put(view->store, path, &draft)) < 0)
+        return r;
+    wg_hold_changed(txn, path);
+    view->observer.changed(view->observer.data, path, false);
+    return 0;
+}
+
 int serve_undo(const call *c) {
     wg_sweep_all(c->txn);
     wg_restorer restorer = {.restore = restore,
@@ -134,6 +169,7 @@ int serve_undo(const call *c) {
                             .sync = sync_host,
                             .each_waiting = each_waiting,
                             .drop_waiting = drop_waiting,
+                            .hold_again = hold_again,
                             .data = c->txn};
     int r =
         wg_recorder_serve(c->guard->recorder, &c->caller->actor, c->request, &restorer, c->reply, c->error);

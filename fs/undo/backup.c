@@ -173,6 +173,13 @@ static int keep_other(wg_backup_request *request, wg_file *file) {
     return r;
 }
 
+int64_t wg_backup_copy(const wg_backup_request *request) {
+    wg_file file;
+    int64_t backup = ++request->run->backups;
+    return wg_file_stat(request->dir, request->name, &file) < 0 || store(request, &file, backup) < 0 ? 0
+                                                                                                     : backup;
+}
+
 static bool lies_in_opaque(wg_run *run, const char *path) {
     for (const char *slash = path; run->has_opaque && (slash = strchr(slash, '/')); slash++)
         if (wg_touched_get(&run->paths,

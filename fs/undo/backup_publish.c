@@ -2,7 +2,7 @@
  *
  * While its writer's run goes on, that is the run's work like any other. Otherwise it goes into a run of the
  * kind WG_RUN_PUBLISH, which names the writer's run so that undo takes the two back together. */
-#include "run.h"
+#include "report.h"
 
 static uint32_t bits_of(wg_run *run, const wg_publication *what) {
     return wg_touched_get(&run->paths, wg_recorder_key(run->recorder, what->path));
@@ -92,6 +92,8 @@ void wg_recorder_published(wg_recorder *recorder, const wg_publication *what) {
     now &= ~(uint32_t)(WG_PATH_CHECKED | WG_PATH_GONE | (what->after ? WG_PATH_FOLDER : 0));
     now |= (what->after ? 0 : WG_PATH_GONE) | (S_ISDIR(what->after) ? WG_PATH_FOLDER : 0);
     wg_touched_release(&run->paths, key, now | logged | WG_PATH_PUBLISHED);
+    if (run->kind == WG_RUN_PUBLISH && (now & WG_PATH_LISTED) && S_ISREG(what->after))
+        wg_ending_record_published(run, what->path);
     run->busy = true;
     wg_run_leave(run);
 

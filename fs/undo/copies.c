@@ -11,7 +11,7 @@ int wg_undo_plan_read_now(const wg_undo_plan *plan, const char *path, size_t lim
 }
 
 int wg_undo_plan_read_copy(const wg_undo_plan *plan, const wg_undo_ending *ending, wg_buf *out) {
-    wg_autoclose int fd = wg_open_beneath(plan->own.folder, WG_AFTER_FILE, O_RDONLY);
+    wg_autoclose int fd = wg_open_beneath((ending->part ?: &plan->own)->folder, WG_AFTER_FILE, O_RDONLY);
     size_t size = (size_t)ending->size;
     if (fd < 0 || pread(fd, wg_buf_reserve(out, size), size, ending->copy - 1) != ending->size)
         return -ESTALE;

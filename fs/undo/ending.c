@@ -43,6 +43,32 @@ static int save_copies(const ending_writer *out) {
     return fd < 0 ? wg_errno() : wg_write_all(fd, out->copies.data, out->copies.len);
 }
 
+static void record_ending(wg_run *run, const char *path, const wg_undo_ending *ending) {
+    wg_run_record(run,
+                  &(wg_record){WG_RECORD_ENDING, path,
+                               .numbers = {ending->mode, ending->size, ending->ctime, ending->copy,
+                                           ending->ignored, ending->same, ending->mixed}},
+                  false);
+}
+
+/* An approval has no end, and the user's very next git command may rewrite these. */
+void wg_ending_record_published(wg_run *run, const char *path) {
+    wg_recorder *recorder = run->recorder;
+    wg_tree *tree = &recorder->host->tree;
+    wg_git_role role = wg_git_path_of(tree, path).role;
+    wg_auto(wg_buf) text = {0};
+    wg_file_state now;
+    if ((role != WG_GIT_INDEX && role != WG_GIT_REF && role != WG_GIT_HEAD && role != WG_GIT_PACKED_REFS) ||
+        tree->read(tree, path, (size_t)WG_MIN(GIT_ALLOWANCE, recorder->budget.limit / 8), &text) < 0 ||
+        wg_undo_look(recorder->host, path, &now) < 0 || !S_ISREG(now.mode) || (size_t)now.size != text.len ||
+        !wg_budget_charge(&recorder->budget, run->name.text, now.size, false))
+        return;
+    wg_autoclose int fd = openat(wg_run_folder(run), WG_AFTER_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    off_t start = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
+    if (start >= 0 && wg_write_all(fd, text.data, text.len) == 0)
+        record_ending(run, path, &(wg_undo_ending){now.mode, now.size, now.ctime, start + 1});
+}
+
 static void record_files(wg_run *run, wg_undo_plan *plan) {
     int64_t limit = run->recorder->budget.limit;
     ending_writer out = {run, plan, .allowance = WG_MIN(ALLOWANCE, limit / 16),
@@ -50,10 +76,14 @@ static void record_files(wg_run *run, wg_undo_plan *plan) {
     WG_MAP_EACH(node, &plan->own.log.entries) {
         wg_undo_entry *entry = node->value;
         wg_git_path git = wg_git_path_of(&run->recorder->host->tree, node->key);
-        if (entry->before == WG_BEFORE_UNTOUCHED || git.role == WG_GIT_OBJECT)
+        bool is_object = git.role == WG_GIT_OBJECT; /* only one that was written again needs a record */
+        if (entry->before == WG_BEFORE_UNTOUCHED ||
+            (is_object && (entry->before == WG_BEFORE_NOTHING || strstr(git.inner, "/pack/") ||
+                           wg_tree_type(&run->recorder->host->tree, node->key) != S_IFREG)))
             continue;
         wg_undo_plan_ending(plan, node->key, entry);
-        copy_content(&out, node->key, wg_git_is_internal(git.role), &entry->ending);
+        if (!is_object)
+            copy_content(&out, node->key, wg_git_is_internal(git.role), &entry->ending);
     }
     bool has_copies = out.copies.len == 0 || save_copies(&out) == 0;
     wg_buf_clear(&out.copies);
@@ -61,11 +91,7 @@ static void record_files(wg_run *run, wg_undo_plan *plan) {
         wg_undo_ending *ending = &((wg_undo_entry *)node->value)->ending;
         ending->copy = has_copies ? ending->copy : 0;
         if (ending->known)
-            wg_run_record(run,
-                          &(wg_record){WG_RECORD_ENDING, node->key,
-                                       .numbers = {ending->mode, ending->size, ending->ctime, ending->copy,
-                                                   ending->ignored, ending->same, ending->mixed}},
-                          false);
+            record_ending(run, node->key, ending);
     }
 }
 

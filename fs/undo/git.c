@@ -10,10 +10,12 @@ static bool is_made_by_run(const wg_undo_plan *plan, const char *path, size_t gi
     return entry && entry->before == WG_BEFORE_NOTHING;
 }
 
-/* A merge that the run began must not outlive the undo, nor may the first files that it staged. */
+/* A merge that the run began must not outlive the undo, nor may the first files that it staged. What it took
+ * over from another run only seems new. */
 bool wg_undo_git_removes(const wg_undo_plan *plan, const char *path, wg_git_path git) {
-    return (git.role == WG_GIT_OPERATION || git.role == WG_GIT_INDEX) &&
-           !is_made_by_run(plan, path, git.gitdir);
+    return wg_map_has(&plan->own.log.takeovers, path) ||
+           ((git.role == WG_GIT_OPERATION || git.role == WG_GIT_INDEX) &&
+            !is_made_by_run(plan, path, git.gitdir));
 }
 
 /* The host has added to the log since. What the run dropped from it comes back, and the rest stays. */

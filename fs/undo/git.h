@@ -58,7 +58,14 @@ void wg_undo_plan_reftable(wg_undo_refs *refs);
 WG_MUST_USE int wg_undo_each_changed_in_reftable(wg_undo_plan *plan, const char *gitdir, wg_undo_ref_fn visit,
                                                  void *data);
 
-/* git_waiting.c */
+/* git_takeover.c */
+
+/* Adds a problem for each path that a later run took over, and that is not among those still `waiting`. */
+void wg_undo_plan_taken_over(wg_undo_plan *plan, const wg_map *waiting);
+/* Once the steps are done, holds again what the run took over from others. */
+void wg_undo_plan_hand_back(wg_undo_plan *plan);
+
+/* git_maker.c */
 
 typedef enum wg_undo_maker {
     WG_MAKER_UNKNOWN, /* as for an object that came in a pack */
@@ -67,6 +74,9 @@ typedef enum wg_undo_maker {
 } wg_undo_maker;
 
 /* Who wrote the object `id` of the repository whose common gitdir is `common`. */
-wg_undo_maker wg_undo_maker_of(const wg_undo_plan *plan, const char *common, const char *id);
+wg_undo_maker wg_undo_maker_of(wg_undo_plan *plan, const char *common, const char *id);
+
+/* git_waiting.c */
+
 /* Fills in the plan's `waiting`. */
 void wg_undo_plan_waiting(wg_undo_plan *plan);

@@ -50,15 +50,19 @@ static bool is_pruned(wg_undo_refs *refs, const char *id) {
 void wg_undo_move_decide(wg_undo_refs *refs, wg_undo_move *move) {
     const wg_undo_plan *plan = refs->plan;
     wg_autofree char *path = wg_path_join(refs->gitdir, move->name);
+    const wg_undo_takeover *taken = wg_map_get(&plan->own.log.takeovers, path);
     move->goal = move->now;
     if (!wg_undo_plan_names(plan, path) || wg_streq(move->before, move->now) ||
-        (wg_streq(move->before, move->after) && move->is_sure) || (!*move->before && !plan->remove_new))
+        (wg_streq(move->before, move->after) && move->is_sure) ||
+        (!*move->before && !plan->remove_new && !taken))
         return;
     if (is_pruned(refs, move->before)) {
         move->problem = "git has since pruned the commit that it pointed at";
         refs->has_pruned = true;
     } else if (*move->now && !(move->is_sure && wg_streq(move->after, move->now))) {
         move->conflict = move->is_sure ? "it was moved after the run" : "someone else may have moved it";
+    } else if (taken && !taken->version) {
+        move->conflict = "commits of another run would go too";
     }
     if (!move->problem && (!move->conflict || plan->force))
         move->goal = move->before;

@@ -9,19 +9,8 @@
 typedef struct search {
     wg_undo_plan *plan;
     bool has_conflict;
+    wg_map all; /* the paths that wait, for whichever run */
 } search;
-
-wg_undo_maker wg_undo_maker_of(const wg_undo_plan *plan, const char *common, const char *id) {
-    wg_autofree char *path = wg_format("%s/objects/%.2s/%s", common, id, id + 2);
-    const wg_undo_log *log = &plan->own.log;
-    const wg_undo_entry *entry = wg_undo_log_touched(log, path);
-    if (entry)
-        return entry->before == WG_BEFORE_NOTHING ? WG_MAKER_RUN : WG_MAKER_OTHER;
-    bool is_whole = !log->cut && !log->overflowed && wg_policy_wants_undo(plan->recorder->policy, path);
-    return is_whole && wg_path_is_tree_path(path) && wg_tree_type(&plan->recorder->host->tree, path) > 0
-               ? WG_MAKER_OTHER
-               : WG_MAKER_UNKNOWN;
-}
 
 /* Whether it is a ref that the run made, or the log of one. */
 static bool is_new(wg_undo_plan *plan, const char *path, wg_git_path git) {
@@ -39,13 +28,15 @@ static void plan_name(void *data, const wg_waiting_name *name) {
     wg_git_path git = wg_git_path_of(&plan->recorder->host->tree, name->path);
     bool is_ref = git.role == WG_GIT_REF || git.role == WG_GIT_HEAD;
     bool wrote_last = name->run && wg_streq(name->run, wg_run_name_id(plan->runs[0]));
+    wg_map_put(&found->all, name->path, NULL);
     size_t makers[WG_MAKER_OTHER + 1] = {0};
     for (size_t i = 0; is_ref && i < name->commits->count; i++)
         makers[wg_undo_maker_of(plan, name->common, name->commits->items[i])]++;
     const wg_undo_step *step = wg_map_get(&plan->steps, name->path);
     bool is_replaced = is_ref && step && step->action != WG_ACTION_NONE;
     if (!wg_undo_plan_names(plan, name->path) || !(wrote_last || makers[WG_MAKER_RUN] > 0 || is_replaced) ||
-        (!plan->remove_new && is_new(plan, name->path, git)))
+        (!plan->remove_new && !wg_map_has(&plan->own.log.takeovers, name->path) &&
+         is_new(plan, name->path, git)))
         return;
     wg_undo_waiting *waiting = wg_map_emplace(&plan->waiting, name->path, sizeof *waiting)->value;
     waiting->ref = is_ref ? strlen(git.inner) : 0;
@@ -69,10 +60,21 @@ static void leave_with_conflicts(wg_undo_plan *plan) {
         wg_map_remove(&plan->waiting, path);
 }
 
+/* Spares reading the later runs' journals. To commit or to stage, a run writes objects. */
+static bool writes_git(const wg_undo_plan *plan) {
+    WG_MAP_EACH(node, &plan->own.log.entries)
+        if (wg_git_path_of(&plan->recorder->host->tree, node->key).role)
+            return true;
+    return false;
+}
+
 void wg_undo_plan_waiting(wg_undo_plan *plan) {
     search found = {plan};
     if (plan->restorer && plan->restorer->each_waiting && plan->own.log.kind == WG_RUN_AGENT)
         plan->restorer->each_waiting(plan->restorer->data, plan_name, &found);
     if (found.has_conflict)
         leave_with_conflicts(plan);
+    if (plan->own.log.kind == WG_RUN_AGENT && writes_git(plan))
+        wg_undo_plan_taken_over(plan, &found.all);
+    wg_map_clear(&found.all);
 }

@@ -47,6 +47,12 @@ static void take_in(wg_undo_log *log, const wg_undo_part *part) {
         }
         entry->host |= later->host;
         entry->ending.known &= !is_touched;
+        if (is_touched && later->ending.known && part->log.start > log->last_time) {
+            bool mixed = entry->host || entry->ending.mixed;
+            entry->ending = later->ending;
+            entry->ending.mixed = mixed;
+            entry->ending.part = part;
+        }
         entry->published = part->log.last_time;
     }
     log->left_out += part->log.left_out;

@@ -74,8 +74,10 @@ static void plan_restore(wg_undo_plan *plan, const char *path) {
     if (step->problem || (is_folder && step->entry->working) || !check_source(plan, step))
         return;
     step->conflict = conflict_at(plan, path, step);
-    /* The run's change of a file's time is undone. Another's is no reason to bother anyone. */
-    bool time_counts = S_ISREG(step->now.mode) && !step->conflict && step->now.mtime != step->target.mtime;
+    /* The run's change of a file's time is undone. Another's is no reason to bother anyone, nor is git's of
+     * an object that it would have written. */
+    bool time_counts = S_ISREG(step->now.mode) && !step->conflict && step->now.mtime != step->target.mtime &&
+                       wg_git_path_of(&plan->recorder->host->tree, path).role != WG_GIT_OBJECT;
     if (wg_undo_plan_was_written(plan, entry, &step->target) && !step->conflict)
         step->conflict = WRITTEN_TO;
     const wg_undo_ending *ending = &entry->ending;
@@ -228,6 +230,8 @@ void wg_undo_plan_clear(wg_undo_plan *plan) {
     free(plan->later);
     if (plan->worktree)
         wg_worktree_free(plan->worktree);
+    wg_map_clear(&plan->runs_read);
+    wg_map_clear(&plan->undone_objects);
     wg_map_clear(&plan->steps);
     wg_strv_clear(&plan->held);
     wg_map_clear(&plan->waiting);

@@ -61,8 +61,9 @@ typedef struct wg_undo_plan {
         published; /* by name: the wg_undo_part of each approval, or late settling, of what the run wrote */
     wg_undo_log *later; /* read at the first need */
     size_t later_count;
-    wg_worktree *worktree; /* likewise */
-    wg_map steps;          /* path to wg_undo_step */
+    wg_worktree *worktree;            /* likewise */
+    wg_map runs_read, undone_objects; /* likewise: the names of earlier runs, and what the undone ones made */
+    wg_map steps;                     /* path to wg_undo_step */
     wg_strv held;
     wg_map waiting;   /* path to wg_undo_waiting */
     size_t new_files; /* that stay */

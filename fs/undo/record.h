@@ -28,6 +28,7 @@ typedef enum wg_record_type {
     WG_RECORD_REFTABLE = 'G', /* likewise; that path and the refs that changed in its reftable */
     WG_RECORD_CACHE = 'C',    /* a count of changed files; the cache that they lie in */
     WG_RECORD_HELD = 'D',     /* a path whose deletion is held */
+    WG_RECORD_TAKEOVER = 'Q', /* 1 + a run's ID, two backups; a path, as in wg_undo_takeover */
     WG_RECORD_DROPPED = 'd',  /* a path at and beneath which undo dropped held deletions */
     WG_RECORD_HOST = 'H',     /* a path that someone else changed */
     WG_RECORD_WORKING = 'W',  /* a state, or none when done; a path that undo has begun on */

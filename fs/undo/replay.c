@@ -148,6 +148,15 @@ static bool take_path_record(reader *in, const wg_record *record) {
     }
 }
 
+static void take_takeover(wg_undo_log *log, const wg_record *record) {
+    wg_undo_takeover *taken = wg_map_emplace(&log->takeovers, record->text, sizeof *taken)->value;
+    if (!*taken->run)
+        snprintf(taken->run, sizeof taken->run, "%08x", (unsigned)record->numbers[0] - 1);
+    taken->version = record->numbers[1];
+    taken->base = record->numbers[2];
+    log->backups = WG_MAX(log->backups, WG_MAX(taken->version, taken->base));
+}
+
 static bool take_record(reader *in, const wg_record *record) {
     wg_undo_log *log = in->log;
     if (record->type == WG_RECORD_RENAMED || record->type == WG_RECORD_PACKED ||
@@ -174,6 +183,9 @@ static bool take_record(reader *in, const wg_record *record) {
         return true;
     case WG_RECORD_HELD:
         wg_map_put(&log->held, record->text, NULL);
+        return true;
+    case WG_RECORD_TAKEOVER:
+        take_takeover(log, record);
         return true;
     case WG_RECORD_DROPPED:
         drop_held(&log->held, record->text);
@@ -258,6 +270,7 @@ void wg_undo_log_clear(wg_undo_log *log) {
     wg_map_clear(&log->reftables);
     wg_map_clear(&log->caches);
     wg_map_clear(&log->held);
+    wg_map_clear(&log->takeovers);
     wg_map_clear(&log->shared);
     wg_map_clear(&log->handled);
     free(log->command);

@@ -20,6 +20,7 @@ typedef struct wg_undo_ending {
     bool same;                 /* its content is what it was before */
     bool mixed;                /* someone else may have had a hand in it */
     bool known;
+    const struct wg_undo_part *part; /* has the copy, if the run itself has not */
 } wg_undo_ending;
 
 typedef struct wg_undo_entry {
@@ -40,6 +41,13 @@ typedef struct wg_undo_entry {
     wg_file_state *working; /* what a folder is to become, while undo has it open */
 } wg_undo_entry;
 
+/* What another run had left waiting for review at a path, when this one wrote there. */
+typedef struct wg_undo_takeover {
+    char run[9];
+    int64_t version; /* its backup, or 0 if it was not kept or the two runs took turns */
+    int64_t base;    /* that of the host's text which it began from, or 0 for none */
+} wg_undo_takeover;
+
 typedef struct wg_undo_log {
     int64_t start, uid;
     char *command;
@@ -57,6 +65,7 @@ typedef struct wg_undo_log {
     wg_map reftables; /* and of WG_RECORD_REFTABLE */
     wg_map caches;    /* path to an int64_t count */
     wg_map held;      /* the paths whose deletion is held */
+    wg_map takeovers; /* path to wg_undo_takeover */
     wg_map shared;    /* wg_file_identity to wg_file_state: changed in place while it had several names */
     wg_map handled;   /* likewise: undo has begun to replace or remove one of its names */
 } wg_undo_log;

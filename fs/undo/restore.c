@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "plan.h"
+#include "git.h"
 #include "wg/path.h"
 
 #define DRAFT "draft"
@@ -15,6 +15,7 @@ typedef struct work {
     const wg_actor *actor;
     wg_run *saving;
     wg_map unsynced; /* the paths that are done and not yet durable, each to the int64_t ctime that it got */
+    wg_map taken_over; /* likewise, but done only once the other run's version is held again */
     wg_undo_outcome outcome;
 } work;
 
@@ -72,8 +73,9 @@ static int record_undone(work *job) {
 static void mark_undone(work *job, const char *path, wg_undo_step *step) {
     wg_file_state now;
     int64_t ctime = wg_undo_look(job->plan->recorder->host, path, &now) < 0 ? 0 : now.ctime;
+    wg_map *done = wg_map_has(&job->plan->own.log.takeovers, path) ? &job->taken_over : &job->unsynced;
     if (!step->keeps_new)
-        *(int64_t *)wg_map_emplace(&job->unsynced, path, sizeof ctime)->value = ctime;
+        *(int64_t *)wg_map_emplace(done, path, sizeof ctime)->value = ctime;
     step->done = true;
     if (step->action == WG_ACTION_RESTORE && ctime && (step->target.mode & ~now.mode & (S_ISUID | S_ISGID)))
         step->problem = wg_format("it is back, but without its set-id bits: its mode was %04o",
@@ -371,6 +373,11 @@ static void walk_steps(work *job) {
         return;
     while (count-- > 0)
         go_up(job, order[count]->key, order[count]->value);
+    wg_undo_plan_hand_back(job->plan);
+    WG_MAP_EACH(node, &job->taken_over)
+        if (!wg_undo_plan_step(job->plan, node->key)->problem)
+            *(int64_t *)wg_map_emplace(&job->unsynced, node->key, sizeof(int64_t))->value =
+                *(int64_t *)node->value;
     record_undone(job);
 }
 
@@ -396,6 +403,12 @@ static void begin(work *job) {
         write_record(job, &(wg_record){WG_RECORD_DROPPED, path});
     WG_STRV_EACH(path, &plan->held)
         record_again(job, path);
+    WG_MAP_EACH(node, &plan->waiting) { /* a later run may make these commits again */
+        const wg_undo_waiting *waiting = node->value;
+        if (waiting->ref && (!waiting->conflict || plan->force) &&
+            !wg_undo_log_touched(&plan->own.log, node->key))
+            write_record(job, &(wg_record){WG_RECORD_UNDONE, node->key});
+    }
 }
 
 wg_undo_outcome wg_undo_plan_carry_out(wg_undo_plan *plan, const wg_actor *actor) {
@@ -406,6 +419,7 @@ wg_undo_outcome wg_undo_plan_carry_out(wg_undo_plan *plan, const wg_actor *actor
     job.saving = wg_run_new(plan->recorder, actor, command, WG_RUN_UNDO, undoer.run);
     begin(&job);
     walk_steps(&job);
+    wg_map_clear(&job.taken_over);
     unlinkat(plan->own.folder, DRAFT, 0);
 
     job.outcome.saved = job.saving->backups > job.saving->not_kept ? job.saving->id : NULL;

@@ -34,6 +34,7 @@ enum {
     WG_LOGGED_DELETE = 1 << 16,
     WG_PATH_PUBLISHED = 1 << 17,
     WG_PATH_UNCOUNTED = 1 << 18, /* it is one of git's own files, or lies in a cache */
+    WG_PATH_TAKEN_OVER = 1 << 19,
 };
 
 /* What a run could give up. See evict.c. */
@@ -150,7 +151,9 @@ typedef struct wg_backup_request {
 wg_touched_key wg_recorder_key(const wg_recorder *recorder, const char *path);
 /* Keeps what is about to be lost. The caller has claimed the path; returns its new bits. */
 uint32_t wg_backup_file(wg_backup_request *request, uint32_t bits);
-/* Likewise for a path that is filled where nothing was. */
+/* Copies a file that is not the host's. Returns the number of the copy, or 0. */
+int64_t wg_backup_copy(const wg_backup_request *request);
+/* As wg_backup_file(), for a path that is filled where nothing was. */
 uint32_t wg_backup_nothing(wg_run *run, const char *path, uint32_t bits, bool even_in_caches);
 /* Records the folder that holds the path, before that loses an entry and with it its time. With no `dir`
  * it only learns that there is a folder. */

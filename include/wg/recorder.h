@@ -48,6 +48,15 @@ void wg_recorder_deletion_held(wg_recorder *recorder, const wg_actor *actor, con
 /* After the host itself changed `path`. */
 void wg_recorder_host_changed(wg_recorder *recorder, const char *path);
 
+/* A ref, a reflog or an index that one run left waiting, and that another is about to write. */
+typedef struct wg_takeover {
+    const char *path;
+    const char *run; /* that left it */
+    int dir;
+    const char *name, *base_name; /* of files in `dir`: its text, and the host's that it began from or NULL */
+} wg_takeover;
+void wg_recorder_taking_over(wg_recorder *recorder, const wg_actor *actor, const wg_takeover *what);
+
 /* A held change on its way to the host, by settling or by approval. */
 typedef struct wg_publication {
     const wg_actor *writer;   /* its `run` may be long over, or NULL */
@@ -91,6 +100,8 @@ typedef struct wg_restorer {
     /* Optional, both or neither: the files that wait, and dropping some of them. */
     void (*each_waiting)(void *data, wg_waiting_fn visit, void *visit_data);
     int (*drop_waiting)(void *data, const char *run, const wg_strv *paths);
+    /* Optional: makes what a wg_takeover told of wait once more, as the change of its `run`. */
+    int (*hold_again)(void *data, const char *path, const char *run, const wg_buf *text, const wg_buf *base);
 } wg_restorer;
 
 /* Answers the "undo-list" and "undo" requests. The restorer must not report its own writes to the recorder.

@@ -242,6 +242,72 @@ class Waiting(SandboxFixture):
         self.undo("--run", first, "--force")
         self.assertEqual(self.inside("git log --format=%s").stdout, "first\n")
 
+    def test_commits_that_a_run_makes_again_are_its_own(self) -> None:
+        work = f"export GIT_{{AUTHOR,COMMITTER}}_DATE=2020-01-01T00:00:00Z; {self.WORK}"
+        self.inside(work)
+        self.undo()
+        self.wgctl("reject", "--all")
+        self.inside(work)
+        self.assertEqual(self.subjects(), [("two", True), ("one", True)])
+        self.wgctl("approve", "--all", "--yes")
+        self.assertEqual(self.subjects(), [("two", False), ("one", False)])
+        self.undo("--remove-new")
+        self.inside(work)
+        self.assertEqual([subject for subject, _ in self.subjects()], ["two", "one"])
+
+    def test_so_are_those_that_never_waited(self) -> None:
+        work = f"export GIT_{{AUTHOR,COMMITTER}}_DATE=2020-01-01T00:00:00Z; {COMMIT}"
+        self.inside(work)
+        self.undo()
+        self.inside(work)
+        self.host("git gc -q")
+        self.assertEqual(self.subjects(), [("bad", False)])
+
+    def approve_two_runs(self, start: str = "true", between: str = "true") -> str:
+        """Returns the first one's ID."""
+        self.inside(f"{start}; {self.WORK}")
+        first = self.wgctl_json("show")["id"]
+        self.host(between)
+        self.inside("echo later >src/main.c; git commit -qm three src/main.c")
+        self.wgctl("approve", "--all", "--yes")
+        return str(first)
+
+    def test_the_later_of_two_approved_runs_is_undone_alone(self) -> None:
+        before = self.host(STATE).stdout
+        first = self.approve_two_runs(between=LOOK)
+        self.host("echo mine >mine; git add mine")
+        self.undo()
+        for look in self.host, self.inside:
+            self.assertEqual(look("git log --format=%s; git status -s").stdout, "two\none\nfirst\nA  mine\n")
+        self.assertEqual(self.pending(), [])
+        self.host("git rm -qf mine")
+        self.undo("--run", first, "--remove-new")
+        self.assertEqual(self.host(f"{STATE}; git status -s").stdout, before)
+
+    def test_a_branch_that_the_earlier_run_made_goes_back_to_its_commits(self) -> None:
+        self.approve_two_runs("git switch -qc topic")
+        self.undo()
+        self.assertEqual(
+            self.host("git log --format=%s; git status -sb").stdout, "two\none\nfirst\n## topic\n"
+        )
+
+    def test_the_earlier_of_two_approved_runs_names_the_later(self) -> None:
+        first = self.approve_two_runs()
+        later = self.wgctl_json("show")["id"]
+        self.assertRegex(self.undo("--run", first, status=1), f"branch main .*--run {later}")
+        self.undo("--run", later)
+        self.undo("--run", first)
+        self.assertEqual(self.host("git log --format=%s").stdout, "first\n")
+
+    def test_what_the_later_run_replaced_unreviewed_waits_again(self) -> None:
+        self.inside(self.WORK)
+        self.inside("git reset -q --hard HEAD~2; echo y >.envrc; git add -A; git commit -qm other")
+        self.host("test $(git log --format=%s) = first")
+        self.wgctl("approve", "--all", "--yes")
+        self.undo()
+        self.assertEqual(self.host("git log --format=%s; git ls-files .envrc").stdout, "first\n")
+        self.assertIn({"name": "main", "commits": 2}, self.pending()[0]["waiting"])
+
 
 class Property(SandboxFixture):
     """Set WG_UNDO_ROUNDS for more seeds."""

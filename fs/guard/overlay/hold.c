@@ -7,6 +7,7 @@
 
 #include "decide/git_names.h"
 #include "decide/grants.h"
+#include "git_names.h"
 #include "state/host.h"
 #include "state/notify.h"
 #include "state/own_events.h"
@@ -70,6 +71,19 @@ void wg_hold_note_unseen(wg_view *view, const char *path, bool unseen) {
         wg_store_note(view->store, mark, unseen ? "" : NULL);
 }
 
+/* What waits of git's history will pass in the name of its last writer alone, so undo keeps the others'. */
+static void note_takeover(wg_txn *txn, const wg_entry *old) {
+    const char *former = old->writer->run;
+    if (!former || !txn->actor.run || wg_streq(former, txn->actor.run) ||
+        !wg_git_names_are_merged(txn->view, old))
+        return;
+    wg_blob base = wg_entry_base(old).text;
+    wg_blob_name name = wg_blob_name_of(old->blob), base_name = wg_blob_name_of(base);
+    wg_recorder_taking_over(
+        txn->guard->recorder, &txn->actor,
+        &(wg_takeover){old->path, former, txn->view->store->blobs, name.text, base ? base_name.text : NULL});
+}
+
 int wg_hold_begin_draft(wg_txn *txn, const char *path, wg_draft *entry) {
     WG_ASSERT_LEVEL(WG_HOLDING);
     wg_view *view = txn->view;
@@ -94,6 +108,7 @@ int wg_hold_begin_draft(wg_txn *txn, const char *path, wg_draft *entry) {
         return wg_txn_refuse(txn, path, NULL, "a request for it waits for review", -EBUSY);
     if (view->mode.deny && !entry->is.granted && !old->is.tentative && old->review_state == WG_PENDING)
         return wg_txn_refuse(txn, path, NULL, "an earlier change to it waits for review", -EPERM);
+    note_takeover(txn, old);
     entry->base = wg_entry_base(old);
     entry->is.conflict = old->is.conflict;
     entry->flaw = old->flaw;
