@@ -16,6 +16,7 @@ void wg_answer_free(wg_answer *answer) {
     free(answer->reason);
     wg_map_clear(&answer->carried);
     wg_map_clear(&answer->held);
+    wg_map_clear(&answer->counts);
     wg_strv_clear(&answer->gitlinks);
     wg_buf_clear(&answer->spelled);
     free(answer);

@@ -224,8 +224,8 @@ static void pick(const comparison *c, const difference *d, history_change_list *
     if (!is_inert(c, d, &file, &classification, &reason)) {
         found.rule = classification.rule;
         if (S_ISREG(d->new.mode))
-            wg_checkout_explain(&(wg_checkout){setup->policy, file.model, c->tree}, &classification, path,
-                                &reason);
+            wg_checkout_explain(&(wg_checkout){setup->policy, setup->host_model, c->tree}, &classification,
+                                path, &reason);
         found.judge = classification.class == WG_JUDGED && !promotes ? classification.judge : NULL;
     } else if (promotes) {
         found.rule = classification.class != WG_PLAIN ? classification.rule : c->rule ?: wg_policy_rule(setup->policy, "reference");

@@ -13,6 +13,7 @@
 #define PREPARED 100 /* commits at a time */
 #define MOST_NESTING 8
 #define MOST_NEAR_TIPS 4
+#define MOST_COUNTED 20
 
 enum {
     RANK_CLEAN,
@@ -329,6 +330,21 @@ static void keep(history_reading *r, const wg_map *ids) {
     history_keep_objects(r, s.new, s.count, &tags);
 }
 
+static size_t count_waiting(const search *s, const wg_commit *tip, const wg_map *waiting) {
+    wg_auto(wg_map) reached = {0};
+    size_t count = 0;
+    wg_map_put(&reached, tip->id.hex, NULL);
+    for (size_t i = s->count; i-- > 0;) {
+        const wg_commit *commit = s->new[i];
+        if (!wg_map_has(&reached, commit->id.hex) || !wg_map_has(waiting, commit->id.hex))
+            continue;
+        count++;
+        for (size_t p = 0; p < commit->parent_count; p++)
+            wg_map_put(&reached, commit->parents[p].hex, NULL);
+    }
+    return count;
+}
+
 int history_judge_commits(history_reading *r, const wg_map *ids, const wg_map *known, wg_map *held) {
     wg_auto(search) s = {r, ids, known};
     wg_auto(wg_map) waiting = {0};
@@ -348,6 +364,9 @@ int history_judge_commits(history_reading *r, const wg_map *ids, const wg_map *k
         const wg_commit *commit = is_known(&s, &id) ? NULL : wg_ancestry_add(&s.ancestry, &id, RANK_NEW);
         if (commit && (result < 0 || wg_map_has(&waiting, commit->id.hex)))
             wg_map_put(held, node->key, NULL);
+        if (commit && result == 0 && held == &r->answer->held && r->answer->counts.count < MOST_COUNTED)
+            *(size_t *)wg_map_emplace(&r->answer->counts, node->key, sizeof(size_t))->value =
+                count_waiting(&s, commit, &waiting);
     }
     return result;
 }

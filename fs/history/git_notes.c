@@ -77,6 +77,8 @@ static int copy_in_ref(history_reading *r, const char *name, const char *id, con
                   " %" PRId64 " +0000\n\nNotes copied by 'wgctl reject'\n",
                   tree.hex, tip.id.hex, tip.time, tip.time);
     wg_oid new = wg_pack_add(&pack, WG_OBJECT_COMMIT, &text);
+    if (r->names.has_reftable)
+        return -ENOTSUP;
     return history_keep_install(r, &pack) ?: move_ref(r, name, &old, &new);
 }
 

@@ -151,14 +151,12 @@ int history_forks(history_reading *r, const wg_oid *ours, const wg_oid *theirs, 
 typedef struct history_renames {
     wg_map bases;       /* their trees */
     wg_map gone, added; /* wg_version by path; `gone` has folders too */
-    bool pairs_any;     /* whatever their content */
 } history_renames;
 
 typedef enum history_replay {
     REPLAY_NONE,
     REPLAY_STEP,
     REPLAY_STEP_OR_REVERT,
-    REPLAY_AUTOSTASH,
 } history_replay;
 
 int history_renames_add_base(history_reading *r, history_renames *renames, const wg_oid *tree);
@@ -187,6 +185,10 @@ int history_judge_changes(history_reading *r, const history_change_list *list, c
 
 /* index.c */
 int history_judge_index(history_reading *r, const wg_name_file *file, const wg_buf *before);
+
+/* stack.c */
+/* Judges the text of a reftable's stack. `known` has the IDs in `before`. */
+int history_judge_stack(history_reading *r, const wg_buf *text, const wg_buf *before, const wg_map *known);
 
 /* keep.c */
 /* Adds the ID of a commit, and those of what it has and its first parent has not. */

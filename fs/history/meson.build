@@ -16,6 +16,7 @@ history_sources = files(
   'report_search.c',
   'repositories.c',
   'rewrite.c',
+  'stack.c',
   'trust.c',
   'upstream.c',
 )

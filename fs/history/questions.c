@@ -3,6 +3,7 @@
 
 #include "history.h"
 #include "wg/gitnames.h"
+#include "wg/reftable.h"
 
 #define MOST_ANSWERED 100000
 #define COSTLY_US 50000 /* as for the history of a clone */
@@ -52,6 +53,10 @@ void wg_history_free(wg_history *history) {
 
 static const char *inner_of(const wg_name_file *file) {
     return wg_path_within(file->path, file->gitdir);
+}
+
+static bool is_stack(const wg_name_file *file) {
+    return wg_streq(inner_of(file), WG_REFTABLE_LIST);
 }
 
 static bool is_shallow_list(const wg_name_file *file) {
@@ -135,9 +140,8 @@ static history_replay replay_of(const wg_name_file *file) {
     wg_autofree char *inner = wg_path_folded(inner_of(file));
     if (file->kind == WG_GITFILE_TODO)
         return wg_after(inner, "sequencer/") ? REPLAY_STEP_OR_REVERT : REPLAY_STEP;
-    if (wg_is_one_of(inner, "merge_autostash rebase-merge/autostash rebase-apply/autostash"))
-        return REPLAY_AUTOSTASH;
-    return wg_is_one_of(inner, "refs/stash logs/refs/stash") ? REPLAY_STEP : REPLAY_NONE;
+    return wg_gitdir_is_autostash(inner) || wg_is_one_of(inner, "refs/stash logs/refs/stash") ? REPLAY_STEP
+                                                                                              : REPLAY_NONE;
 }
 
 /* Most files name nothing, or only what has just passed. */
@@ -151,7 +155,7 @@ static wg_answer *answer_without_objects(wg_history *history, const wg_name_file
     wg_error error;
     if (list_names(history, file, &n, &error) < 0)
         return make_unreadable(history_answer_new(), error.message);
-    if (n.added.count > 0 && replay_of(file) != REPLAY_NONE)
+    if ((n.added.count > 0 && replay_of(file) != REPLAY_NONE) || (is_stack(file) && file->before))
         return NULL;
     return !has_waited_as_reflog(file) && are_clean(history, file, &n.added) ? history_answer_new() : NULL;
 }
@@ -273,6 +277,8 @@ static int check_replays(history_reading *r, const wg_name_file *file, const wg_
 static int judge_names(history_reading *r, const wg_name_file *file, naming *n) {
     spelling s = {r, file->text, &n->added};
     int result = list_names(r->history, file, n, &r->error);
+    if (result == 0 && is_stack(file))
+        return history_judge_stack(r, file->text, n->before, &n->known);
     if (result == 0 && is_shallow_list(file)) {
         result = take_parents(r, &n->added);
         wg_git_names(file->kind, "shallow", file->text, &r->repository->shallow, NULL);

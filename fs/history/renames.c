@@ -89,7 +89,7 @@ typedef struct following {
 } following;
 
 static bool is_paired(const following *f, const wg_version *from, const wg_version *to) {
-    return is_file(from) && (f->renames->pairs_any || may_be_renamed(f->reading, from, to));
+    return is_file(from) && may_be_renamed(f->reading, from, to);
 }
 
 static char *target_of_file(const following *f, const wg_version *source) {
@@ -151,74 +151,15 @@ int history_renames_follow(history_reading *r, const history_renames *renames, c
         r, wg_objects_diff(r->objects, "", from, to, follow, &(following){r, renames, out}));
 }
 
-/* The search of the host's disk for a guarded file that the base lacks, and that is like one of `sources`. */
-typedef struct disk_search {
-    history_reading *reading;
-    const wg_oid *base;
-    wg_map sources;
-} disk_search;
-
-static int note_source(void *data, const char *path, const wg_version *old, const wg_version *new) {
-    disk_search *s = data;
-    (void)new;
-    if (is_file(old))
-        put_version(&s->sources, path, old);
-    return 0;
-}
-
-static int compare_with_disk(void *data, const char *path, mode_t type) {
-    const disk_search *s = data;
-    history_reading *r = s->reading;
-    const char *inner = wg_path_within(path, history_reading_worktree(r));
-    history_lock_models(r->history);
-    wg_classification classification = wg_model_classify(r->history->setup.host_model, path, type);
-    history_unlock_models(r->history);
-    if (S_ISDIR(type)) {
-        wg_autofree char *dot_git = wg_path_join(path, ".git");
-        bool is_foreign = classification.git || wg_classification_is_environment(&classification) ||
-                          wg_tree_type(r->names.tree, dot_git) > 0;
-        return is_foreign ? WG_WALK_SKIP : 0;
-    }
-    wg_version in_base;
-    if (!S_ISREG(type) || classification.class == WG_PLAIN ||
-        (wg_objects_find(r->objects, s->base, inner, &in_base) == 0 && is_file(&in_base)))
-        return 0;
-    wg_auto(wg_buf) hosts = {0};
-    if (r->names.tree->read(r->names.tree, path, CONTENT_LIMIT, &hosts) < 0)
-        return 0; /* the agent could not stage it either */
-    WG_MAP_EACH(node, &s->sources) {
-        wg_auto(wg_buf) source = {0};
-        const wg_version *version = node->value;
-        if (wg_objects_read_blob(r->objects, &version->id, CONTENT_LIMIT, &source) == 0 &&
-            are_alike(&source, &hosts))
-            return history_reading_fail(r, -ECANCELED, "git could write its change to %.400s into %.400s",
-                                        node->key, inner);
-    }
-    return 0;
-}
-
-/* The agent can move HEAD and change the index once an autostash has passed, but not the guarded files on the
- * disk. */
-static int check_disk(history_reading *r, const wg_oid *from, const wg_oid *to) {
-    disk_search s = {r, from};
-    int result = history_reading_check(r, wg_objects_diff(r->objects, "", from, to, note_source, &s));
-    if (result == 0 && s.sources.count > 0 &&
-        (result = wg_tree_walk(r->names.tree, history_reading_worktree(r), compare_with_disk, &s)) < 0 &&
-        result != -ECANCELED)
-        wg_error_set(&r->error, "the worktree cannot be read: %s", strerror(-result));
-    wg_map_clear(&s.sources);
-    return result;
-}
-
-static int check_replay(history_reading *r, const wg_oid *from, const wg_oid *to, bool is_autostash) {
-    wg_auto(history_renames) renames = {.pairs_any = is_autostash};
+static int check_replay(history_reading *r, const wg_oid *from, const wg_oid *to) {
+    wg_auto(history_renames) renames = {0};
     wg_auto(history_change_list) found = {0};
     int result = history_renames_add_base(r, &renames, from);
     if (result == 0)
         result = history_renames_follow(r, &renames, from, to, &found);
     if (found.count > 0)
         return history_reading_fail(r, -ECANCELED, "%.900s", found.each[0].reason);
-    return result == 0 && is_autostash ? check_disk(r, from, to) : result;
+    return result;
 }
 
 int history_renames_check_replay(history_reading *r, const wg_oid *id, history_replay how) {
@@ -231,9 +172,9 @@ int history_renames_check_replay(history_reading *r, const wg_oid *id, history_r
         wg_auto(wg_commit) parent = {0};
         if (wg_commit_read(r->objects, &commit.parents[i], &parent) < 0)
             continue;
-        result = check_replay(r, &parent.tree, &commit.tree, how == REPLAY_AUTOSTASH);
+        result = check_replay(r, &parent.tree, &commit.tree);
         if (result == 0 && how == REPLAY_STEP_OR_REVERT)
-            result = check_replay(r, &commit.tree, &parent.tree, false);
+            result = check_replay(r, &commit.tree, &parent.tree);
     }
     return result;
 }

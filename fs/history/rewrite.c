@@ -232,12 +232,33 @@ static void point_at_copy(void *data, const char *id, size_t offset) {
         file->text[offset + i] = copy[i];
 }
 
+/* What says where a remote stands must not name commits that the remote has never had. */
+static void mend_stack(work *w, const wg_name_file *file, wg_buf *rewritten) {
+    wg_auto(wg_stack) base, old, new;
+    wg_stack_parse(file->before, &base);
+    wg_stack_parse(file->text, &old);
+    wg_stack_parse(rewritten, &new);
+    WG_MAP_EACH(node, &old.refs) {
+        const char *name = node->key;
+        if (wg_streq(node->value, wg_stack_get(&new.refs, name)))
+            continue;
+        if (wg_after(name, "refs/remotes/")) {
+            wg_stack_set(&new.refs, name, wg_stack_get(&base.refs, name));
+            wg_stack_set(&new.logs, name, wg_stack_get(&base.logs, name));
+        } else if (wg_after(name, "refs/") || wg_streq(name, "HEAD")) {
+            wg_map_put(&w->part->tips, name, wg_strndup(node->value, wg_git_id_length(node->value)));
+        }
+    }
+    wg_buf_clear(rewritten);
+    wg_stack_print(&new, rewritten);
+}
+
 static int rewrite_text(work *w, const wg_name_file *file, const wg_answer *answer, wg_buf *out) {
     int r = 0;
     for (const wg_map_node *node = answer->held.head[0]; node && r == 0; node = node->next[0]) {
         wg_oid id;
         r = wg_git_parse_id(node->key, &id) ? copy_tag(w, &id) : 0;
-        r = r == -ENOENT && file->kind == WG_GITFILE_REFLOG ? 0 : r; /* the host has pruned it */
+        r = r == -ENOENT && file->before ? 0 : r; /* the host has pruned it */
     }
     const char *inner = wg_path_within(file->path, file->gitdir);
     const wg_buf *text = answer->spelled.len > 0 ? &answer->spelled : file->text;
@@ -245,6 +266,8 @@ static int rewrite_text(work *w, const wg_name_file *file, const wg_answer *answ
     wg_git_each_name(file->kind, inner, text, point_at_copy, &(respelling){&w->rewrite->copies, out->data},
                      NULL);
 
+    if (wg_streq(inner, WG_REFTABLE_LIST))
+        mend_stack(w, file, out);
     wg_oid tip;
     if (file->kind == WG_GITFILE_REF && (wg_after(inner, "refs/") || wg_streq(inner, "HEAD")) &&
         wg_git_parse_id(wg_buf_str(text), &tip) && wg_map_has(&w->rewrite->copies, tip.hex))

@@ -88,6 +88,8 @@ static int check_allowed(const call *c, const item *it) {
         return wg_fail(c->error, -EPERM, "%s is your own change; ask another approver", it->path);
     if (it->unread.code < 0)
         return item_fail_unread(c, it);
+    if (commits_check_approvable(c, it) < 0)
+        return -EBUSY;
     if (wg_json_bool(c->request, "force"))
         return 0;
     const wg_entry *incomplete = it->incomplete;

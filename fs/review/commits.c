@@ -4,6 +4,7 @@
 
 #include "decide/git_names.h"
 #include "state/host.h"
+#include "wg/gitnames.h"
 #include "wg/gitpath.h"
 
 #define MOST_TRACED 50
@@ -49,12 +50,33 @@ static char *label_of(const char *inner) {
     return wg_after(inner, "logs/") ? NULL : wg_strdup(wg_streq(inner, "refs/stash") ? "stash" : inner);
 }
 
-static void attach(const call *c, items *all, const wg_entry *entry, const wg_name_question *q,
-                   const wg_answer *answer) {
-    wg_autofree char *label = label_of(q->inner);
+static void add_label(wg_map *labels, const char *name, size_t commits) {
+    wg_autofree char *label = label_of(name);
+    if (label)
+        *(size_t *)wg_map_emplace(labels, label, sizeof commits)->value = commits;
+}
+
+static void list_labels(const wg_name_question *q, const wg_answer *answer, wg_map *labels) {
     size_t commits = 0;
     for (size_t i = 0; i < answer->commit_count; i++) /* those of its submodules come first */
         commits += wg_streq(answer->commits[i].gitdir, answer->commits[answer->commit_count - 1].gitdir);
+    wg_auto(wg_stack) stack = {0};
+    if (q->is_stack)
+        wg_stack_parse(&q->text, &stack);
+    else
+        add_label(labels, q->inner, commits);
+    WG_MAP_EACH(node, &stack.refs) {
+        wg_oid id;
+        if (!wg_git_only_records(node->key) && wg_git_parse_id(node->value, &id) &&
+            wg_map_has(&answer->held, id.hex))
+            add_label(labels, node->key, *(const size_t *)(wg_map_get(&answer->counts, id.hex) ?: &commits));
+    }
+}
+
+static void attach(const call *c, items *all, const wg_entry *entry, const wg_name_question *q,
+                   const wg_answer *answer) {
+    wg_auto(wg_map) labels = {0};
+    list_labels(q, answer, &labels);
     WG_MAP_EACH(node, &answer->carried) {
         const wg_carried *file = node->value;
         committed version = {file, file->places.items[0]};
@@ -66,9 +88,50 @@ static void attach(const call *c, items *all, const wg_entry *entry, const wg_na
         committed *known = wg_map_emplace(&it->committed, node->key, sizeof version)->value;
         if (!known->file || !*known->file->commit.hex)
             *known = version;
-        if (label)
-            *(size_t *)wg_map_emplace(&it->waiting, label, sizeof commits)->value = commits;
+        WG_MAP_EACH(label, &labels)
+            *(size_t *)wg_map_emplace(&it->waiting, label->key, sizeof(size_t))->value =
+                *(const size_t *)label->value;
         wg_txn_yield(c->txn);
+    }
+}
+
+static void tell_of_autostash(items *all, const char *value) {
+    wg_oid id;
+    if (wg_git_parse_id(value, &id))
+        wg_strv_consume(&all->notices,
+                        wg_format("the agent's merge or rebase has set uncommitted changes aside, which only "
+                                  "its own git puts back; "
+                                  "if you finish or abort it yourself, run `git stash apply %s`",
+                                  id.hex));
+}
+
+/* What stays with the agent and belongs to no item. */
+static void tell_of_private(items *all, const wg_name_question *q, const wg_answer *answer) {
+    wg_auto(wg_stack) stack = {0}, base = {0};
+    if (answer->state == WG_NAMES_CLEAN && wg_gitdir_is_autostash(q->inner))
+        tell_of_autostash(all, wg_buf_str(&q->text));
+    if (!q->is_stack || answer->state == WG_NAMES_WAIT)
+        return;
+    if (answer->state == WG_NAMES_UNREADABLE) {
+        wg_strv_consume(&all->notices, wg_format("your git does not get the agent's changes to %s, as %s",
+                                                 q->path, answer->reason));
+        return;
+    }
+    wg_stack_parse(&q->text, &stack);
+    wg_stack_parse(&q->base, &base);
+    WG_MAP_EACH(node, &stack.refs) {
+        wg_oid id;
+        if (wg_git_only_records(node->key) || wg_streq(node->value, wg_stack_get(&base.refs, node->key)) ||
+            !wg_git_parse_id(node->value, &id))
+            continue;
+        if (wg_gitdir_is_autostash(node->key) && !wg_map_has(&answer->held, id.hex))
+            tell_of_autostash(all, id.hex);
+        else if (all->notices.count < MOST_TRACED)
+            wg_strv_consume(
+                &all->notices,
+                wg_format(
+                    "your git does not get the agent's %s, which is %s, as it is not known to be harmless",
+                    node->key, id.hex));
     }
 }
 
@@ -82,6 +145,8 @@ void commits_attach(const call *c, items *all) {
             entry->review_state == WG_UNLISTED && wg_name_question_of(view, entry, &q) == 0
                 ? wg_history_answer(view->history, &q.file)
                 : NULL;
+        if (answer)
+            tell_of_private(all, &q, answer);
         if (answer && answer->state == WG_NAMES_WAIT) {
             if (wg_name_asks(&q))
                 attach(c, all, entry, &q, answer);
@@ -120,6 +185,8 @@ void commits_trace(const call *c, items *all, wg_strv *notices) {
     wg_held_file files[MOST_TRACED];
     item *traced[MOST_TRACED];
     size_t count = 0;
+    for (size_t i = 0; !c->caller->sees_only_own && i < all->notices.count; i++)
+        wg_strv_add(notices, all->notices.items[i]);
     WG_MAP_EACH(node, &all->by_path) {
         item *it = node->value;
         const wg_entry *entry = it->count == 1 ? it->entries[0] : NULL;
@@ -230,8 +297,8 @@ void commits_list(const call *c, const items *all, json_object *list) {
     WG_MAP_EACH(node, &all->names) {
         const wg_answer *answer = node->value;
         wg_git_path git = wg_git_path_of(&c->view->host->tree, node->key);
-        bool is_branch =
-            git.role == WG_GIT_HEAD || (git.role == WG_GIT_REF && wg_after(git.inner, "refs/heads/"));
+        bool is_branch = wg_ends_with(node->key, WG_REFTABLE_LIST) || git.role == WG_GIT_HEAD ||
+                         (git.role == WG_GIT_REF && wg_after(git.inner, "refs/heads/"));
         for (size_t i = answer->commit_count; is_branch && i-- > 0 && seen.count < MOST_LISTED;) {
             if (wg_map_has(&seen, answer->commits[i].id.hex))
                 continue;

@@ -20,7 +20,7 @@ void commits_compare(wg_view *view, item *it);
 /* Adds the other versions to what the item's ID covers. */
 void commits_hash(const item *it, wg_hash *hash);
 /* Finds the branch that each held file comes from, and adds a notice where the host's HEAD has moved past
- * one. The transaction must be paused. */
+ * one, or where a name stays private. The transaction must be paused. */
 void commits_trace(const call *c, items *all, wg_strv *notices);
 /* Adds a notice on the branches whose commits the host does not see yet. */
 void commits_sum_up(const items *all, wg_strv *notices);
@@ -34,6 +34,8 @@ void commits_list(const call *c, const items *all, json_object *list);
 void commits_list_stashes(const call *c, const items *all, json_object *list);
 
 /* commits_decide.c */
+/* Fails for a reftable's list, which is an item only while it cannot be merged with the host's. */
+WG_MUST_USE int commits_check_approvable(const call *c, const item *it);
 /* After the item's files have been published. */
 WG_MUST_USE int commits_approve(const call *c, const item *it);
 /* Rewrites the commits that carry the chosen items, and keeps the originals unless `kept` is NULL. */

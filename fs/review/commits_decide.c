@@ -4,10 +4,25 @@
 
 #include "commits.h"
 #include "decide/git_names.h"
+#include "overlay/git_names.h"
+#include "overlay/git_reftable.h"
 #include "overlay/hold.h"
 #include "overlay/sweep.h"
 
 #define LOCK_PATIENCE_MS 2000
+
+int commits_check_approvable(const call *c, const item *it) {
+    for (size_t i = 0; i < it->count; i++) {
+        const wg_entry *entry = it->entries[i];
+        if (entry->blob && wg_ends_with(entry->path, WG_REFTABLE_LIST) &&
+            wg_git_names_are_merged(c->view, entry))
+            return wg_fail(c->error, -EBUSY,
+                           "%s names tables that only the agent has, and cannot be merged with yours; "
+                           "remove %s.lock if no git is running, or reject it",
+                           entry->path, entry->path);
+    }
+    return 0;
+}
 
 /* An environment's files are too many to remember, and are on the host's disk by now. */
 int commits_approve(const call *c, const item *it) {
@@ -103,6 +118,8 @@ static int apply(const call *c, renaming *name) {
     struct stat st;
     if (name->goes)
         return wg_hold_drop(c->txn, name->entry->path, false);
+    if (name->question.is_stack)
+        return wg_git_reftable_rewrite(c->txn, name->entry, name->question.gitdir, &name->text);
     int r =
         wg_view_stat(c->view, name->entry->path, &st) ?: wg_hold_rewrite(c->txn, name->entry, &name->text);
     if (r == 0 && name->question.file.kind == WG_GITFILE_INDEX)

@@ -31,6 +31,7 @@ void items_clear(items *all) {
     WG_MAP_EACH(node, &all->names)
         wg_answer_free(node->value);
     wg_map_clear(&all->names);
+    wg_strv_clear(&all->notices);
 }
 
 /* The length of the path that is decided together with this entry: a group by its rule, or a folder above

@@ -45,6 +45,7 @@ typedef struct items {
     wg_map by_id;
     wg_map view_only; /* the entries that are held only because of other entries */
     wg_map names;     /* the path of each file of git's that waits -> wg_answer */
+    wg_strv notices;  /* on those that wait and belong to no item */
 } items;
 
 /* One request being answered. */

@@ -43,6 +43,9 @@ bool wg_gitdir_is_volatile(const char *path);
  * branches, so it is refused instead. */
 bool wg_gitdir_replaces_refs(wg_gitfile kind, const char *path);
 
+/* Whether git applies the stash in this file or ref unasked, at the end of a merge or a rebase. */
+bool wg_gitdir_is_autostash(const char *path);
+
 typedef struct wg_gitdir_case {
     const wg_policy *policy;
     wg_tree *tree;        /* for the files beside it: the object format, a shared index */

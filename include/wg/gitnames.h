@@ -20,3 +20,6 @@ int wg_git_each_name(wg_gitfile kind, const char *path, const wg_buf *text, wg_n
                      wg_error *error);
 /* Adds the IDs to a set. */
 int wg_git_names(wg_gitfile kind, const char *path, const wg_buf *text, wg_map *ids, wg_error *error);
+
+/* Whether this file of a gitdir only records where its user has been. */
+bool wg_git_only_records(const char *name);

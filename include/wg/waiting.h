@@ -9,6 +9,7 @@
 #include "wg/hash.h"
 #include "wg/model.h"
 #include "wg/objects.h"
+#include "wg/reftable.h"
 
 typedef struct wg_history wg_history;
 
@@ -37,7 +38,7 @@ typedef struct wg_name_file {
     const char *path;   /* a tree path */
     const char *gitdir; /* that it lies in */
     wg_gitfile kind;
-    const wg_buf *text;
+    const wg_buf *text;   /* for a reftable's list that waits, that of its wg_stack */
     const wg_buf *before; /* what of it is known to be clean; NULL for the host's file */
     const wg_buf *log;    /* for refs/stash: its reflog, which holds the older stashes */
 } wg_name_file;
@@ -71,6 +72,7 @@ typedef struct wg_answer {
     char *reason;               /* unless it is clean */
     wg_map carried;             /* "TREE PATH//MODE ID" -> wg_carried */
     wg_map held;                /* the IDs in the file that are not clean; for an index, the paths */
+    wg_map counts;              /* for some of those IDs, a size_t: how many of the commits it reaches */
     wg_waiting_commit *commits; /* each after those that it points at, in submodules too */
     size_t commit_count;
     wg_strv gitlinks; /* the paths at which they change a submodule */
@@ -157,3 +159,15 @@ void wg_merge_reflog(wg_merge *merge);
 /* Ref by ref. Where both sides changed one, the host's stays, and the agent's is added to `clashes`. Here
  * `held` has the names of refs. */
 void wg_merge_packed_refs(wg_merge *merge, wg_map *clashes);
+
+/* Ref by ref and log by log, in both directions. Afterwards the three differ only in what waits. */
+typedef struct wg_stack_merge {
+    const wg_map *held;
+    const wg_map *waiting_elsewhere; /* for a linked worktree, the shared refs that only the agent has */
+    wg_stack base, host, agent;
+    wg_map waiting; /* the names of refs */
+    wg_map clashes; /* name -> the agent's value, where both changed a ref and the host's stays */
+} wg_stack_merge;
+
+void wg_merge_stack(wg_stack_merge *merge);
+void wg_stack_merge_clear(wg_stack_merge *merge);

@@ -226,6 +226,11 @@ bool wg_gitdir_replaces_refs(wg_gitfile kind, const char *path) {
     return kind == WG_GITFILE_REF_LIST && (wg_streq(path, "packed-refs") || wg_after(path, "reftable/"));
 }
 
+bool wg_gitdir_is_autostash(const char *path) {
+    wg_autofree char *folded = wg_path_folded(path);
+    return wg_streq(folded, "merge_autostash") || matches("rebase-*/autostash", folded);
+}
+
 bool wg_gitdir_is_inert(wg_gitfile kind, const wg_gitdir_case *change, wg_buf *reason) {
     static const state_judge judges[] = {
         [WG_GITFILE_HOOK] = wg_git_judge_hook,         [WG_GITFILE_SAMPLE] = wg_git_judge_sample,

@@ -23,6 +23,7 @@ git_sources = files(
   'pointer.c',
   'refs.c',
   'reftable.c',
+  'reftable_stack.c',
   'reftable_write.c',
   'repository.c',
   'state.c',

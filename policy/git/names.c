@@ -7,6 +7,7 @@
 #include "reftable.h"
 #include "wg/gitnames.h"
 #include "wg/path.h"
+#include "wg/reftable.h"
 #include "wg/repository.h"
 
 #define BLANKS " \t\r"
@@ -110,9 +111,21 @@ static bool read_step(const reading *r, const char *line) {
     return understood;
 }
 
+/* A line as wg_stack has it. A reftable's names never lead to other files. */
+static void read_record(const reading *r, const char *line) {
+    const char *rest =
+        wg_after(line, "ref ") || wg_after(line, "log ") ? take_id(r, next_word(next_word(line))) : NULL;
+    if (rest && *rest == ' ' && take_id(r, rest + 1) && *line == 'l')
+        read_log_message(r, rest);
+}
+
 static bool read_line(const reading *r, wg_gitfile kind, const char *file, const char *line) {
     if (kind == WG_GITFILE_TODO)
         return read_step(r, line);
+    if (strcasecmp(file, WG_REFTABLE_LIST) == 0) {
+        read_record(r, line);
+        return true;
+    }
     if (ends_line(line))
         return true;
     if (kind == WG_GITFILE_COMMITS && strcasecmp(file, "BISECT_START") == 0)
@@ -148,9 +161,8 @@ int wg_git_each_name(wg_gitfile kind, const char *path, const wg_buf *text, wg_n
     reading r = {wg_buf_str(text), visit, data};
     if (text->len == 0 || (kind == WG_GITFILE_REF && wg_after(r.text, "ref:")))
         return 0;
-    if (kind == WG_GITFILE_REF_LIST && strncasecmp(path, "reftable/", strlen("reftable/")) == 0)
-        return strcasecmp(wg_path_name(path), "tables.list") == 0 ||
-                       wg_reftable_read(text, take_value, take_value, &r) == 0
+    if (kind == WG_GITFILE_REF_LIST && wg_reftable_is_table(path))
+        return wg_reftable_read(text, take_value, take_value, &r) == 0
                    ? 0
                    : wg_fail(error, -EBADMSG, "it is not a table as git writes them");
     /* Git takes anything else for a broken ref, as it means to with the `refs/heads` beside a reftable. */
@@ -177,4 +189,10 @@ static void add_name(void *ids, const char *id, size_t offset) {
 
 int wg_git_names(wg_gitfile kind, const char *path, const wg_buf *text, wg_map *ids, wg_error *error) {
     return wg_git_each_name(kind, path, text, add_name, ids, error);
+}
+
+bool wg_git_only_records(const char *name) {
+    return wg_after(name, "logs/")
+               ? !wg_streq(name, "logs/refs/stash")
+               : wg_is_one_of(name, "ORIG_HEAD FETCH_HEAD AUTO_MERGE REBASE_HEAD CLAUDE_BASE opencode");
 }

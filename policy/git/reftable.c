@@ -1,5 +1,6 @@
 #include "reftable.h"
 
+#include <inttypes.h>
 #include <zlib.h>
 
 #include "wg/repository.h"
@@ -27,6 +28,7 @@ typedef struct table {
     size_t *blocks; /* where each block that has been read starts */
     size_t block_count;
     reftable_visit visit, visit_log;
+    reftable_record visit_record; /* in place of those two */
     void *visitor;
 } table;
 
@@ -73,42 +75,82 @@ static bool has_read_block(const table *in, uint64_t position) {
            bsearch(&(size_t){position}, in->blocks, in->block_count, sizeof *in->blocks, compare_positions);
 }
 
+static int show_ref(table *in, const char *value, const char *text) {
+    return in->visit_record ? in->visit_record(in->visitor, in->key.data, false, 0, text)
+                            : in->visit(in->visitor, in->key.data, value);
+}
+
 static int read_ref(table *in, uint64_t type) {
     uint64_t update, length;
     if (!read_number(in, &update))
         return -EBADMSG;
     if (type == VALUE_DELETION)
-        return in->visit(in->visitor, in->key.data, NULL);
+        return show_ref(in, NULL, NULL);
+    wg_auto(wg_buf) text = {0};
     if (type == VALUE_SYMBOLIC) {
-        wg_auto(wg_buf) target = {0};
-        bool read = read_number(in, &length) && read_text(in, length, &target);
-        return read ? in->visit(in->visitor, in->key.data, wg_buf_str(&target)) : -EBADMSG;
+        wg_buf_puts(&text, "ref: ");
+        bool read = read_number(in, &length) && read_text(in, length, &text);
+        return read ? show_ref(in, wg_after(text.data, "ref: "), text.data) : -EBADMSG;
     }
     length = in->id_size * (type == VALUE_ID ? 1 : 2);
     if (type > VALUE_PEELED_ID || length > in->end - in->at)
         return -EBADMSG;
     wg_oid id = wg_git_hex(in->data + in->at, in->id_size);
+    if (in->visit_record && type == VALUE_PEELED_ID)
+        wg_buf_printf(&text, "%s %s", id.hex, wg_git_hex(in->data + in->at + in->id_size, in->id_size).hex);
     in->at += length;
-    return in->visit(in->visitor, in->key.data, id.hex);
+    return show_ref(in, id.hex, text.len > 0 ? text.data : id.hex);
+}
+
+/* Appends a text of a log, with a space for each byte that would end it in a reflog's line. */
+static bool read_field(table *in, const char *ends, wg_buf *line) {
+    uint64_t length;
+    size_t start = line->len;
+    if (!read_number(in, &length) || !read_bytes(in, length, line))
+        return false;
+    if (length > 0 && line->data[line->len - 1] == '\n')
+        wg_buf_resize(line, line->len - 1);
+    for (size_t i = start; i < line->len; i++)
+        if (strchr(ends, line->data[i]))
+            line->data[i] = ' ';
+    return true;
+}
+
+/* Its key ends in a NUL and the number of its update, counted down. */
+static int show_log(table *in, const char *line) {
+    size_t length = strlen(in->key.data);
+    uint64_t countdown = 0;
+    for (size_t i = length + 1; i < in->key.len; i++)
+        countdown = countdown << 8 | (uint8_t)in->key.data[i];
+    return in->key.len == length + 1 + sizeof countdown
+               ? in->visit_record(in->visitor, in->key.data, true, ~countdown, line)
+               : -EBADMSG;
 }
 
 /* The IDs before and after, then a name, an address, a time, two bytes of time zone, and a message. */
 static int read_log(table *in, uint64_t type) {
-    wg_auto(wg_buf) fields = {0};
-    uint64_t length;
+    wg_auto(wg_buf) ids = {0}, zone = {0}, line = {0};
+    uint64_t time;
     if (type == VALUE_DELETION)
-        return 0;
-    if (type != VALUE_ID || !read_bytes(in, 2 * in->id_size, &fields) || !read_number(in, &length) ||
-        !read_bytes(in, length, &fields) || !read_number(in, &length) || !read_bytes(in, length, &fields) ||
-        !read_number(in, &length) || !read_bytes(in, 2, &fields) || !read_number(in, &length) ||
-        !read_bytes(in, length, &fields))
+        return in->visit_record ? show_log(in, NULL) : 0;
+    if (type != VALUE_ID || !read_bytes(in, 2 * in->id_size, &ids))
         return -EBADMSG;
-    const uint8_t *ids = (const uint8_t *)fields.data;
-    const char *previous = wg_after(fields.data + fields.len - length, PREVIOUS_BRANCH);
-    wg_oid id;
+    wg_oid old = wg_git_hex((const uint8_t *)ids.data, in->id_size),
+           new = wg_git_hex((const uint8_t *)ids.data + in->id_size, in->id_size), id;
+    wg_buf_printf(&line, "%s %s ", old.hex, new.hex);
+    bool has_name = read_field(in, "<>\t\n", &line);
+    wg_buf_puts(&line, " <");
+    if (!has_name || !read_field(in, "<>\t\n", &line) || !read_number(in, &time) || !read_bytes(in, 2, &zone))
+        return -EBADMSG;
+    wg_buf_printf(&line, "> %" PRIu64 " %+05d\t", time, (int16_t)big_endian((const uint8_t *)zone.data, 2));
+    size_t message = line.len;
+    if (!read_field(in, "\n", &line))
+        return -EBADMSG;
+    if (in->visit_record)
+        return show_log(in, line.data);
+    const char *previous = wg_after(line.data + message, PREVIOUS_BRANCH);
     int r = previous && wg_git_parse_id(previous, &id) ? in->visit_log(in->visitor, in->key.data, id.hex) : 0;
-    return r ?: in->visit_log(in->visitor, in->key.data, wg_git_hex(ids, in->id_size).hex)
-               ?: in->visit_log(in->visitor, in->key.data, wg_git_hex(ids + in->id_size, in->id_size).hex);
+    return r ?: in->visit_log(in->visitor, in->key.data, old.hex) ?: in->visit_log(in->visitor, in->key.data, new.hex);
 }
 
 /* A key takes over the start of the one before, except at a restart point. A log's has a NUL and a number
@@ -215,21 +257,30 @@ static bool read_header(table *in, size_t size) {
            memcmp(in->data, in->data + in->footer, in->header_size) == 0;
 }
 
-int wg_reftable_read(const wg_buf *bytes, reftable_visit visit, reftable_visit visit_log, void *data) {
-    wg_auto(table) in = {
-        .data = (const uint8_t *)bytes->data, .visit = visit, .visit_log = visit_log, .visitor = data};
-    int result = read_header(&in, bytes->len) ? 0 : -EBADMSG;
+static int read_table(table *in, size_t size) {
+    int result = read_header(in, size) ? 0 : -EBADMSG;
     /* Object and log blocks come after these, and hold no refs. */
-    for (size_t block = 0; result == 0 && header_of(&in, block) < in.footer;) {
-        uint8_t type = in.data[header_of(&in, block)];
+    for (size_t block = 0; result == 0 && header_of(in, block) < in->footer;) {
+        uint8_t type = in->data[header_of(in, block)];
         if (type != 'r' && type != 'i')
             break;
-        result = read_block(&in, &block);
+        result = read_block(in, &block);
     }
     if (result != 0)
         return result;
-    size_t index = big_endian(in.data + in.footer + in.header_size, 8);
-    if (index != 0 && !has_read_block(&in, index))
+    size_t index = big_endian(in->data + in->footer + in->header_size, 8);
+    if (index != 0 && !has_read_block(in, index))
         return -EBADMSG;
-    return visit_log ? read_logs(&in) : 0;
+    return in->visit_log || in->visit_record ? read_logs(in) : 0;
+}
+
+int wg_reftable_read(const wg_buf *bytes, reftable_visit visit, reftable_visit visit_log, void *data) {
+    wg_auto(table) in = {
+        .data = (const uint8_t *)bytes->data, .visit = visit, .visit_log = visit_log, .visitor = data};
+    return read_table(&in, bytes->len);
+}
+
+int wg_reftable_read_records(const wg_buf *bytes, reftable_record visit, void *data) {
+    wg_auto(table) in = {.data = (const uint8_t *)bytes->data, .visit_record = visit, .visitor = data};
+    return read_table(&in, bytes->len);
 }

@@ -273,6 +273,84 @@ class Layouts(Waiting):
         )
 
 
+class Reftable(Waiting):
+    """With Debian's git, which has no reftable, these use files once more."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.host("git refs migrate --ref-format=reftable || true")
+
+    test_waiting = OneQuestion.test_the_host_sees_the_last_clean_commit_and_the_rest_as_changes
+    test_deny_mode = OneQuestion.test_deny_mode_refuses_and_logs_the_file
+    test_rejection = Rejection.test_all_else_is_kept
+    test_gc = HostMeanwhile.test_gc_on_either_side_loses_nothing
+    test_both_tips = HostMeanwhile.test_a_branch_that_both_moved_keeps_both_tips
+    test_both_stashes = HostMeanwhile.test_both_stashes_are_kept
+    test_a_killed_daemon = HostMeanwhile.test_a_killed_daemon_loses_nothing
+    test_a_linked_worktree = Layouts.test_a_linked_worktree_has_the_item
+
+    def test_a_clone(self) -> None:
+        self.host("git config --global init.defaultRefFormat reftable")
+        Layouts.test_a_clone_works_and_waits(self)  # type: ignore[arg-type]
+        self.agent('git clone -q --no-local "$S/theirs" more; echo a >more/AGENTS.md; git -C more stash -qu')
+        self.agent("rm -rf more")
+        self.assertEqual((self.pending(), (self.ws / "more").exists()), ([], False))
+
+    def test_other_branches_pass_in_both_directions(self) -> None:
+        self.mount()
+        self.agent(WORK + "git branch agents HEAD~2")
+        self.assertEqual(self.subjects("agents"), "one first")
+        self.host("git tag -am hosts hosts; git pack-refs --all")
+        self.pending()
+        self.agent("git describe --exact-match agents; git fsck --no-dangling")
+        logs = "git reflog --date=raw --format='%H %gd %gn %ge %gs' main HEAD"
+        before = self.agent(logs).stdout
+        self.approve()
+        self.assertEqual(self.host(logs).stdout, before)
+
+    def test_an_abandoned_commit_asks_nothing(self) -> None:
+        self.mount()
+        self.agent(WORK + "git reset -q --hard HEAD~2; git commit -q --allow-empty -m four")
+        self.assertEqual((self.pending(), self.subjects()), ([], "four one first"))
+        self.assertEqual(self.host("git log --all --reflog --format=%h -- .envrc").stdout, "")
+        self.agent("git cat-file -e HEAD@{2}:.envrc")
+
+
+class Autostash(Waiting):
+    def stop_in_a_conflict(self, command: str) -> None:
+        self.host(
+            """git switch -qc topic; echo a >README.md; git commit -qam a
+            git switch -q main; echo b >README.md; git commit -qam b; echo unsaved >src/main.c"""
+        )
+        self.mount()
+        self.agent(f"fails git {command} --autostash topic; fails grep unsaved src/main.c")
+        self.assertEqual(self.pending(), [])
+
+    def end_on_the_host(self, command: str) -> None:
+        self.stop_in_a_conflict(command)
+        (notice,) = self.wgctl_json("status")["notices"]
+        self.host(f"git {command} --abort; fails grep unsaved src/main.c")
+        (ended,) = self.wgctl_json("status")["notices"]
+        self.assertIn("git stash apply autostash-agent", ended)
+        self.assertIn(f"git stash apply {self.hosts('autostash-agent')}", notice)
+        self.host("git stash apply autostash-agent; grep unsaved src/main.c")
+
+    def test_the_agents_git_puts_it_back(self) -> None:
+        self.stop_in_a_conflict("rebase")
+        self.agent("git rebase --skip")
+        self.host("grep unsaved src/main.c; test ! -e .git/rebase-merge; fails git rev-parse autostash-agent")
+
+    def test_a_rebase_that_the_host_ends(self) -> None:
+        self.end_on_the_host("rebase")
+
+    def test_a_merge_that_the_host_ends(self) -> None:
+        self.end_on_the_host("merge")
+
+    def test_a_merge_in_a_reftable(self) -> None:
+        self.host("git refs migrate --ref-format=reftable || true")
+        self.end_on_the_host("merge")
+
+
 class Fetched(Waiting):
     def setUp(self) -> None:
         super().setUp()

@@ -135,7 +135,9 @@ class Commits(Fixture):
             self.assert_unharmed(copy)
             self.run_steps([END_CONFLICTS], copy)
 
-    def play(self, seed: int) -> None:
+    def play(self, seed: int, reftable: bool) -> None:
+        if reftable:
+            self.host("git refs migrate --ref-format=reftable || true")  # Debian's git has no reftable
         dice = random.Random(seed)
         self.play_agent(dice)
         self.play_host(dice)
@@ -191,7 +193,9 @@ class Kills(Fixture):
 
 
 def add_seed(seed: int) -> None:
-    setattr(Commits, f"test_seed_{seed}", lambda self: self.play(seed))
+    setattr(Commits, f"test_seed_{seed}", lambda self: self.play(seed, False))
+    if seed % 3 != 1:
+        setattr(Commits, f"test_seed_{seed}_in_a_reftable", lambda self: self.play(seed, True))
 
 
 for each in range(setting("SEED", 1), setting("SEED", 1) + setting("COMMIT_SEEDS", 3)):

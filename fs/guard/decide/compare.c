@@ -209,6 +209,8 @@ static wg_outcome judge_itself(wg_comparison *cmp) {
     if (classification->class == WG_PRIVATE)
         return deletes && classification->rule->cache ? WG_INERT : WG_STAYS_PRIVATE;
 
+    if (wg_git_names_host_needs(cmp))
+        return WG_HELD_FOR_NOW;
     if (wg_git_names_deepen(cmp))
         return wg_git_names_judge(cmp, &(wg_buf){0});
 

@@ -56,12 +56,14 @@ bool wg_name_is_merged(const wg_view *view, const char *path, const wg_classific
                             ? wg_classification_inner_path(classification, path)
                             : "";
     return wg_after(inner, "refs/") || wg_after(inner, "logs/") ||
-           wg_is_one_of(inner, "HEAD index packed-refs");
+           wg_is_one_of(inner, "HEAD index packed-refs " WG_REFTABLE_LIST);
 }
 
 int wg_name_read_hosts(const wg_view *view, const char *path, const char *gitdir, wg_gitfile kind,
                        wg_buf *out) {
     wg_tree *host = &view->host->tree;
+    if (wg_streq(wg_path_within(path, gitdir), WG_REFTABLE_LIST))
+        return wg_stack_read(host, gitdir, NULL, out);
     int r = host->read(host, path, WG_GITDIR_INDEX_LIMIT, out);
     wg_auto(wg_repository) repository = {0};
     wg_autofree char *value = NULL;
@@ -80,10 +82,7 @@ void wg_name_question_clear(wg_name_question *question) {
 }
 
 bool wg_name_asks(const wg_name_question *question) {
-    const char *inner = question->inner;
-    if (question->file.kind == WG_GITFILE_REFLOG)
-        return wg_streq(inner, "logs/refs/stash");
-    return !wg_is_one_of(inner, "ORIG_HEAD FETCH_HEAD AUTO_MERGE REBASE_HEAD CLAUDE_BASE opencode");
+    return !wg_git_only_records(question->inner);
 }
 
 /* The line of a ref in a packed-refs, with the one after it that peels a tag. */
@@ -136,13 +135,39 @@ static int filter_packed_refs(const wg_view *view, wg_name_question *q) {
 /* Where the host's version will be merged in, it is the agent's changes to the base that count. */
 static int read_base(const wg_view *view, wg_name_question *q) {
     const wg_entry *entry = wg_view_entry(view, q->path);
-    if (!entry || (q->file.kind != WG_GITFILE_INDEX && q->file.kind != WG_GITFILE_REFLOG))
+    if (!entry || (q->file.kind != WG_GITFILE_INDEX && q->file.kind != WG_GITFILE_REFLOG && !q->is_stack))
         return 0;
     wg_blob base = wg_entry_base(entry).text;
     wg_autoclose int fd = base ? wg_blob_open(view->store, base) : -ENOENT;
     if (base || !wg_entry_has_base(entry))
         q->file.before = &q->base;
     return !base ? 0 : fd < 0 ? fd : wg_read_content(fd, WG_GITDIR_INDEX_LIMIT, &q->base);
+}
+
+static bool stack_waits(const wg_view *view, const char *gitdir) {
+    wg_autofree char *list = wg_path_join(gitdir, WG_REFTABLE_LIST);
+    const wg_entry *entry = wg_view_entry(view, list);
+    return entry && entry->blob;
+}
+
+/* A list waits if one of its tables does, and is then judged by all that they say together. */
+static int read_stack(const wg_view *view, wg_name_question *q) {
+    wg_autofree char *folder = wg_path_parent(q->path);
+    wg_auto(wg_strv) names = {0};
+    wg_strv_split(&names, wg_buf_str(&q->text), "\n");
+    bool has_entry = q->is_stack = stack_waits(view, q->gitdir);
+    WG_STRV_EACH(name, &names) {
+        wg_autofree char *path = wg_path_join(folder, name);
+        q->is_stack = q->is_stack || wg_view_entry(view, path);
+    }
+    if (!q->is_stack)
+        return 0;
+    wg_auto(wg_buf) list = q->text;
+    q->text = (wg_buf){0};
+    q->file.before = &q->base;
+    return wg_stack_read(wg_view_tree(view), q->gitdir, &list, &q->text)
+               ?: has_entry ? read_base(view, q)
+                            : wg_stack_read(&view->host->tree, q->gitdir, NULL, &q->base);
 }
 
 /* The text is in place already. */
@@ -154,6 +179,8 @@ static int complete(const wg_view *view, const char *path, const wg_classificati
     q->file = (wg_name_file){q->path, q->gitdir, classification->git, &q->text};
     if (wg_streq(q->inner, "packed-refs") && wg_overlay_count(view->store) > 0)
         return filter_packed_refs(view, q);
+    if (wg_streq(q->inner, WG_REFTABLE_LIST))
+        return read_stack(view, q);
     if (!wg_streq(q->inner, "refs/stash"))
         return read_base(view, q);
     int r = wg_git_read(wg_view_tree(view), q->gitdir, "logs/refs/stash", WG_GITDIR_INDEX_LIMIT, &q->log);
@@ -175,7 +202,8 @@ int wg_name_question_of(const wg_view *view, const wg_entry *entry, wg_name_ques
     if (entry->blob ? entry->type != S_IFREG : !wg_streq(wg_path_name(entry->path), "shallow"))
         return -ENOMSG;
     wg_classification classification = wg_view_classify(view, entry->path, S_IFREG);
-    if (!wg_git_names_are_judged(view, &classification) || entry->is.request || entry->is.published)
+    if (!wg_git_names_are_judged(view, &classification) || entry->is.request || entry->is.published ||
+        wg_reftable_is_table(wg_classification_inner_path(&classification, entry->path)))
         return -ENOMSG;
     wg_autoclose int fd = entry->blob ? wg_blob_open(view->store, entry->blob) : -ENOENT;
     return wg_name_question_make(view, entry->path, &classification, fd, out);
@@ -228,8 +256,21 @@ static bool is_half_a_resolution(const wg_comparison *cmp) {
            wg_tree_list(&cmp->view->host->tree, folder, is_preimage, NULL) == 0;
 }
 
-static wg_outcome follow_answer(const wg_name_question *q, wg_decision *out) {
+/* Git applies an autostash unasked, to whatever the agent has made of HEAD and the index by then, and follows
+ * renames as it does. So the host never gets one. A table with a stash is judged along with its stack. */
+static bool stays_private(const wg_view *view, const wg_name_question *q) {
+    if (!wg_reftable_is_table(q->inner))
+        return q->text.len > 0 && wg_gitdir_is_autostash(q->inner);
+    return stack_waits(view, q->gitdir) || wg_reftable_has_stash(&q->text);
+}
+
+static wg_outcome follow_answer(const wg_view *view, const wg_name_question *q, wg_decision *out) {
     const wg_answer *answer = out->names;
+    if (answer->state == WG_NAMES_CLEAN
+            ? stays_private(view, q)
+            : wg_reftable_is_table(q->inner) && !view->mode.deny &&
+                  (answer->state == WG_NAMES_WAIT || stack_waits(view, q->gitdir)))
+        return stay_unlisted(out);
     if (answer->state == WG_NAMES_CLEAN) {
         const wg_buf *text = answer->spelled.len > 0 ? &answer->spelled : q->is_filtered ? &q->text : NULL;
         if ((out->rewritten = text != NULL))
@@ -265,7 +306,7 @@ wg_outcome wg_git_names_judge(wg_comparison *cmp, wg_buf *after) {
         out->depends = true;
         return WG_HELD;
     }
-    if (points_at_waiting_ref(view, &q))
+    if (q.is_stack || points_at_waiting_ref(view, &q))
         return stay_unlisted(out);
     if (!(out->names = wg_history_answer(view->history, &q.file))) {
         wg_buf_puts(&out->reason, "what it would bring has yet to be read");
@@ -274,7 +315,18 @@ wg_outcome wg_git_names_judge(wg_comparison *cmp, wg_buf *after) {
     }
     if (out->names->state != WG_NAMES_CLEAN)
         out->classification.rule = wg_policy_rule(view->policy, "git-history");
-    return follow_answer(&q, out);
+    return follow_answer(view, &q, out);
+}
+
+/* The agent's git deletes the tables that it has merged into one that waits. */
+bool wg_git_names_host_needs(const wg_comparison *cmp) {
+    WG_ASSERT_LEVEL(WG_SHARED);
+    const wg_classification *classification = &cmp->out->classification;
+    if (cmp->c->fd >= 0 || !wg_git_names_are_judged(cmp->view, classification) ||
+        !wg_reftable_is_table(wg_classification_inner_path(classification, cmp->c->path)))
+        return false;
+    wg_autofree char *gitdir = wg_classification_gitdir(classification, cmp->c->path);
+    return stack_waits(cmp->view, gitdir) && stay_unlisted(cmp->out) == WG_HELD_FOR_NOW;
 }
 
 static int is_other_than_shallow(void *data, const char *name, mode_t type) {

@@ -9,7 +9,8 @@ wg_history *wg_git_names_open_history(wg_view *view);
 /* Whether a regular file of this classification is judged by the objects that it names. */
 bool wg_git_names_are_judged(const wg_view *view, const wg_classification *classification);
 
-/* Whether it is a ref, a reflog, a packed-refs or an index, which host and agent both write. */
+/* Whether it is a ref, a reflog, a packed-refs, a reftable's list or an index, which host and agent both
+ * write. */
 bool wg_name_is_merged(const wg_view *view, const char *path, const wg_classification *classification);
 /* Appends the host's version of such a file, if it has one. A ref may be among the packed ones. */
 WG_MUST_USE int wg_name_read_hosts(const wg_view *view, const char *path, const char *gitdir, wg_gitfile kind,
@@ -22,6 +23,7 @@ typedef struct wg_name_question {
     const char *inner;
     wg_buf text, base, log;
     bool is_filtered; /* `text` is a packed-refs without the refs that wait as files of their own */
+    bool is_stack;    /* it is a reftable's list that waits, and `text` and `base` are those of a wg_stack */
 } wg_name_question;
 
 /* WG_SHARED. For the content of `fd`, or with -ENOENT for none, at `path`. Clear `out` even after a failure.
@@ -37,6 +39,8 @@ bool wg_name_asks(const wg_name_question *question);
 
 /* WG_SHARED. For a file that is otherwise inert. It may take the content of `after`. */
 wg_outcome wg_git_names_judge(wg_comparison *cmp, wg_buf *after);
+/* WG_SHARED. Whether this deletes a table that the host may still need. The deletion is then no question. */
+bool wg_git_names_host_needs(const wg_comparison *cmp);
 /* WG_SHARED. Whether this deletes a `shallow`, which brings the commits beyond it. */
 bool wg_git_names_deepen(const wg_comparison *cmp);
 

@@ -33,6 +33,7 @@ int wg_gate_names_read(wg_txn *txn, const char *path, const wg_classification *c
 static bool is_written_in_place(const wg_view *view, const char *path,
                                 const wg_classification *classification) {
     return wg_git_names_are_judged(view, classification) && !wg_streq(wg_path_name(path), "shallow") &&
+           !wg_gitdir_is_autostash(wg_classification_inner_path(classification, path)) &&
            (classification->git == WG_GITFILE_REFLOG || classification->git == WG_GITFILE_COMMITS);
 }
 

@@ -2,14 +2,12 @@
 
 #include "decide/git_names.h"
 #include "git_events.h"
+#include "git_side_branch.h"
 #include "hold.h"
 #include "publish.h"
 #include "state/host.h"
 #include "wg/gitindex.h"
 #include "wg/gitnames.h"
-
-#define MOST_NOTES 100
-#define MOST_SIDE_BRANCHES 1000
 
 bool wg_git_names_are_merged(const wg_view *view, const wg_entry *entry) {
     WG_ASSERT_LEVEL(WG_HOLDING);
@@ -36,7 +34,7 @@ bool wg_git_names_need_announcing(const wg_view *view, const wg_entry *entry, co
     WG_ASSERT_LEVEL(WG_HOLDING);
     const char *inner = wg_classification_inner_path(&decision->classification, entry->path);
     if (!decision->names || entry->announced ||
-        !(wg_after(inner, "refs/") || wg_is_one_of(inner, "HEAD packed-refs")))
+        !(wg_after(inner, "refs/") || wg_is_one_of(inner, "HEAD packed-refs " WG_REFTABLE_LIST)))
         return false;
     WG_MAP_EACH(node, &decision->names->carried) {
         bool is_held = false;
@@ -92,66 +90,37 @@ static int read_versions(merging *m) {
     return 0;
 }
 
-static int publish_at(merging *m, const char *path, const wg_buf *text, const wg_digest *replaces) {
-    wg_view *view = m->txn->view;
-    wg_classification classification = wg_view_classify(view, path, S_IFREG);
-    wg_actor writer = wg_entry_actor(m->entry);
-    m->content.text = text;
-    wg_git_events_before(m->txn, path, &classification);
-    int r = wg_publish(m->txn, &(wg_publishing){path, &m->content, &writer, .replaces = replaces,
-                                                .durable = m->entry->durable});
-    m->content.text = NULL;
-    wg_git_events_changed(m->txn, path, &classification);
+static int publish_content(wg_txn *txn, wg_entry *entry, const char *path, const wg_content *content,
+                           const wg_digest *replaces) {
+    wg_classification classification = wg_view_classify(txn->view, path, S_IFREG);
+    wg_actor writer = wg_entry_actor(entry);
+    wg_git_events_before(txn, path, &classification);
+    int r = wg_publish(
+        txn, &(wg_publishing){path, content, &writer, .replaces = replaces, .durable = entry->durable});
+    wg_git_events_changed(txn, path, &classification);
     return r;
 }
 
+int wg_git_names_publish(wg_txn *txn, wg_entry *like, const char *path, const wg_buf *text,
+                         const wg_digest *replaces) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
+    wg_content content;
+    int r = wg_entry_content(txn->view->store, like, &content);
+    wg_closep(&content.fd);
+    content.text = text;
+    return r < 0 ? r : publish_content(txn, like, path, text ? &content : NULL, replaces);
+}
+
 static int publish(merging *m, const wg_buf *text) {
-    return *m->state.hex && wg_buf_equal(text, &m->host) ? 0 : publish_at(m, m->entry->path, text, &m->state);
+    wg_content content = m->content;
+    content.text = text;
+    return *m->state.hex && wg_buf_equal(text, &m->host)
+               ? 0
+               : publish_content(m->txn, m->entry, m->entry->path, &content, &m->state);
 }
 
-static void tell(merging *m, const char *sentence) {
-    wg_guard *guard = m->txn->guard;
-    wg_actor writer = wg_entry_actor(m->entry);
-    wg_audit_record(
-        guard->audit,
-        &(wg_event){.kind = "notice", .actor = &writer, .path = m->entry->path, .detail = sentence});
-    if (guard->notes.count < MOST_NOTES)
-        wg_strv_add(&guard->notes, sentence);
-}
-
-static const char *short_name(const char *ref) {
-    return wg_after(ref, "refs/heads/") ?: wg_after(ref, "refs/tags/") ?: ref;
-}
-
-/* The host keeps its own tip, and no commit is dropped. What the host fetched is newer than what the agent
- * did. */
 static int put_beside(merging *m, const char *ref, const char *value) {
-    wg_view *view = m->txn->view;
-    wg_oid id;
-    if (wg_after(ref, "refs/remotes/") || !wg_git_parse_id(value, &id))
-        return 0;
-    const char *stem = wg_after(ref, "refs/") ? ref : "refs/heads/detached";
-    for (int number = 1; number <= MOST_SIDE_BRANCHES; number++) {
-        wg_autofree char *name =
-            number > 1 ? wg_format("%s-agent-%d", stem, number) : wg_format("%s-agent", stem);
-        wg_autofree char *path = wg_path_join(m->repository.common, name), *present = NULL;
-        int r = wg_git_lookup_ref(&m->repository, name, &present);
-        if (r == 0 && wg_streq(present, id.hex)) /* before a crash */
-            return 0;
-        if (r == 0 || (r == -ENOENT && (wg_view_entry(view, path) || !wg_host_lacks(view->host, path))))
-            continue;
-        wg_auto(wg_buf) text = {0};
-        wg_buf_printf(&text, "%s\n", id.hex);
-        if (r != -ENOENT || (r = publish_at(m, path, &text, &(wg_digest){0})) < 0)
-            return r;
-        view->observer.changed(view->observer.data, path, false);
-        wg_autofree char *sentence = wg_format(
-            "You moved %s while the agent's commits waited, so it keeps your tip and they are on %s",
-            short_name(ref), short_name(name));
-        tell(m, sentence);
-        return 0;
-    }
-    return -EEXIST;
+    return wg_side_branch_keep(m->txn, m->entry, &m->repository, ref, value);
 }
 
 static bool hold_the_same(const wg_buf *a, const wg_buf *b) {
@@ -293,4 +262,17 @@ int wg_git_names_merge(wg_txn *txn, wg_entry *entry, const wg_decision *decision
         return r;
     wg_history_forget(txn->view->history, entry->path);
     return wg_hold_drop(txn, entry->path, true) ?: 1;
+}
+
+int wg_git_names_end_autostash(wg_txn *txn, wg_entry *entry) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
+    wg_auto(wg_name_question) q = {0};
+    if (!strcasestr(wg_path_name(entry->path), "autostash") ||
+        wg_name_question_of(txn->view, entry, &q) < 0 || !wg_gitdir_is_autostash(q.inner))
+        return 1;
+    wg_autoptr(wg_answer) answer = wg_history_answer(txn->view->history, &q.file);
+    int r = answer && answer->state == WG_NAMES_CLEAN
+                ? wg_side_branch_keep_autostash(txn, entry, q.gitdir, q.inner, wg_buf_str(&q.text))
+                : 0;
+    return r > 0 ? wg_hold_drop(txn, entry->path, false) : r ?: 1;
 }

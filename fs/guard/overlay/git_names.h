@@ -22,3 +22,11 @@ WG_MUST_USE int wg_git_names_merge(wg_txn *txn, wg_entry *entry, const wg_decisi
 bool wg_git_names_are_whole(const wg_view *view, const wg_entry *entry);
 /* WG_HOLDING. Whether nothing else tells the user of what the entry carries. */
 bool wg_git_names_need_announcing(const wg_view *view, const wg_entry *entry, const wg_decision *decision);
+/* WG_HOLDING. Gives the host `text` at `path`, or with NULL nothing, as the doing of the writer of `like`. */
+WG_MUST_USE int wg_git_names_publish(wg_txn *txn, wg_entry *like, const char *path, const wg_buf *text,
+                                     const wg_digest *replaces);
+/* Whether the git that wrote the entry is still running. */
+bool wg_git_names_are_in_use(const wg_entry *entry);
+/* WG_HOLDING. Moves an autostash to a branch if its merge or rebase has ended. Returns 1 if the entry stays.
+ */
+WG_MUST_USE int wg_git_names_end_autostash(wg_txn *txn, wg_entry *entry);

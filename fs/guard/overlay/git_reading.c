@@ -30,7 +30,7 @@ static void work_clear(work *w) {
 
 static bool needs_reading(wg_txn *txn, const wg_name_question *q, bool fresh) {
     wg_autoptr(wg_answer) answer = wg_history_answer(txn->view->history, &q->file);
-    if (!answer || answer->state == WG_NAMES_CLEAN)
+    if (!answer || (answer->state == WG_NAMES_CLEAN && (!q->is_stack || answer->held.count == 0)))
         return !answer;
     int64_t left = fresh ? 0 : answer->fresh_until - wg_now_ms();
     if (left > 0)
@@ -38,9 +38,7 @@ static bool needs_reading(wg_txn *txn, const wg_name_question *q, bool fresh) {
     return left <= 0;
 }
 
-/* Settling gives a file other times. A rebase that is under way would take that for a change of the user's,
- * and stop. */
-static bool is_in_use_by_git(const wg_entry *entry) {
+bool wg_git_names_are_in_use(const wg_entry *entry) {
     const wg_writer *writer = entry->writer;
     wg_autofree char *program = wg_strndup(writer->command ?: "", strcspn(writer->command ?: "", " "));
     wg_autofree char *process = wg_format("/proc/%d", (int)writer->pid);
@@ -59,7 +57,9 @@ static void add_file(wg_txn *txn, const wg_entry *entry, bool fresh, work *w) {
     if (classification.class == WG_PRIVATE || classification.git ||
         !wg_classification_is_worth_remembering(&classification))
         return;
-    if (!fresh && entry->blob && is_in_use_by_git(entry)) {
+    /* Settling gives a file other times. A rebase that is under way would take that for a change of the
+     * user's, and stop. */
+    if (!fresh && entry->blob && wg_git_names_are_in_use(entry)) {
         wg_settle_queue_add(txn->guard->settle_queue, entry->path, WG_SETTLE_MS);
         return;
     }

@@ -5,6 +5,8 @@ guard_overlay = declare_dependency(
     'git_events.c',
     'git_names.c',
     'git_reading.c',
+    'git_reftable.c',
+    'git_side_branch.c',
     'hold.c',
     'host_changes.c',
     'lockfile.c',

@@ -7,6 +7,7 @@
 #include "git_config.h"
 #include "git_events.h"
 #include "git_names.h"
+#include "git_reftable.h"
 #include "hold.h"
 #include "publish.h"
 #include "state/host.h"
@@ -328,9 +329,12 @@ static int settle_entry(wg_txn *txn, const char *path, wg_entry *entry) {
     }
 
     wg_refresh_unread(view);
+    int looked = wg_git_reftable_settle(txn, entry);
+    if (looked <= 0 || (looked = wg_git_names_end_autostash(txn, entry)) <= 0)
+        return looked;
     wg_digest host;
-    int looked = check_flaw(txn->guard, entry);
-    if (looked < 0 || (looked = wg_host_digest(view->host, path, &host)) < 0)
+    if ((looked = check_flaw(txn->guard, entry)) < 0 ||
+        (looked = wg_host_digest(view->host, path, &host)) < 0)
         return looked;
     bool host_moved = !wg_entry_began_from(entry, &host);
     if (wg_entry_equals(view->store, entry, &host) && (host_moved || !replaces_hard_link(view, entry))) {
