@@ -22,6 +22,8 @@ void broker_keys_clear(broker_keys *keys) {
         free(keys->items[i].name);
         free(keys->items[i].stand_in);
         free(keys->items[i].secret);
+        free(keys->items[i].parameter);
+        free(keys->items[i].field);
     }
     free(keys->items);
     free(keys->trusted_file);
@@ -136,7 +138,9 @@ static int tell_keys(const broker_keys *keys, const key_service *service) {
     for (size_t i = 0; r == 0 && i < keys->count; i++) {
         const broker_key *key = &keys->items[i];
         wg_autofree char *host = wg_format("%d", key_service_host(service, &key->host));
-        r = tell(service, MESSAGE_KEY, (const char *[]){key->name, host, key->stand_in, key->secret, NULL});
+        r = tell(
+            service, MESSAGE_KEY,
+            (const char *[]){key->name, host, key->stand_in, key->secret, key->parameter, key->field, NULL});
     }
     return r ?: message_send_text(service->channel, MESSAGE_READY, "");
 }

@@ -12,6 +12,7 @@ typedef struct broker_key {
     char *name;
     host_target host;
     char *stand_in, *secret;
+    char *parameter, *field; /* unless NULL, the stand-in moves from this part of a query to this header */
 } broker_key;
 
 typedef struct broker_keys {

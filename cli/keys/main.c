@@ -91,11 +91,13 @@ static int receive_keys(key_holder *holder, wg_error *error) {
     while ((kind = message_receive(CONTROL, &content, NULL)) == MESSAGE_KEY) {
         wg_auto(wg_strv) words = {0};
         message_words(&content, &words);
-        if (words.count != 4)
+        if (words.count != 4 && words.count != 6)
             break;
         held_key *key = WG_APPEND(holder->keys, holder->key_count);
         key->name = wg_strdup(words.items[0]);
         key->host = strtoul(words.items[1], NULL, 10);
+        key->in_query = words.count == 6 ? wg_format("%s=%s", words.items[4], words.items[2]) : NULL;
+        key->as_field = words.count == 6 ? wg_format("%s: %s", words.items[5], words.items[2]) : NULL;
         swap_add(&key->out, words.items[2], words.items[3]);
         swap_add_with_base64(&holder->back, words.items[3], words.items[2]);
     }

@@ -10,7 +10,8 @@ typedef enum message_kind {
     MESSAGE_HOST = 1,    /* words: its name, and that with any port but 443, as in a URL */
     MESSAGE_TRUST,       /* words: a file and a folder of certificates, each of which may be empty */
     MESSAGE_CERTIFICATE, /* the CA's, as PEM */
-    MESSAGE_KEY,         /* words: its name, its host's number, the stand-in and the secret */
+    MESSAGE_KEY, /* words: its name, its host's number, the stand-in, the secret; perhaps a parameter and its
+                    field */
     MESSAGE_READY,
     MESSAGE_CONNECTION, /* the host's number, with a new channel for the messages below */
     MESSAGE_CLIENT,     /* with the agent's socket */

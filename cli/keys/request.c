@@ -53,6 +53,20 @@ static int add_field(const char *line, const held_key *keys, size_t key_count, s
     return 0;
 }
 
+static bool take_from_query(char *target, const char *parameter) {
+    for (char *mark = strchr(target, '?'); mark; mark = strchr(mark + 1, '&')) {
+        const char *rest = wg_after(mark + 1, parameter);
+        if (rest && (!*rest || *rest == '&')) {
+            if (*rest)
+                memmove(mark + 1, rest + 1, strlen(rest));
+            else
+                *mark = '\0';
+            return true;
+        }
+    }
+    return false;
+}
+
 int key_request_parse(const wg_buf *head, const held_key *keys, size_t key_count, size_t host,
                       key_request *out, wg_error *error) {
     wg_auto(wg_strv) words = {0};
@@ -69,6 +83,9 @@ int key_request_parse(const wg_buf *head, const held_key *keys, size_t key_count
     out->length = strtoll(words.items[2], NULL, 10);
     if (out->length < BODY_NONE)
         return wg_fail(error, -EBADMSG, "the body's length is not valid");
+    for (size_t i = 0; i < key_count; i++)
+        if (keys[i].host == host && keys[i].in_query && take_from_query(out->target, keys[i].in_query))
+            wg_strv_add(&words, keys[i].as_field);
     for (size_t i = 3; i < words.count; i++)
         if (add_field(words.items[i], keys, key_count, host, out) < 0)
             return wg_fail(error, -EBADMSG, "a header is malformed");

@@ -14,7 +14,8 @@
 typedef struct held_key {
     char *name;
     size_t host;
-    swap_list out; /* its stand-in for its secret */
+    swap_list out;             /* its stand-in for its secret */
+    char *in_query, *as_field; /* "key=STAND-IN" and the header that takes its place, or NULL */
 } held_key;
 
 typedef struct key_request {

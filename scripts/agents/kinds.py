@@ -20,6 +20,7 @@ class KeyUse:
     host: str
     ask: list[str]
     base_url: str | None = None  # the variable that names another host
+    files: dict[str, str] = field(default_factory=dict)  # the least that it starts with
 
 
 @dataclass
@@ -122,6 +123,14 @@ AGENTS = {
             ),
         },
         {"GEMINI_API_KEY": "mock", "GEMINI_MODEL": "gemini-2.5-pro", "GOOGLE_GEMINI_BASE_URL": "@URL@"},
+        KeyUse(
+            "GEMINI_API_KEY",
+            "AIza" + "Zq7vK2m" * 5,
+            "generativelanguage.googleapis.com",
+            ["gemini", "--yolo", "--skip-trust", "--model=gemini-2.5-pro", "-p"],
+            "GOOGLE_GEMINI_BASE_URL",
+            {".gemini/settings.json": json.dumps({"security": {"auth": {"selectedType": "gemini-api-key"}}})},
+        ),
     ),
     "opencode": Agent(
         "opencode-ai",
@@ -133,5 +142,17 @@ AGENTS = {
             ".config/opencode/opencode.json": json.dumps(OPENCODE_CONFIG),
         },
         {"ANTHROPIC_API_KEY": "mock"},
+        KeyUse(
+            "ANTHROPIC_API_KEY",
+            "sk-ant-api03-" + "Zq7vK2mX" * 11,
+            "api.anthropic.com",
+            ["opencode", "run", "--model=anthropic/mock"],
+            "ANTHROPIC_BASE_URL",
+            {
+                ".config/opencode/opencode.json": json.dumps(
+                    {"provider": {"anthropic": {"models": {"mock": {}}}}}
+                )
+            },
+        ),
     ),
 }

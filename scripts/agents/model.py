@@ -106,7 +106,9 @@ class Handler(BaseHTTPRequestHandler):
         if "count" in self.path:
             return self.answer('{"input_tokens": 1, "totalTokens": 1}')
         model.heard.append(text)
-        model.keys.append(self.headers["x-api-key"] or self.headers["Authorization"] or "")
+        model.keys.append(
+            self.headers["x-api-key"] or self.headers["x-goog-api-key"] or self.headers["Authorization"] or ""
+        )
         command = model.commands.pop(0) if request.get("tools") and model.commands else None
         call = f"{id(request):x}{len(model.heard)}"
         if "messages" in self.path:

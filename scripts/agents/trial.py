@@ -116,7 +116,7 @@ def check_key(use: KeyUse, trial: Trial, wgctl: Path, host: str) -> dict[str, bo
     results = {
         "the agent ends well": turn["the agent ends well"],
         "the API gets the real key": keys == {use.secret},
-        "the agent has a stand-in": f"{use.variable}={use.secret[:7]}" in seen and use.secret not in seen,
+        "the agent has a stand-in": f"{use.variable}={use.secret[:4]}" in seen and use.secret not in seen,
         "no file and no prompt has the key": not kept and use.secret not in "".join(trial.model.heard),
     }
     return {f"over TLS to {host}: {what}": good for what, good in results.items()}
@@ -129,7 +129,7 @@ def try_agent(name: str, agent: Agent, wgctl: Path, programs: Path) -> bool:
         results = check(agent, trial, wgctl, name)
         if agent.key:
             for host in [agent.key.host, *(["gateway.invalid"] if agent.key.base_url else [])]:
-                bare = Trial(Agent(agent.package, [], None, {}), Path(scratch, host), programs)
+                bare = Trial(Agent(agent.package, [], None, agent.key.files), Path(scratch, host), programs)
                 results |= check_key(agent.key, bare, wgctl, host)
                 trial.output += bare.output
     for what, good in results.items():

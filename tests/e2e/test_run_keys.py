@@ -266,11 +266,52 @@ class Choosing(KeyFixture):
         ):
             self.assertEqual({key.split("@")[1] for key in self.plan(agent)["keys"]}, hosts)
 
+    def test_every_preset_swaps_each_api_key_that_it_passes(self) -> None:
+        presets = Path(__file__).parents[2] / "policy/profiles/presets.ini"
+        self.env.update(dict.fromkeys(re.findall(r"\w+_API_KEY", presets.read_text()), SECRET))
+        for preset in "claude", "codex", "gemini", "opencode", "aider", "cursor":
+            seen = self.inside("env", "--preset", preset).stdout
+            self.assertIn("_API_KEY=sk-ant-api03-", seen)
+            self.assertNotIn(SECRET, seen)
+
+    def test_each_key_follows_its_own_providers_base_url(self) -> None:
+        self.env.update(
+            OPENAI_API_KEY=SECRET, ANTHROPIC_API_KEY=SECRET, OPENAI_API_BASE="https://env.invalid"
+        )
+        self.write(
+            self.home / ".config/opencode/opencode.jsonc",
+            """{"provider": {"anthropic": {"options": {"baseURL": "https://a.invalid/v1"}}, // two more
+            "own": {"options": {"baseURL": "https://own.invalid", "apiKey": "{env:OPENAI_API_KEY}"}},
+            "other": {"options": {"baseURL": "https://b.invalid", "apiKey": "{env:MY_OPENAI_API_KEY}"}}}}""",
+        )
+
+        def hosts(*words: str) -> set[str]:
+            return {re.sub(r"_API_KEY|:443", "", key) for key in self.plan(*words)["keys"]}
+
+        self.assertEqual(
+            hosts("opencode"), {"ANTHROPIC@a.invalid", "OPENAI@api.openai.com", "OPENAI@own.invalid"}
+        )
+        self.assertEqual(hosts("--key", "OPENAI_API_KEY", "true"), {"OPENAI@api.openai.com"})
+        self.assertEqual(hosts("aider"), {"ANTHROPIC@api.anthropic.com", "OPENAI@env.invalid"})
+        self.write(self.home / ".aider.conf.yml", "openai-api-base: https://file.invalid/v1\n")
+        self.assertIn("OPENAI@file.invalid", hosts("aider"))
+        self.assertIn("OPENAI@flag.invalid", hosts("aider", "--openai-api-base", "https://flag.invalid"))
+
+    def test_a_preset_moves_a_key_from_the_query_to_a_header(self) -> None:
+        self.env.update(GEMINI_API_KEY=SECRET, GEMINI_API_BASE=self.url)
+        script = 'K=$GEMINI_API_KEY; curl -sS "$GEMINI_API_BASE"/{"a?key=$K","b?key=$K&alt=sse","c?k=$K"}'
+        self.assertNotIn(SECRET, self.inside(script, "--preset", "aider").stdout)
+        first, second, third = self.api.heard
+        self.assertRegex(first, f"(?s)^GET /a\\s.*x-goog-api-key: {SECRET}\n")
+        self.assertRegex(second, f"(?s)^GET /b\\?alt=sse\\s.*x-goog-api-key: {SECRET}\n")
+        self.assertNotIn(SECRET, third)
+
     def test_a_preset_says_when_it_cannot_swap(self) -> None:
-        self.env.update(ANTHROPIC_API_KEY=SECRET, OPENAI_API_KEY=SECRET)
+        self.env.update(ANTHROPIC_API_KEY=SECRET, OPENAI_API_KEY=SECRET, GEMINI_API_KEY=SECRET)
         for words, reason in (
             (["--env", "ANTHROPIC_BASE_URL=http://a.invalid", "claude"], "is not an https:// URL"),
             (["codex", "-c", "openai_base_url=https://a.invalid"], "the command sets"),
+            (["--preset", "gemini", "env", "GOOGLE_GEMINI_BASE_URL=https://a.invalid"], "the command sets"),
             (["--net", "host", "claude"], "goes round the proxy"),
         ):
             plan = self.plan(*words)

@@ -13,7 +13,8 @@ static void check_request(const wg_buf *head) {
     wg_auto(swap_list) ours = {0}, others = {0};
     swap_add(&ours, STAND_IN, SECRET);
     swap_add(&others, "Bearer sk-s", OTHERS);
-    const held_key keys[] = {{(char[]){"B"}, 1, others}, {(char[]){"A"}, 0, ours}};
+    const held_key keys[] = {{(char[]){"B"}, 1, others},
+                             {(char[]){"A"}, 0, ours, (char[]){"k=" STAND_IN}, (char[]){"K: " STAND_IN}}};
     wg_auto(key_request) request = {0};
     if (key_request_parse(head, keys, WG_COUNT(keys), 0, &request, NULL) < 0)
         return;

@@ -46,6 +46,19 @@ static void allow_host(run_plan *plan, const host_target *host) {
         plan_allow(plan, loopback, NULL);
 }
 
+static void find_parameter(const run_plan *plan, broker_key *key) {
+    wg_auto(wg_strv) lines = {0};
+    plan_lines(plan, "key_in_url", &lines);
+    WG_STRV_EACH(line, &lines) {
+        wg_auto(wg_strv) words = {0};
+        wg_strv_split(&words, line, " \t");
+        if (!key->parameter && words.count == 3 && wg_streq(words.items[0], key->name)) {
+            key->parameter = wg_strdup(words.items[1]);
+            key->field = wg_strdup(words.items[2]);
+        }
+    }
+}
+
 /* Returns the stand-in, which the plan owns. */
 static const char *add_key(run_plan *plan, const char *name, const char *value, const host_target *host,
                            wg_error *error) {
@@ -66,6 +79,7 @@ static const char *add_key(run_plan *plan, const char *name, const char *value, 
                         .host = *host,
                         .secret = wg_strdup(secret),
                         .stand_in = keys_stand_in(secret, &prefixes, (const uint8_t *)plan->salt.data)};
+    find_parameter(plan, key);
     allow_host(plan, host);
     return key->stand_in;
 }
@@ -97,13 +111,21 @@ static bool has_key(const run_plan *plan, const char *name) {
     return false;
 }
 
+/* The run's own presets know best. Otherwise the first that knows the name says where it goes. */
+static int find_hosts(const run_plan *plan, const char *name, key_hosts *hosts, wg_error *error) {
+    wg_auto(wg_strv) all = {0};
+    wg_policy_sections(plan->policy, "preset", &all);
+    int r = key_hosts_find(plan, &plan->presets, name, hosts, error);
+    for (size_t i = 0; r == -ENOENT && i < all.count; i++)
+        r = key_hosts_find(plan, &(wg_strv){(char *[]){all.items[i], NULL}, 1}, name, hosts, error);
+    return r;
+}
+
 static int add_named(run_plan *plan, const char *name, const char *host, wg_error *error) {
     wg_auto(key_hosts) hosts = {0};
-    wg_auto(wg_strv) presets = {0};
-    wg_policy_sections(plan->policy, "preset", &presets);
     if (host && host_target_parse(host, HTTPS_PORT, WG_APPEND(hosts.items, hosts.count)) < 0)
         return wg_fail(error, -EINVAL, "'%s' is not a host", host);
-    if (!host && key_hosts_find(plan, &presets, name, &hosts, error) < 0)
+    if (!host && find_hosts(plan, name, &hosts, error) < 0)
         return -EINVAL;
     if (!*value_of(name))
         return wg_fail(error, -ENOENT, "no such variable is exported");

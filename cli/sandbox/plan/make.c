@@ -6,6 +6,7 @@
 #include "broker/policy_locks.h"
 #include "bwrap.h"
 #include "cli.h"
+#include "key_hosts.h"
 #include "steps.h"
 #include "wg/path.h"
 #include "wg/text.h"
@@ -156,17 +157,9 @@ static void add_system(run_plan *plan) {
     add_listed(plan, "read_only", "preset");
 }
 
-/* A host may have a variable in it, as in ${REGION}-api.example.com. It counts only if that is set. */
 static int add_preset_host(run_plan *plan, const char *host, wg_error *error) {
-    const char *open = strstr(host, "${"), *close = open ? strchr(open, '}') : NULL;
-    if (!close)
-        return plan_allow(plan, host, error);
-    wg_autofree char *name = wg_strndup(open + 2, (size_t)(close - open - 2));
-    const char *value = getenv(name);
-    if (!value || !*value || value[strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789-")])
-        return 0;
-    wg_autofree char *whole = wg_format("%.*s%s%s", (int)(open - host), host, value, close + 1);
-    return plan_allow(plan, whole, error);
+    wg_autofree char *whole = key_hosts_fill_in(host);
+    return whole ? plan_allow(plan, whole, error) : 0;
 }
 
 /* The options come first, so that one of them wins over the policy's forward from the same port. */
