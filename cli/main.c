@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "broker/git_helpers.h"
+#include "broker/parser_server.h"
 #include "cli.h"
 #include "wg/objects.h"
 #include "wg/path.h"
@@ -92,6 +93,7 @@ static int run(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     wg_objects_serve_if_asked(argc, argv);
+    parser_serve_if_asked(argc, argv);
     int status = run(argc, argv);
     if (status != CLI_OK)
         return status;

@@ -22,11 +22,14 @@ static const struct service {
     {"sign", "sign", sign_serve},
 };
 
-int git_service_exchange(git_request *request, json_object *reply, json_object **next) {
-    wg_autojson json_object *empty = json_object_new_object(), *ignored = NULL;
+int git_service_exchange(git_request *request, json_object *reply, agent_message *next) {
+    wg_autojson json_object *empty = json_object_new_object();
+    wg_auto(wg_buf) line = {0};
     int r = wg_wire_send(request->client, reply ?: empty)
-                ?: wg_wire_receive(request->client, MESSAGE_LIMIT, next ?: &ignored);
-    return r < 0 ? wg_fail(&request->error, r, "the request is not whole: %s", strerror(-r)) : 0;
+                ?: wg_wire_receive_line(request->client, MESSAGE_LIMIT, &line);
+    if (r < 0)
+        return wg_fail(&request->error, r, "the request is not whole: %s", strerror(-r));
+    return next ? parser_message(session_parser(request->session), &line, next, &request->error) : 0;
 }
 
 void git_service_log(const git_request *request, const char *kind, const char *target, const char *outcome,
@@ -53,7 +56,7 @@ static int check_is_hosts(git_request *request, const broker_remote *remote) {
 }
 
 static int find_remote(git_request *request) {
-    const char *name = wg_json_str(request->asked, "remote");
+    const char *name = request->asked->remote;
     for (size_t i = 0; i < request->terms->remote_count; i++)
         if (wg_streq(request->terms->remotes[i].name, name))
             return check_is_hosts(request, request->remote = &request->terms->remotes[i]);
@@ -75,10 +78,10 @@ static int admit(git_request *request, const char *kind) {
     return r;
 }
 
-bool git_service_serve(broker_session *session, int client, json_object *asked) {
+bool git_service_serve(broker_session *session, int client, const agent_message *asked) {
     static atomic_int at_once;
     const struct service *service = services;
-    while (!wg_streq(service->op, wg_json_str(asked, "op")))
+    while (!wg_streq(service->op, asked->op))
         if (++service == services + WG_COUNT(services))
             return false;
     git_request request = {session, session_terms(session), client, asked};

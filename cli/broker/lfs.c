@@ -15,9 +15,8 @@
 #define OID_DIGITS 64
 
 static int check_object(git_request *request) {
-    const char *oid = wg_json_str(request->asked, "oid");
-    if (strspn(oid, "0123456789abcdef") != OID_DIGITS || oid[OID_DIGITS] ||
-        wg_json_int(request->asked, "size") < 0)
+    const char *oid = request->asked->oid;
+    if (strspn(oid, "0123456789abcdef") != OID_DIGITS || oid[OID_DIGITS] || request->asked->size < 0)
         return wg_fail(&request->error, -EINVAL, "that is not the ID and the size of a git-lfs object");
     return 0;
 }
@@ -29,7 +28,7 @@ static int open_unnamed(git_request *request, const char *folder, char **path) {
 }
 
 int lfs_serve_download(git_request *request) {
-    const char *oid = wg_json_str(request->asked, "oid");
+    const char *oid = request->asked->oid;
     wg_auto(host_git) git = {0};
     wg_auto(wg_buf) pointer = {0};
     wg_autofree char *path = NULL;
@@ -40,7 +39,7 @@ int lfs_serve_download(git_request *request) {
     if (file < 0)
         return file;
     wg_buf_printf(&pointer, "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %" PRId64 "\n",
-                  oid, wg_json_int(request->asked, "size"));
+                  oid, request->asked->size);
     int r = host_git_run(
         &git, (host_call){.as_user = true, .input = &pointer, .to = file},
         HOST_GIT_ARGV("git", "-c", "lfs.fetchinclude=", "-c", "lfs.fetchexclude=", "lfs", "smudge"),
@@ -71,7 +70,7 @@ static int receive(int client, int64_t size, int file) {
 }
 
 int lfs_serve_upload(git_request *request) {
-    const char *oid = wg_json_str(request->asked, "oid");
+    const char *oid = request->asked->oid;
     wg_autofree char *folder = uploads_folder(request->terms->root), *draft = NULL,
                      *path = wg_path_join(folder, oid);
     wg_autojson json_object *empty = json_object_new_object();
@@ -80,7 +79,7 @@ int lfs_serve_upload(git_request *request) {
         return file;
     wg_digest digest = {0};
     int r = wg_wire_send(request->client, empty)
-                ?: receive(request->client, wg_json_int(request->asked, "size"), file)
+                ?: receive(request->client, request->asked->size, file)
                        ?: (int)lseek(file, 0, SEEK_SET) ?: wg_hash_file(file, &digest);
     if (r == 0)
         r = wg_streq(digest.hex, oid) ? wg_sys(rename(draft, path)) : -EBADMSG;

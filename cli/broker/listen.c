@@ -165,11 +165,11 @@ static void serve_published(const broker *self, int client, int port) {
 }
 
 /* Nothing of the agent's request reaches the daemon: it only chooses between ours and a refusal. */
-static json_object *answer(broker_session *session, json_object *asked) {
+static json_object *answer(broker_session *session, const char *op) {
     wg_autojson json_object *request = wg_request_new("status");
     json_object *reply = NULL;
     wg_error error;
-    int r = wg_streq(wg_json_str(asked, "op"), "status")
+    int r = wg_streq(op, "status")
                 ? session_call_daemon(session, request, &reply, &error)
                 : wg_fail(&error, -EPERM,
                           "only `wgctl status` works inside the sandbox; ask the user to run this");
@@ -185,10 +185,13 @@ static json_object *answer(broker_session *session, json_object *asked) {
 
 static void serve_status(broker_session *session, int client) {
     for (;;) {
-        wg_autojson json_object *asked = NULL;
-        if (wg_wire_receive(client, REQUEST_LIMIT, &asked) < 0 || git_service_serve(session, client, asked))
+        wg_auto(wg_buf) line = {0};
+        wg_auto(agent_message) asked = {0};
+        if (wg_wire_receive_line(client, REQUEST_LIMIT, &line) < 0 ||
+            parser_message(session_parser(session), &line, &asked, NULL) < 0 ||
+            git_service_serve(session, client, &asked))
             return;
-        wg_autojson json_object *reply = answer(session, asked);
+        wg_autojson json_object *reply = answer(session, asked.op);
         if (wg_wire_send(client, reply) < 0)
             return;
     }

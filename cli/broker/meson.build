@@ -14,6 +14,8 @@ cli_broker = declare_dependency(
     'keys.c',
     'lfs.c',
     'listen.c',
+    'parser.c',
+    'parser_server.c',
     'policy_locks.c',
     'ports.c',
     'proxy.c',

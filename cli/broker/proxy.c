@@ -173,7 +173,8 @@ static int open_server(broker_session *session, int client, http_request *reques
     return server;
 }
 
-static int read_request(int client, wg_buf *received, http_request *request, wg_error *error) {
+static int read_request(parser *reader, int client, wg_buf *received, http_request *request,
+                        wg_error *error) {
     for (;;) {
         char *fresh = wg_buf_reserve(received, BLOCK);
         ssize_t got = recv(client, fresh, BLOCK, 0);
@@ -182,7 +183,7 @@ static int read_request(int client, wg_buf *received, http_request *request, wg_
         if (got <= 0)
             return wg_fail(error, -ECONNRESET, "the request's head is not whole");
         wg_buf_resize(received, received->len + (size_t)got);
-        int r = http_request_parse(received->data, received->len, request, error);
+        int r = parser_http_request(reader, received, request, error);
         if (r != -EAGAIN)
             return r;
     }
@@ -222,9 +223,9 @@ void proxy_serve(broker_session *session, int client, int cancel) {
     wg_auto(wg_buf) received = {0};
     wg_auto(http_request) request = {0};
     wg_error error;
-    int r = read_request(client, &received, &request, &error);
+    int r = read_request(session_parser(session), client, &received, &request, &error);
     if (r < 0) {
-        respond(client, r == -EMSGSIZE ? 431 : 400, error.message);
+        respond(client, r == -EMSGSIZE ? 431 : r == -EIO ? 500 : 400, error.message);
         return;
     }
     int key_host = request.tunnel ? key_service_host(session_keys(session), &request.target) : -1;

@@ -32,7 +32,7 @@ static void pushing_clear(pushing *p) {
 static int choose_url(pushing *p) {
     const broker_remote *remote = p->request->remote;
     const wg_strv *urls = remote->push_urls.count ? &remote->push_urls : &remote->urls;
-    wg_autofree char *asked = host_git_without_logins(wg_json_str(p->request->asked, "url"));
+    wg_autofree char *asked = host_git_without_logins(p->request->asked->url);
     WG_STRV_EACH(url, urls) {
         wg_autofree char *bare = host_git_without_logins(url);
         if (urls->count == 1 || wg_streq(bare, asked))
@@ -184,9 +184,9 @@ static int decide(const pushing *p, host_git *git, json_object *question) {
     return goes ? send_to_remote(git, question, error) : ask(p, git, question);
 }
 
-static int push_one(const pushing *p, json_object *update) {
+static int push_one(const pushing *p, const agent_update *update) {
     git_request *request = p->request;
-    const char *ref = wg_json_str(update, "ref"), *id = wg_json_str(update, "id");
+    const char *ref = update->ref, *id = update->id;
     wg_auto(host_git) git = {0};
     int r = host_git_make(request->terms, NULL, p->url, request->client, &git, &request->error)
                 ?: check_update(p, &git, ref, id) ?: borrow(p, &git);
@@ -194,27 +194,25 @@ static int push_one(const pushing *p, json_object *update) {
         return r;
     wg_autojson json_object *question = new_question(p, ref, id);
     r = push_summary_add(&git, question, &p->refs, &request->terms->ci_files, &request->error);
-    if (r == 0 && wg_json_bool(question, "forced") && !wg_json_bool(update, "force"))
+    if (r == 0 && wg_json_bool(question, "forced") && !update->force)
         return wg_fail(&request->error, -ESTALE, "fetch first"); /* git knows these words, and advises */
     return r ?: decide(p, &git, question);
 }
 
-static void log_outcome(const pushing *p, json_object *update, int result) {
-    wg_autofree char *target =
-        wg_format("%s %.*s", p->request->remote->name, REF_LIMIT, wg_json_str(update, "ref"));
+static void log_outcome(const pushing *p, const agent_update *update, int result) {
+    wg_autofree char *target = wg_format("%s %.*s", p->request->remote->name, REF_LIMIT, update->ref);
     const char *outcome = result == -EINPROGRESS ? "waits"
                           : result == -EPERM     ? "refused"
                           : result < 0           ? "failed"
                           : p->is_dry_run        ? "checked"
                                                  : "pushed";
-    git_service_log(p->request, "push", target, outcome,
-                    result < 0 ? p->request->error.message : wg_json_str(update, "id"));
+    git_service_log(p->request, "push", target, outcome, result < 0 ? p->request->error.message : update->id);
 }
 
 int push_serve(git_request *request) {
     wg_auto(pushing) p = {request, .refs.free_value = free};
-    wg_autojson json_object *listing = json_object_new_object(), *wanted = NULL,
-                            *reply = json_object_new_object();
+    wg_autojson json_object *listing = json_object_new_object(), *reply = json_object_new_object();
+    wg_auto(agent_message) wanted = {0};
     int r = choose_url(&p) ?: list_refs(&p, wg_json_add_array(listing, "refs"));
     if (r < 0)
         return r;
@@ -222,15 +220,15 @@ int push_serve(git_request *request) {
     r = git_service_exchange(request, listing, &wanted);
     if (r < 0)
         return r == -ECONNRESET ? 0 : r; /* git found nothing to push */
-    json_object *updates = wg_json_get(wanted, "updates"), *results = wg_json_add_array(reply, "results");
-    if (wg_json_length(updates) > MOST_UPDATES)
+    json_object *results = wg_json_add_array(reply, "results");
+    if (wanted.update_count > MOST_UPDATES)
         return wg_fail(&request->error, -E2BIG, "push at most %d refs at once", MOST_UPDATES);
-    p.is_dry_run = wg_json_bool(wanted, "dry_run");
-    WG_JSON_EACH(update, updates) {
+    p.is_dry_run = wanted.is_dry_run;
+    WG_EACH(update, wanted.updates, wanted.update_count) {
         r = push_one(&p, update);
         log_outcome(&p, update, r);
         json_object *result = wg_json_push_object(results);
-        wg_json_set_str(result, "ref", wg_json_str(update, "ref"));
+        wg_json_set_str(result, "ref", update->ref);
         wg_json_set_str(result, "error", r < 0 ? request->error.message : NULL);
     }
     wg_wire_send(request->client, reply);

@@ -16,6 +16,7 @@ struct broker_session {
     bool hosts_locked;
     broker_terms terms;
     key_service keys;
+    parser parser;
 
     pthread_mutex_t client_lock; /* also for `refused` */
     wg_client *client;
@@ -35,6 +36,7 @@ broker_session *session_new(const char *root, const wg_strv *hosts, bool hosts_l
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
         .socket_channel = -1,
         .keys = {.channel = -1},
+        .parser = PARSER_NEW,
     };
     WG_STRV_EACH(host, hosts)
         wg_strv_add(&session->hosts, host);
@@ -69,6 +71,7 @@ void session_end(broker_session *session, wg_strv *refused) {
 
 void session_free(broker_session *session) {
     key_service_clear(&session->keys);
+    parser_clear(&session->parser);
     wg_strv_clear(&session->hosts);
     wg_strv_clear(&session->refused);
     broker_terms_clear(&session->terms);
@@ -78,6 +81,10 @@ void session_free(broker_session *session) {
 
 key_service *session_keys(broker_session *session) {
     return &session->keys;
+}
+
+parser *session_parser(broker_session *session) {
+    return &session->parser;
 }
 
 void session_rules(const broker_session *session, host_rules *rules) {

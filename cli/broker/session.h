@@ -3,6 +3,7 @@
 #pragma once
 
 #include "keys.h"
+#include "parser.h"
 #include "ports.h"
 #include "terms.h"
 #include "wg/audit.h"
@@ -23,6 +24,7 @@ void session_free(broker_session *session);
 
 /* Has no host until it is started, which must be before the first connection. */
 key_service *session_keys(broker_session *session);
+parser *session_parser(broker_session *session);
 /* The rules of this run, and those remembered for the workspace at this moment. */
 void session_rules(const broker_session *session, host_rules *rules);
 int session_call_daemon(broker_session *session, json_object *request, json_object **reply, wg_error *error);

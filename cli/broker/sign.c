@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "signable.h"
 #include "wg/gitinstall.h"
 #include "wg/io.h"
 #include "wg/repository.h"
@@ -80,25 +79,26 @@ static int make_signature(const host_git *git, const signer *user, const wg_buf 
 
 int sign_serve(git_request *request) {
     wg_error *error = &request->error;
-    wg_autojson json_object *given = NULL, *reply = json_object_new_object();
+    wg_autojson json_object *reply = json_object_new_object();
+    wg_auto(agent_message) given = {0};
     wg_auto(host_git) git = {0};
     wg_auto(wg_buf) text = {0}, signature = {0};
     int r = git_service_exchange(request, NULL, &given)
                 ?: host_git_make(request->terms, NULL, NULL, request->client, &git, error);
     if (r < 0)
         return r;
-    wg_json_bytes(given, "text", &text);
+    wg_buf_puts(&text, given.text);
     wg_autofree char *author = person(&git, "GIT_AUTHOR_IDENT", NULL),
                      *committer = person(&git, "GIT_COMMITTER_IDENT", NULL);
     if (!author || !committer)
         return wg_fail(error, -EPERM,
                        "the user's global git config has no user.name and user.email to sign as");
     const signer user = {author, committer};
-    const char *kind = signable_kind(&text, &user, error);
+    const char *kind = parser_signable_kind(given.text, &user, error);
     r = kind ? make_signature(&git, &user, &text, &signature, error) : -EPERM;
     if (r < 0)
         return r;
-    const char *message = strstr(wg_buf_str(&text), "\n\n") + 2;
+    const char *message = wg_after(strstr(given.text, "\n\n") ?: "", "\n\n") ?: "";
     wg_autofree char *subject = wg_strndup(message, WG_MIN(strcspn(message, "\n"), (size_t)200));
     git_service_log(request, "sign", kind, "signed", subject);
     wg_json_set_bytes(reply, "signature", &signature);

@@ -26,22 +26,30 @@ int wg_wire_send(int socket, json_object *message) {
     return r < 0 ? r : send_all(socket, "\n", 1);
 }
 
-int wg_wire_receive(int socket, size_t limit, json_object **message) {
+int wg_wire_receive_line(int socket, size_t limit, wg_buf *line) {
     const size_t block = 64 * WG_KIB;
-    wg_auto(wg_buf) line = {0};
     for (const char *end = NULL; !end;) {
-        char *fresh = wg_buf_reserve(&line, block);
+        char *fresh = wg_buf_reserve(line, block);
         ssize_t got = recv(socket, fresh, block, 0);
         if (got < 0 && errno == EINTR)
             continue;
         if (got <= 0)
             return got < 0 ? wg_errno() : -ECONNRESET;
-        wg_buf_resize(&line, line.len + (size_t)got);
-        if (line.len > limit)
+        wg_buf_resize(line, line->len + (size_t)got);
+        if (line->len > limit)
             return -EMSGSIZE;
         end = memchr(fresh, '\n', (size_t)got);
     }
-    wg_autojson json_object *parsed = wg_json_parse(line.data, line.len - 1);
+    wg_buf_resize(line, line->len - 1);
+    return 0;
+}
+
+int wg_wire_receive(int socket, size_t limit, json_object **message) {
+    wg_auto(wg_buf) line = {0};
+    int r = wg_wire_receive_line(socket, limit, &line);
+    if (r < 0)
+        return r;
+    wg_autojson json_object *parsed = wg_json_parse(line.data, line.len);
     if (!json_object_is_type(parsed, json_type_object))
         return -EBADMSG;
     *message = wg_take(parsed);

@@ -48,3 +48,5 @@ void wg_reply_add_notices(json_object *reply, const wg_strv *notices);
 int wg_wire_send(int socket, json_object *message);
 /* Waits for one message of at most `limit` bytes. Returns -ECONNRESET at the end of the stream. */
 int wg_wire_receive(int socket, size_t limit, json_object **message);
+/* The same, without parsing it. */
+int wg_wire_receive_line(int socket, size_t limit, wg_buf *line);

@@ -150,7 +150,7 @@ AGENTS = {
             "ANTHROPIC_BASE_URL",
             {
                 ".config/opencode/opencode.json": json.dumps(
-                    {"provider": {"anthropic": {"models": {"mock": {}}}}}
+                    {"provider": {"anthropic": {"models": {"mock": {}}}}, "permission": "allow"}
                 )
             },
         ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import os
 import re
+import signal
 from pathlib import Path
 
 from fixture import WGCTL
@@ -156,6 +157,19 @@ class Swapping(KeyFixture):
             self.assertRaises(PermissionError, remembers, holder, SECRET)
         self.finish(run)
         self.wait_for(lambda: not any(is_running(process) for process in (holder, front)), "wg-keys to end")
+
+    def test_the_agents_requests_are_parsed_by_a_process_that_has_nothing(self) -> None:
+        run = self.start(f"wgctl status >/dev/null; echo asked; read; {CURL} {self.url}/", *self.flags)
+        [parser] = [
+            Path(f"/proc/{child}")
+            for child in children(run.pid)
+            if b"-parser" in Path(f"/proc/{child}/cmdline").read_bytes()
+        ]
+        self.assertIn("Seccomp:\t2", (parser / "status").read_text())
+        self.assertEqual((os.listdir(parser / "fd"), (parser / "environ").read_text()), (["0"], ""))
+        os.kill(int(parser.name), signal.SIGKILL)
+        self.finish(run)
+        self.assertEqual(len(self.api.heard), 1)
 
 
 def children(process: int) -> list[int]:
