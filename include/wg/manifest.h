@@ -8,6 +8,11 @@
 #define WG_MANIFEST_IMPORT "import "     /* and a specifier: `#name`, or the package's own name */
 #define WG_MANIFEST_SETTINGS "settings " /* and a tool: the modules that its key names */
 #define WG_MANIFEST_MAIN "import ."      /* the folder itself is imported */
+/* These two are asked of other files, which then have a judge of their own. */
+#define WG_MANIFEST_ALIASES "aliases ." /* of a tsconfig.json or its like: where it sends imports */
+#define WG_MANIFEST_BUILD "build ."     /* of a pyproject.toml: what builds the project */
 
+/* What `target` makes of `name`, or NULL if `key` does not match that. Each may have one star. */
+char *wg_manifest_map(const char *key, const char *target, const char *name);
 /* Adds the paths and the packages that `manifest` gives for the request. A script's name gives none. */
 void wg_manifest_targets(json_object *manifest, const char *request, wg_strv *targets);

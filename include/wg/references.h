@@ -20,6 +20,14 @@ typedef enum wg_reference_kind {
     WG_REFERENCE_TOOL,     /* a tool that finds its own configuration; `target` is the name of its rule */
 } wg_reference_kind;
 
+/* What a program hands down to all that it runs. */
+typedef struct wg_runtime {
+    bool has_installed; /* node_modules/.bin comes first on PATH */
+    /* Unless it is NULL, a tsconfig.json or its like redirects imports. It is the marked path of one that the
+     * command names, or empty. */
+    const char *aliases;
+} wg_runtime;
+
 /* In `target` and `cwd`, a star stands for any text within one name. */
 typedef struct wg_reference {
     wg_reference_kind kind;
@@ -28,6 +36,7 @@ typedef struct wg_reference {
     const char *cwd;    /* the tree path of the folder that it runs in */
     const char *script;
     const char *via; /* the key or the word that named it, for the chain; may be NULL */
+    wg_runtime runtime;
 } wg_reference;
 
 typedef struct wg_referrer {
@@ -41,6 +50,7 @@ typedef struct wg_referrer {
     /* Optional: the tree path that some match of a pattern leads to, or NULL. */
     char *(*first_match)(void *data, const char *pattern);
     void *data;
+    wg_runtime runtime;
 } wg_referrer;
 
 /* Whether a file that is guarded by this name can name others. Costs no I/O. */

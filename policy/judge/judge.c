@@ -54,15 +54,23 @@ static bool is_called(const comparison *self, const char *script) {
     return false;
 }
 
+/* Whether `name` matches as many parts of the pattern as it has, and the pattern goes on. */
+static bool leads_to(const char *name, const char *pattern) {
+    const char *end = pattern + strcspn(pattern, ". ");
+    for (const char *dot = name; *end == '.' && (dot = strchr(dot, '.')); dot++)
+        end += 1 + strcspn(end + 1, ". ");
+    return *end == '.' && wg_text_matches_one(name, pattern, (size_t)(end - pattern));
+}
+
 /* Whether a pattern of the list names the key, or with `within` something beneath it. */
 static bool lists_key(const comparison *self, const char *judge, const char *list, const char *name,
                       bool within) {
     if (!within)
         return wg_policy_lists(self->change->policy, judge, list, name);
-    wg_autofree char *start = wg_format(" %s.", name);
     WG_STRV_EACH(patterns, wg_policy_values(self->change->policy, "judge", judge, list))
-        if (wg_after(patterns, start + 1) || strstr(patterns, start))
-            return true;
+        for (const char *at = patterns; *(at += strspn(at, " ")); at = strchrnul(at, ' '))
+            if (leads_to(name, at))
+                return true;
     return false;
 }
 
@@ -170,7 +178,7 @@ static void compare_targets(comparison *self, json_object *before, json_object *
 static bool judge_keys(const char *judge, const wg_judge_case *change, wg_buf *reason) {
     const char *syntax = wg_document_syntax_of(change->path) ?: "json";
     bool allows = has_list(change, judge, "inert");
-    wg_clarity worst = allows ? WG_COMMENTED : WG_CLEAR;
+    wg_clarity worst = is_for_packages(judge) ? WG_CLEAR : WG_COMMENTED;
     wg_auto(wg_document) before = {0}, after = {0};
     if (!parse(syntax, change->after, "the new version", worst, &after, reason) ||
         !parse(syntax, change->before, "the host's version", worst, &before, reason))

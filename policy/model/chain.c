@@ -7,7 +7,8 @@
 
 struct queued_reference {
     wg_reference_kind kind;
-    char *target, *format, *cwd, *script;
+    char *target, *format, *cwd, *script, *aliases;
+    bool has_installed;
     const wg_rule *rule;
     int depth;
     wg_strv chain;
@@ -27,6 +28,7 @@ static void queued_reference_clear(queued_reference *q) {
     free(q->format);
     free(q->cwd);
     free(q->script);
+    free(q->aliases);
     wg_strv_clear(&q->chain);
 }
 
@@ -39,6 +41,8 @@ static void enqueue(void *data, const wg_reference *reference) {
                             .format = copy_of(reference->format),
                             .cwd = copy_of(reference->cwd),
                             .script = copy_of(reference->script),
+                            .aliases = copy_of(reference->runtime.aliases),
+                            .has_installed = reference->runtime.has_installed,
                             .rule = from->how->rule,
                             .depth = from->how->depth + 1};
     STEP(via, r, reference->via);
@@ -74,7 +78,8 @@ static wg_referrer referrer(referring *from, const char *path) {
                          .script = from->how->script,
                          .found = enqueue,
                          .first_match = find_first_match,
-                         .data = from};
+                         .data = from,
+                         .runtime = from->how->runtime};
 }
 
 void chain_follow_command(reading *r, const char *command, const running *how) {
@@ -82,6 +87,12 @@ void chain_follow_command(reading *r, const char *command, const running *how) {
     wg_referrer asking = referrer(&from, NULL);
     if (wg_references_in_command(&asking, command) == -E2BIG)
         reading_exceeds(r, "a command that %s leads to is too involved to follow", r->trust_source->path);
+}
+
+/* Tells apart the ways in which one file can be read. */
+static char *manner_of(const char *name, const running *how) {
+    return wg_format("%s\n%s\n%s\n%s\n%d%s", name, how->format ?: "", how->cwd ?: "", how->script ?: "",
+                     how->runtime.has_installed, how->runtime.aliases ?: "-");
 }
 
 static bool may_name_others(reading *r, const char *location, const wg_referrer *asking) {
@@ -98,8 +109,7 @@ void chain_follow_file(reading *r, const char *location, const char *trusted_as,
         wg_autofree char *folder = wg_path_parent(location), *cache = wg_path_join(folder, "__pycache__");
         reading_trust(r, cache, WG_ROLE_BYTECODE, wg_policy_rule(r->model->policy, "bytecode"), NULL);
     }
-    wg_autofree char *manner = wg_format("%s\n%s\n%s\n%s", trusted_as, how->format ? how->format : "",
-                                         how->cwd ? how->cwd : "", how->script ? how->script : "");
+    wg_autofree char *manner = manner_of(trusted_as, how);
     referring from = {r, how};
     wg_referrer asking = referrer(&from, trusted_as);
     if (reading_type(r, location) != S_IFREG || !reading_is_first_visit(r, "file", location, manner) ||
@@ -170,6 +180,18 @@ static void trust_search_path(reading *r, const char *project) {
     }
 }
 
+/* Trusts each entry of a folder. */
+static void trust_entries(reading *r, const char *folder, const running *how) {
+    running each = {.rule = how->rule, .cwd = how->cwd, .depth = how->depth, .runtime = how->runtime};
+    wg_autofree char *manner = manner_of("", &each);
+    wg_auto(wg_strv) names = {0};
+    if (reading_is_first_visit(r, "folder", folder, manner))
+        reading_list(r, folder, LISTING, &names);
+    WG_STRV_EACH(name, &names)
+        if (!wg_path_is_named(name, "node_modules __pycache__"))
+            chain_trust_program(r, folder, name, &each);
+}
+
 void chain_trust_program(reading *r, const char *folder, const char *target, const running *how) {
     wg_autofree char *location = reading_resolve(r, folder, target, how->rule);
     /* The system's own programs name nothing in a workspace, and the root itself is never a program. */
@@ -189,14 +211,8 @@ void chain_trust_program(reading *r, const char *folder, const char *target, con
         chain_follow_file(r, location, location, how);
         if (!is_outside(written) && wg_path_is_tree_path(written))
             chain_follow_file(r, location, written, how);
-    } else if (!is_outside(location) && !model_classify_directly(r->model, location, S_IFREG).group &&
-               reading_is_first_visit(r, "folder", location, how->cwd)) {
-        running each = {.rule = how->rule, .cwd = how->cwd, .depth = how->depth};
-        wg_auto(wg_strv) names = {0};
-        reading_list(r, location, LISTING, &names);
-        WG_STRV_EACH(name, &names)
-            if (!wg_path_is_named(name, "node_modules __pycache__"))
-                chain_trust_program(r, location, name, &each);
+    } else if (!is_outside(location) && !model_classify_directly(r->model, location, S_IFREG).group) {
+        trust_entries(r, location, how);
     }
 }
 
@@ -246,8 +262,9 @@ static void trust_installed(reading *r, const char *project, const char *target,
     chain_trust_program(r, "", location, how);
     wg_autofree char *package = package_around(r, location, project);
     if (package)
-        chain_trust_program(r, "", package,
-                            &(running){.rule = how->rule, .cwd = how->cwd, .depth = how->depth});
+        chain_trust_program(
+            r, "", package,
+            &(running){.rule = how->rule, .cwd = how->cwd, .depth = how->depth, .runtime = how->runtime});
 }
 
 static char *project_of_target(const reading *r, const char *target) {
@@ -256,10 +273,15 @@ static char *project_of_target(const reading *r, const char *target) {
     return inside ? project_of(inside) : NULL;
 }
 
+static running running_of(const queued_reference *q) {
+    return (running){q->rule, q->format, q->cwd, q->script, q->depth, {q->has_installed, q->aliases}};
+}
+
 static void trust_target(reading *r, const queued_reference *q, const char *target) {
     wg_autofree char *project = project_of_target(r, target);
     wg_autofree char *cwd = q->cwd ? patterns_bind(q->cwd, target) : NULL;
-    running how = {.rule = q->rule, .format = q->format, .cwd = cwd, .script = q->script, .depth = q->depth};
+    running how = running_of(q);
+    how.cwd = cwd;
     if (project)
         trust_installed(r, project, target, &how);
     else if (lies_in_packages(r, target))
@@ -297,8 +319,8 @@ static int trust_match(void *data, const char *written) {
 }
 
 static void trust_matches(reading *r, const queued_reference *q) {
-    wg_autofree char *manner =
-        wg_format("%d\n%s\n%s\n%s", q->kind, q->format ?: "", q->cwd ?: "", q->script ?: "");
+    running how = running_of(q);
+    wg_autofree char *manner = manner_of(q->kind == WG_REFERENCE_FOLDER ? "/" : "", &how);
     if (reading_is_first_visit(r, "pattern", q->target, manner))
         globs_follow(r, "", q->target,
                      &(pattern_visitor){q->rule, trust_pattern, trust_match, &(matching){r, q}});

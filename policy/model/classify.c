@@ -2,6 +2,7 @@
  * say. */
 #include "internal.h"
 #include "wg/catalogue.h"
+#include "wg/manifest.h"
 
 typedef struct question {
     const wg_model *model;
@@ -156,10 +157,12 @@ static void consider_trusted(void *data, size_t length, const wg_trusted *by) {
         classification.git = WG_GITFILE_CONFIG;
         break;
     case WG_ROLE_SCRIPT:
-        if (!exact || (q->classification.judge && wg_after(q->classification.judge, "package-json")))
+        classification.judge = wg_streq(by->detail, WG_MANIFEST_ALIASES) ? "aliases"
+                               : wg_streq(by->detail, WG_MANIFEST_BUILD) ? "pyproject"
+                                                                         : "package-json";
+        if (!exact || (q->classification.judge && wg_after(q->classification.judge, classification.judge)))
             return;
         classification.class = WG_JUDGED;
-        classification.judge = "package-json";
         break;
     }
     consider(q, &q->classification, classification);

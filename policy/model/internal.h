@@ -179,6 +179,7 @@ typedef struct running {
     const wg_rule *rule;
     const char *format, *cwd, *script; /* as in wg_referrer */
     int depth;
+    wg_runtime runtime;
 } running;
 
 /* Trusts what the file at `location`, trusted under the name `trusted_as`, would run. */

@@ -236,12 +236,16 @@ static void follow_arguments(wg_reader *reader, wg_args args) {
     if (self.tool->kind == WG_TOOL_INERT || self.tool->kind == WG_TOOL_MAKE)
         return;
     take_options(&self);
+    if (wg_catalogue_names_match("python.builders", name))
+        wg_follow_python_build(reader);
     if (self.tool->verbs && !wg_text_matches(shift(&self), self.tool->verbs)) {
         take_foreign_options(&self);
         return;
     }
     if (self.tool->verbs)
         take_options(&self);
+    if (wg_catalogue_names_match("python.builders", name)) /* those options may have named another folder */
+        wg_follow_python_build(reader);
     follow_operands(&self, name);
 }
 
@@ -266,10 +270,9 @@ static void follow_name(wg_reader *reader, wg_args args) {
     wg_follow_program(reader, name);
     if (wg_catalogue_tool(name)->kind == WG_TOOL_INERT)
         return;
-    /* Shells, interpreters and wrappers are the system's. Any other program of a script is a package's. */
-    bool is_installed = reader->runs_installed && *name && !strchr(name, '/') &&
-                        wg_catalogue_tool(name)->kind == WG_TOOL_PLAIN;
-    if (is_installed || wg_catalogue_names_match("packages.runners", wg_path_name(name)))
+    if (reader->runs_installed)
+        wg_follow_lookup(reader, name);
+    if (wg_catalogue_names_match("packages.runners", wg_path_name(name)))
         wg_follow_installed(reader);
     wg_follow_installed_program(reader, name);
     if (wg_catalogue_names_match("packages.settings", wg_path_name(name)))
@@ -282,12 +285,16 @@ void wg_follow_command(wg_reader *reader, wg_args args) {
         !wg_reader_descend(reader))
         return;
     WG_KEEP_CWD(reader);
+    char *aliases = reader->aliases ? wg_strdup(reader->aliases) : NULL;
+    wg_follow_runtime(reader, args);
     follow_name(reader, args);
     wg_reader_tool(reader, args.items[0]);
     if (wg_map_has(&reader->wrappers, args.items[0]))
         wg_follow_command(reader, wg_args_from(args, 1));
     else if (!wg_follow_package_manager(reader, args))
         follow_arguments(reader, args);
+    free(reader->aliases);
+    reader->aliases = aliases;
     reader->nesting--;
 }
 
@@ -303,6 +310,14 @@ void wg_follow_variable(wg_reader *reader, const char *name, const char *value) 
         WG_STRV_EACH(folder, &parts)
             if (!strchr(folder, *WG_UNKNOWN))
                 wg_reader_folder(reader, folder);
+    } else if (wg_streq(name, "PYTHONPATH")) {
+        wg_strv_split(&parts, value, ":");
+        WG_STRV_EACH(folder, &parts) {
+            WG_KEEP_CWD(reader);
+            wg_reader_chdir(reader, folder);
+            if (!strchr(folder, *WG_UNKNOWN))
+                wg_follow_python_import(reader, "sitecustomize");
+        }
     } else if (wg_catalogue_names_match("variable.program", name)) {
         wg_follow_program(reader, value);
     } else if (wg_catalogue_names_match("variable.command", name)) {

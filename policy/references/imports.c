@@ -12,32 +12,39 @@ static bool try_suffix(wg_reader *reader, const char *path, const char *suffix, 
     wg_autofree char *file = wg_format("%s%s", path, suffix);
     bool exists = S_ISREG(wg_reader_mode(reader, file));
     if (exists || even_missing)
-        wg_reader_file(reader, file, wg_ends_with(file, ".json") ? "data" : "javascript");
+        wg_reader_file(reader, file, wg_text_matches(file, "*.json *.node") ? "data" : "javascript");
     return exists;
 }
 
-/* Node tries the name as it is and then with `.js`, so a file that appeared there would win. */
+/* Node tries the name as it is and then with `.js`, so a file that appeared there would win. Bun and tsx try
+ * the other endings in orders of their own, so each that exists counts. */
 void wg_follow_js_module(wg_reader *reader, const char *path) {
-    static const char *const suffixes[] = {".json", ".ts", ".tsx", ".cjs", ".mjs", "/index.js", "/index.ts"};
-    if (!*path || !strchr("./" WG_ROOT, *path) || try_suffix(reader, path, "", true))
+    static const char *const suffixes[] = {".js",  ".json", ".ts",  ".tsx", ".jsx",
+                                           ".cjs", ".mjs",  ".cts", ".mts", ".node"};
+    if (!*path || !strchr("./" WG_ROOT, *path))
         return;
-    if (wg_text_matches(path, "*.js *.cjs *.mjs")) {
+    bool found = try_suffix(reader, path, "", true) || strpbrk(wg_path_name(path), "*?" WG_UNKNOWN);
+    if (wg_text_matches(path, "*.js *.cjs *.mjs *.jsx")) {
         /* TypeScript imports x.ts as x.js. */
-        wg_autofree char *stem = wg_strndup(path, strlen(path) - 2);
+        wg_autofree char *stem = wg_strndup(path, (size_t)(strrchr(path, 'j') - path));
         try_suffix(reader, stem, "ts", false);
+        try_suffix(reader, stem, "tsx", false);
         return;
     }
+    if (found || wg_text_matches(path, "*.json *.ts"))
+        return;
     bool folder = wg_is_one_of(wg_path_name(path), ". .. " WG_ROOT) || wg_ends_with(path, "/");
-    bool found = strpbrk(wg_path_name(path), "*?" WG_UNKNOWN) || wg_text_matches(path, "*.json *.ts") ||
-                 (!folder && try_suffix(reader, path, ".js", true));
-    if (!found && S_ISDIR(wg_reader_mode(reader, path)))
-        wg_reader_script(reader, path, WG_MANIFEST_MAIN);
-    for (size_t i = 0; !found && i < WG_COUNT(suffixes); i++)
-        found = (!folder || *suffixes[i] == '/') && try_suffix(reader, path, suffixes[i], false);
+    for (size_t i = 0; !folder && i < WG_COUNT(suffixes); i++)
+        found |= try_suffix(reader, path, suffixes[i], i == 0);
+    if (found || !S_ISDIR(wg_reader_mode(reader, path)))
+        return;
+    wg_reader_script(reader, path, WG_MANIFEST_MAIN);
+    wg_autofree char *index = wg_path_join(path, "index");
+    for (size_t i = 0; i < WG_COUNT(suffixes); i++)
+        try_suffix(reader, index, suffixes[i], false);
 }
 
-/* Where the string that starts at `at` ends: at its quote, or where the line or the text does. */
-static const char *string_end(const char *at) {
+const char *wg_string_end(const char *at) {
     char quote = *at++;
     while (*at && *at != quote && (*at != '\n' || quote == '`'))
         at += *at == '\\' && at[1] ? 2 : 1;
@@ -54,6 +61,7 @@ static void follow_specifier(wg_reader *reader, const char *folder, const char *
     }
     wg_autofree char *path = wg_path_join(folder, wg_after(name, "./") ?: name);
     wg_follow_js_module(reader, path);
+    wg_follow_aliased(reader, folder, name);
 }
 
 /* A string that no import names. `at` is at its opening quote, and `end` at its closing one. */
@@ -77,18 +85,19 @@ static void scan_javascript(wg_reader *reader, const char *folder, const char *t
                             bool commands) {
     bool importing = false;
     for (const char *at = text; *at && wg_reader_spend(reader, 1);) {
-        size_t word = strspn(at, WG_IDENTIFIER);
+        size_t word = strspn(at, WG_IDENTIFIER "$");
         if (word) {
             wg_autofree char *name = wg_strndup(at, word);
             bool is_method = at > text && at[-1] == '.'; /* as in Buffer.from("text") */
             importing = wg_is_one_of(name, is_method ? "require" : "require import from");
             at += word;
+            wg_follow_call(reader, name, at);
         } else if (wg_after(at, "//")) {
             at = strchrnul(at, '\n');
         } else if (wg_after(at, "/*")) {
             at = strstr(at + 2, "*/") ?: "";
         } else if (strchr("'\"`", *at)) {
-            const char *end = string_end(at);
+            const char *end = wg_string_end(at);
             if (importing)
                 follow_specifier(reader, folder, at + 1, end);
             else if (strings)
@@ -163,6 +172,12 @@ static char *follow_import(wg_reader *reader, const char *folder, const char *mo
     return follow_dotted(reader, base, module, "python-module");
 }
 
+void wg_follow_python_import(wg_reader *reader, const char *module) {
+    wg_reader_modules(reader);
+    if (*module && *module != '.')
+        free(follow_import(reader, reader->cwd, module));
+}
+
 /* "import a.b as c, d" or "from a import (b, c)" */
 static void follow_statement(wg_reader *reader, const char *folder, const char *statement) {
     wg_auto(wg_strv) list = {0};
@@ -187,7 +202,7 @@ static const char *skip_python_token(const char *at) {
         return wg_after(strstr(at + 3, fence) ?: "", fence) ?: "";
     if (*at == '#')
         return strchrnul(at, '\n');
-    at = *at == '"' || *at == '\'' ? string_end(at) : at;
+    at = *at == '"' || *at == '\'' ? wg_string_end(at) : at;
     return at + (*at != '\0');
 }
 
@@ -201,6 +216,11 @@ void wg_follow_python(wg_reader *reader, const char *folder, const char *text) {
             wg_autofree char *statement = wg_strndup(at, length);
             follow_statement(reader, folder, statement);
             at += length;
+        } else if (isalpha((unsigned char)*at) || *at == '_') {
+            wg_autofree char *name = wg_strndup(at, strspn(at, WG_IDENTIFIER));
+            at += strlen(name);
+            wg_follow_call(reader, name, at);
+            fresh = false;
         } else {
             fresh = strchr("\n;:", *at) || (fresh && (*at == ' ' || *at == '\t'));
             at = skip_python_token(at);

@@ -1,5 +1,8 @@
 references_sources = files(
+  'aliased.c',
+  'backend.c',
   'builtins.c',
+  'calls.c',
   'command.c',
   'direnv.c',
   'editors.c',

@@ -74,11 +74,8 @@ static void follow_as(wg_reader *reader, const char *program, wg_args rest) {
 }
 
 static void load_document(wg_reader *reader, const char *folder, const char *name, wg_document *out) {
-    wg_autofree char *path = wg_path_join(folder, name), *marked = wg_reader_load(reader, path);
-    wg_autofree char *text = wg_unmark(marked ?: "");
-    wg_auto(wg_buf) content = {0};
-    wg_buf_puts(&content, text);
-    wg_document_parse(out, wg_document_syntax_of(name), &content);
+    wg_autofree char *path = wg_path_join(folder, name);
+    wg_reader_document(reader, path, wg_document_syntax_of(name), out);
 }
 
 /* Where there is no such script, Bun takes a source file of that name before an installed program. */
@@ -176,6 +173,11 @@ static size_t yarn_prefix(wg_args args) {
 static void follow_manager(wg_reader *reader, const char *manager, wg_args args) {
     wg_auto(wg_strv) words = {0};
     bool spreads = read_options(reader, args, wg_streq(manager, "npm"), &words);
+    if (wg_streq(manager, "bun")) { /* it takes Node's options, before `run` or after it */
+        wg_args rest = wg_args_from(args, wg_streq(wg_arg(args, 1), "run") ? 2 : 1);
+        if (*wg_arg(rest, 0) == '-')
+            follow_as(reader, "node", rest);
+    }
     if (wg_streq(manager, "yarn")) {
         wg_follow_yarn_files(reader);
         const char *verb = wg_arg(wg_args_of(&words), 0);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "wg/io.h"
 #include "wg/path.h"
 
 /* With `plain`, all other punctuation is escaped. */
@@ -60,6 +61,13 @@ char *wg_marked_parent(const char *path) {
     return strchr(path, '/') ? wg_path_parent(path) : wg_strdup(".");
 }
 
+bool wg_marked_go_up(char *folder) {
+    if (!wg_after(folder, WG_ROOT "/"))
+        return false;
+    *strrchr(folder, '/') = '\0';
+    return true;
+}
+
 char *wg_marked_pattern(const char *text, size_t length) {
     wg_buf pattern = {0};
     for (size_t i = 0; i < length; i++) {
@@ -75,12 +83,17 @@ void wg_reader_start(wg_reader *reader, const wg_referrer *from, const char *cwd
     reader->home = from->cwd ? wg_mark_pattern(cwd) : wg_mark_path(cwd);
     reader->cwd = wg_strdup(reader->home);
     reader->variables.free_value = free;
+    reader->runs_installed = from->runtime.has_installed;
+    reader->aliases = from->runtime.aliases ? wg_strdup(from->runtime.aliases) : NULL;
+    reader->known_aliases.free_value = wg_aliases_free;
 }
 
 void wg_reader_clear(wg_reader *reader) {
     free(reader->self);
     free(reader->home);
     free(reader->cwd);
+    free(reader->aliases);
+    wg_map_clear(&reader->known_aliases);
     wg_map_clear(&reader->variables);
     wg_map_clear(&reader->wrappers);
     wg_map_clear(&reader->seen);
@@ -197,6 +210,25 @@ char *wg_reader_load(wg_reader *reader, const char *path) {
     wg_reader_spend(reader, content.len);
     wg_autofree char *text = wg_document_text(&content);
     return wg_mark_text(text);
+}
+
+void wg_reader_document(wg_reader *reader, const char *path, const char *syntax, wg_document *out) {
+    wg_autofree char *marked = wg_reader_load(reader, path), *text = wg_unmark(marked ?: "");
+    wg_auto(wg_buf) content = {0};
+    wg_buf_puts(&content, text);
+    wg_document_parse(out, syntax, &content);
+}
+
+void wg_reader_entries(wg_reader *reader, const char *folder, wg_strv *names) {
+    wg_autofree char *location = S_ISDIR(wg_reader_mode(reader, folder)) ? locate(reader, folder) : NULL;
+    wg_auto(wg_strv) plain = {0};
+    wg_tree *tree = reader->from->tree;
+    if (!location || tree->list(tree, location, wg_collect_name, &plain) < 0)
+        return; /* the tree notes a failure itself */
+    WG_STRV_EACH(name, &plain) {
+        wg_autofree char *path = wg_mark_path(name);
+        wg_strv_add(names, wg_path_name(path));
+    }
 }
 
 char *wg_reader_find_up(wg_reader *reader, const char *name) {

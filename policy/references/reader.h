@@ -33,8 +33,10 @@ typedef struct wg_reader {
     size_t spent, nesting;
     const char *sourced; /* the path of the file that `source` is reading, or NULL */
     bool runs_installed; /* the commands have node_modules/.bin first on their PATH */
-    bool incomplete;     /* something did not parse, or passed a limit */
-    bool exceeded;       /* it was a limit */
+    char *aliases;       /* as in wg_runtime */
+    wg_map known_aliases;
+    bool incomplete; /* something did not parse, or passed a limit */
+    bool exceeded;   /* it was a limit */
 } wg_reader;
 
 /* The words of a command, or the rest of them. */
@@ -49,6 +51,8 @@ char *wg_mark_path(const char *path);    /* a tree path or an absolute one */
 char *wg_mark_pattern(const char *path); /* likewise, but its stars stay stars */
 char *wg_unmark(const char *marked);
 char *wg_marked_parent(const char *path);
+/* Cuts a folder down to its parent. Returns false at the workspace, and outside it. */
+bool wg_marked_go_up(char *folder);
 /* How much of an absolute path is known for sure. */
 size_t wg_marked_known(const char *path);
 /* The text as a pattern, with a star for whatever is not known. */
@@ -74,6 +78,9 @@ mode_t wg_reader_mode(wg_reader *reader, const char *path);
 char *wg_reader_realpath(wg_reader *reader, const char *path);
 /* The marked text of a small file of the tree, or NULL. */
 char *wg_reader_load(wg_reader *reader, const char *path);
+void wg_reader_document(wg_reader *reader, const char *path, const char *syntax, wg_document *out);
+/* Adds the marked names in a folder of the tree. */
+void wg_reader_entries(wg_reader *reader, const char *folder, wg_strv *names);
 /* The nearest folder from `cwd` upwards that has `name`, or else the workspace. */
 char *wg_reader_find_up(wg_reader *reader, const char *name);
 
@@ -81,6 +88,8 @@ char *wg_reader_find_up(wg_reader *reader, const char *name);
 void wg_reader_file(wg_reader *reader, const char *path, const char *format);
 void wg_reader_folder(wg_reader *reader, const char *path);
 void wg_reader_script(wg_reader *reader, const char *folder, const char *script);
+/* Asks a file other than a package.json. `request` is one of wg/manifest.h. */
+void wg_reader_request(wg_reader *reader, const char *path, const char *request);
 void wg_reader_packages(wg_reader *reader, const char *path);
 /* Reports a command that runs the source in `cwd`. */
 void wg_reader_source(wg_reader *reader, const char *command);
@@ -116,6 +125,10 @@ void wg_follow_package_script(wg_reader *reader, const char *script);
 
 /* installed.c. Something runs with the node_modules of `cwd` and of the folders above it. */
 void wg_follow_installed(wg_reader *reader);
+/* From here on, node_modules/.bin comes first on PATH, as it does for a script of a package.json. */
+void wg_follow_script_path(wg_reader *reader);
+/* `name` is looked up on that PATH. */
+void wg_follow_lookup(wg_reader *reader, const char *name);
 void wg_follow_yarn_files(wg_reader *reader);
 /* Reports the program of this name in node_modules/.bin, if it is one of the workspace's own packages. */
 void wg_follow_installed_program(wg_reader *reader, const char *name);
@@ -128,12 +141,28 @@ void wg_follow_manifests(wg_reader *reader, const char *folder, const char *kind
 /* Follows the answer, when the file that is being read is one of those. */
 void wg_follow_manifest_targets(wg_reader *reader, json_object *manifest, const char *request);
 
+/* aliased.c. If the command redirects imports, sets `aliases`. */
+void wg_follow_runtime(wg_reader *reader, wg_args args);
+/* Follows what the aliases make of an import by a file in `folder`. */
+void wg_follow_aliased(wg_reader *reader, const char *folder, const char *specifier);
+void wg_aliases_free(void *value);
+
+/* backend.c. The Python project around `cwd` is built, and then its pyproject.toml is read. */
+void wg_follow_python_build(wg_reader *reader);
+void wg_follow_python_project(wg_reader *reader, json_object *project);
+
+/* calls.c: `arguments` is the text after the name of a function that is called. */
+void wg_follow_call(wg_reader *reader, const char *function, const char *arguments);
+
 /* direnv.c: returns false if `args` is none of direnv's functions. */
 bool wg_follow_direnv(wg_reader *reader, wg_args args);
 
-/* imports.c */
+/* imports.c. Where the string that starts at `at` ends: at its quote, or where the line or the text does. */
+const char *wg_string_end(const char *at);
 void wg_follow_js_module(wg_reader *reader, const char *path);
 void wg_follow_python_module(wg_reader *reader, const char *module);
+/* Imports a module from `cwd`, which is searched before the library. */
+void wg_follow_python_import(wg_reader *reader, const char *module);
 void wg_follow_javascript(wg_reader *reader, const char *folder, const char *text);
 /* As that, for a configuration in which a string may be a module's path, or else a line of shell. */
 void wg_follow_javascript_strings(wg_reader *reader, const char *folder, const char *text, bool commands);

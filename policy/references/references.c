@@ -18,7 +18,6 @@ static const char *by_extension(const char *path) {
 }
 
 static void follow_scripts(wg_reader *reader, json_object *package, const char *wanted, bool several) {
-    reader->runs_installed = true;
     WG_DOCUMENT_EACH(script, wg_json_get(package, "scripts")) {
         bool called = several ? wg_text_matches(script.key, wanted)
                               : wg_text_matches_one(script.key, wanted, strlen(wanted));
@@ -26,6 +25,7 @@ static void follow_scripts(wg_reader *reader, json_object *package, const char *
             continue;
         wg_autofree char *via = wg_format("scripts.%s", script.key);
         reader->via = via;
+        wg_follow_script_path(reader);
         wg_follow_value_line(reader, wg_document_string(script.value));
         reader->via = NULL;
     }
@@ -56,7 +56,9 @@ static void follow_install(wg_reader *reader, json_object *package) {
 static void read_document(wg_reader *reader, const wg_file_format *format, const wg_buf *content) {
     wg_auto(wg_document) document = {0};
     wg_document_parse(&document, wg_document_syntax_of(reader->from->path ?: "") ?: format->syntax, content);
-    if (reader->from->script) {
+    if (wg_streq(reader->from->script ?: "", WG_MANIFEST_BUILD)) {
+        wg_follow_python_project(reader, document.root);
+    } else if (reader->from->script) {
         follow_scripts(reader, document.root, reader->from->script, false);
         wg_follow_manifest_targets(reader, document.root, reader->from->script);
     } else {
@@ -96,6 +98,8 @@ static const char *read_shebang(wg_reader *reader, const char *text) {
     if (split)
         memset(split + strlen("env "), ' ', strlen("-S"));
     wg_follow_inline(reader, line);
+    for (size_t i = 0; i < WG_MIN(words.count, 4); i++)
+        wg_follow_runtime(reader, wg_args_from(wg_args_of(&words), i));
     return format ?: "script";
 }
 
@@ -170,6 +174,8 @@ static const char *start_file(wg_reader *reader, const wg_referrer *from) {
     const wg_file_format *known = from->path ? wg_catalogue_format_of(from->path, &folder) : NULL;
     const char *name = from->script ? "package" : from->format ?: known ? known->name : NULL;
     wg_reader_start(reader, from, from->cwd ?: folder && *folder != '/' ? folder : "");
+    if (!reader->aliases && wg_catalogue_names_match("aliases.read-by-bun", from->path ?: ""))
+        reader->aliases = wg_strdup("");
     if (!from->cwd && known && known->at_top) {
         free(reader->home);
         reader->home = wg_reader_find_up(reader, ".git");

@@ -36,8 +36,10 @@ static void report(wg_reader *reader, wg_reference reference, const char *path) 
     /* What starts outside the workspace, as a shell's startup file does, stays there. */
     reference.cwd = wg_path_is_tree_path(cwd) || (*cwd == '/' && *reader->home == '/') ? cwd : "";
     reference.via = reader->via;
-    wg_autofree char *key = wg_format("%d\n%s\n%s\n%s\n%s", reference.kind, target, reference.cwd,
-                                      reference.format ?: "", reference.script ?: "");
+    reference.runtime = (wg_runtime){reader->runs_installed, reader->aliases};
+    wg_autofree char *key =
+        wg_format("%d\n%s\n%s\n%s\n%s\n%d%s", reference.kind, target, reference.cwd, reference.format ?: "",
+                  reference.script ?: "", reader->runs_installed, reader->aliases ?: "-");
     if (!is_new(reader, key, WG_REFERENCE_COUNT))
         return;
     /* A folder where a file was expected cannot be run, and may be all of the source. */
@@ -82,6 +84,10 @@ void wg_reader_script(wg_reader *reader, const char *folder, const char *script)
     wg_reader_chdir(reader, folder);
     wg_autofree char *name = wg_unmark(script);
     report(reader, (wg_reference){.kind = WG_REFERENCE_SCRIPT, .script = name}, "package.json");
+}
+
+void wg_reader_request(wg_reader *reader, const char *path, const char *request) {
+    report(reader, (wg_reference){.kind = WG_REFERENCE_SCRIPT, .script = request}, path);
 }
 
 void wg_reader_packages(wg_reader *reader, const char *path) {

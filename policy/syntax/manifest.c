@@ -15,17 +15,22 @@ static void add_strings(json_object *value, const char *star, wg_strv *targets) 
         add_strings(item, star, targets);
 }
 
-/* A key of `imports` or `exports` may have one star. */
+char *wg_manifest_map(const char *key, const char *target, const char *name) {
+    size_t before = strcspn(key, "*");
+    const char *after = key[before] ? key + before + 1 : NULL, *star = strchr(target, '*');
+    if (after ? strncmp(name, key, before) != 0 || !wg_ends_with(name + before, after) : !wg_streq(key, name))
+        return NULL;
+    if (!after || !star)
+        return wg_strdup(target);
+    return wg_format("%.*s%.*s%s", (int)(star - target), target, (int)(strlen(name + before) - strlen(after)),
+                     name + before, star + 1);
+}
+
 static void add_mapped(json_object *map, const char *name, wg_strv *targets) {
     WG_DOCUMENT_EACH(member, map) {
-        size_t before = strcspn(member.key, "*");
-        const char *after = member.key[before] ? member.key + before + 1 : NULL;
-        if (!after && wg_streq(member.key, name)) {
-            add_strings(member.value, "*", targets);
-        } else if (after && strncmp(name, member.key, before) == 0 && wg_ends_with(name + before, after)) {
-            wg_autofree char *star = wg_strndup(name + before, strlen(name + before) - strlen(after));
+        wg_autofree char *star = wg_manifest_map(member.key, "*", name);
+        if (star)
             add_strings(member.value, star, targets);
-        }
     }
 }
 
