@@ -96,21 +96,6 @@ static void begin_topic(term_page *page, const char *label) {
     term_hang(page, NULL);
 }
 
-static void render_topic(term_page *page, topic which, const wg_map *names, bool all) {
-    size_t shown = 0;
-    begin_topic(page, topics[which].label);
-    WG_MAP_EACH(name, names) {
-        if (!all && shown == NAMED)
-            break;
-        term_words(page, topics[which].style, "%s%s%s", shown ? " " : "", name->key,
-                   name->next[0] ? "," : "");
-        shown++;
-    }
-    if (shown < names->count)
-        term_words(page, TERM_WARNING, " and %zu more, which x lists", names->count - shown);
-    term_end(page);
-}
-
 static const char *link_target(json_object *side) {
     return wg_streq(wg_json_str(side, "type"), "symlink") ? wg_json_str(side, "data") : NULL;
 }
@@ -166,8 +151,10 @@ void render_environment(term_page *page, json_object *item, json_object *files, 
         if (review_is_pyvenv_cfg(item, file))
             render_settings(page, file);
     for (topic which = 0; which < TOPICS; which++) {
-        if (lists[which].count)
-            render_topic(page, which, &lists[which], all);
+        if (lists[which].count) {
+            begin_topic(page, topics[which].label);
+            render_names(page, topics[which].style, &lists[which], all ? SIZE_MAX : NAMED, 'x');
+        }
         wg_map_clear(&lists[which]);
     }
 }

@@ -275,24 +275,15 @@ void review_explained_files(json_object *item, json_object *files, wg_map *paths
     summary_make(&s, item, files, paths);
 }
 
-static void render_topic(term_page *page, topic which, const wg_map *names, bool all) {
-    size_t shown = 0;
-    term_begin(page, 2);
-    term_words(page, which == ALTERED ? TERM_DANGER : TERM_PLAIN, "%s ", topics[which].label);
-    term_hang(page, NULL);
-    for (const wg_map_node *name = names->head[0]; name && (all || shown < NAMED); name = name->next[0])
-        term_words(page, topics[which].style, "%s%s%s", shown++ ? " " : "", name->key,
-                   name->next[0] ? "," : "");
-    if (shown < names->count)
-        term_words(page, TERM_WARNING, " and %zu more, which d lists", names->count - shown);
-    term_end(page);
-}
-
 bool render_packages(term_page *page, json_object *item, json_object *files, bool all, wg_map *explained) {
     wg_auto(summary) s;
     summary_make(&s, item, files, explained);
     for (topic which = 0; which < TOPICS; which++)
-        if (s.lists[which].count > 0)
-            render_topic(page, which, &s.lists[which], all);
+        if (s.lists[which].count > 0) {
+            term_begin(page, 2);
+            term_words(page, which == ALTERED ? TERM_DANGER : TERM_PLAIN, "%s ", topics[which].label);
+            term_hang(page, NULL);
+            render_names(page, topics[which].style, &s.lists[which], all ? SIZE_MAX : NAMED, 'd');
+        }
     return all || WG_MAX(s.lists[ALTERED].count, s.lists[LINKS].count) <= NAMED;
 }

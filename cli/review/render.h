@@ -13,6 +13,9 @@ term_phrase render_waiting(size_t count);
 const char *render_change(json_object *item);
 term_style render_danger(json_object *item);
 
+/* Ends a labelled line with the first `most` of `names`, and says that `key` lists any others. */
+void render_names(term_page *page, term_style style, const wg_map *names, size_t most, char key);
+
 /* listing.c */
 
 typedef enum audience {

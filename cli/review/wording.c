@@ -19,3 +19,12 @@ term_style render_danger(json_object *item) {
     int64_t danger = wg_json_int(item, "danger");
     return danger >= 3 ? TERM_DANGER : danger == 2 ? TERM_WARNING : TERM_PLAIN;
 }
+
+void render_names(term_page *page, term_style style, const wg_map *names, size_t most, char key) {
+    size_t shown = 0;
+    for (const wg_map_node *name = names->head[0]; name && shown < most; name = name->next[0])
+        term_words(page, style, "%s%s%s", shown++ ? " " : "", name->key, name->next[0] ? "," : "");
+    if (shown < names->count)
+        term_words(page, TERM_WARNING, " and %zu more, which %c lists", names->count - shown, key);
+    term_end(page);
+}
