@@ -71,6 +71,37 @@ static bool can_promote(const explainer *e, const char *path, mode_t type) {
            wg_model_is_affected(e->model, path, type, true);
 }
 
+typedef struct link_search {
+    const explainer *e;
+    struct stat file;
+    char *name; /* another that the file has */
+} link_search;
+
+static int check_name(void *data, const char *path, mode_t type) {
+    link_search *s = data;
+    wg_tree *tree = &s->e->workspace.disk->tree;
+    struct stat st;
+    if (!S_ISREG(type) || wg_model_classify(s->e->model, path, type).class == WG_PLAIN ||
+        tree->stat(tree, path, &st) < 0 || st.st_ino != s->file.st_ino || st.st_dev != s->file.st_dev)
+        return 0;
+    s->name = wg_strdup(path);
+    return -ECANCELED;
+}
+
+/* A guarded path that the file at `path` is a hard link to, or NULL. */
+static char *guarded_link(const explainer *e, const char *path) {
+    wg_tree *tree = &e->workspace.disk->tree;
+    link_search s = {e};
+    if (tree->stat(tree, path, &s.file) < 0 || !S_ISREG(s.file.st_mode) || s.file.st_nlink < 2)
+        return NULL;
+    int r = wg_tree_walk(tree, "", check_name, &s);
+    if (!s.name && tree->place->external_gitdir)
+        r = wg_tree_walk(tree, WG_EXTERNAL_GITDIR, check_name, &s) ?: r;
+    if (!s.name && r < 0)
+        cli_warn("%s has other names, which cannot all be found: %s", path, strerror(-r));
+    return s.name;
+}
+
 static void explain(const explainer *e, const char *path, bool as_folder, json_object *out) {
     wg_tree *tree = &e->workspace.disk->tree;
     int found = wg_tree_type(tree, path);
@@ -85,6 +116,10 @@ static void explain(const explainer *e, const char *path, bool as_folder, json_o
     if (classification.git == WG_GITFILE_HOOK && classification.class == WG_JUDGED)
         classification.class = WG_GUARDED;
 
+    wg_autofree char *link = classification.class == WG_PLAIN ? guarded_link(e, path) : NULL;
+    if (link)
+        classification = (wg_classification){.class = WG_GUARDED,
+                                             .rule = wg_policy_rule(e->workspace.policy, "reference")};
     if (is_hidden(e, path))
         classification =
             (wg_classification){.class = WG_PRIVATE, .rule = wg_policy_rule(e->workspace.policy, "secret")};
@@ -96,6 +131,7 @@ static void explain(const explainer *e, const char *path, bool as_folder, json_o
     wg_json_set_str(out, "origin", classification.rule ? classification.rule->origin : NULL);
     wg_json_set_bool(out, "locked", classification.rule && classification.rule->locked);
     wg_json_set_str(out, "judge", classification.class == WG_JUDGED ? judge : NULL);
+    wg_json_set_str(out, "link", link);
     wg_json_set_bool(out, "secret", is_secret(e, path, type));
     wg_json_set_bool(out, "promotes",
                      !found && classification.class == WG_PLAIN && can_promote(e, path, type));
@@ -136,7 +172,9 @@ static void render_answer(term_page *page, json_object *answer, bool deny) {
     const char *rule = wg_json_str(answer, "rule");
     bool lifted = wg_streq(wg_json_str(answer, "class"), "plain") &&
                   !wg_is_one_of(rule, "git-data git-lock git-folder");
-    if (*wg_json_str(answer, "why") && !lifted)
+    if (*wg_json_str(answer, "link"))
+        term_line(page, 2, TERM_PLAIN, "It is a hard link to %s.", wg_json_str(answer, "link"));
+    else if (*wg_json_str(answer, "why") && !lifted)
         term_line(page, 2, TERM_PLAIN, "%s", wg_json_str(answer, "why"));
     if (*rule)
         term_line(page, 2, TERM_FAINT, "%srule %s, from %s%s", lifted ? "an exception to " : "", rule,

@@ -379,7 +379,7 @@ Print the audit log, oldest first.
 *wgctl explain* [*--json*] _PATH_...
 
 Say what happens when an agent writes to each path, which rule decides that, and how the host gets to the file.
-The path need not exist.
+The path need not exist. A hard link to a guarded file is guarded too, and _link_ in the JSON names that file.
 
 *--json*
 	Print JSON.

@@ -175,6 +175,13 @@ class Explain(Inspecting):
         answer = self.explain("../tools/watch", cwd=self.ws / "src")
         self.assertEqual(answer["chain"], [".git/config", "core.fsmonitor", "tools/watch"])
 
+    def test_knows_a_hard_link_to_a_guarded_file(self) -> None:
+        self.host("echo a >.envrc; ln .envrc src/other; ln src/main.c twin.c")
+        answer = self.explain("src/other")
+        self.assertEqual((answer["class"], answer["link"]), ("guarded", ".envrc"))
+        self.assertIn("hard link to .envrc", self.wgctl("explain", "src/other").stdout)
+        self.assertEqual(self.explain("twin.c")["class"], "plain")
+
     def test_follows_a_symlinked_folder(self) -> None:
         self.host("ln -s .git/hooks link")
         self.assertEqual(self.explain("link/pre-commit")["rule"], "git-hook")
