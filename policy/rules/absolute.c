@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "loader.h"
+#include "wg/glob.h"
 #include "wg/io.h"
 #include "wg/path.h"
 
@@ -41,6 +42,33 @@ static bool seems_absolute(const char *text, const char *workspace) {
     return exists(two) || wg_is_one_of(first, "/home /Users /root");
 }
 
+/* The pattern as it would start from `folder`, if a start of it matches that path as a glob, in any letter
+ * case. A start that is all stars says nothing of the host. */
+static char *after_glob_of(const char *text, const char *folder) {
+    wg_auto(wg_parts) parts;
+    wg_parts_split(&parts, folder + 1);
+    for (const char *end = text; *end;) {
+        end = strchrnul(end + 1, '/');
+        wg_autofree char *head = wg_strndup(text, (size_t)(end - text));
+        wg_auto(wg_glob) glob = {0};
+        wg_error error;
+        if (head[strspn(head, "/*?")] && wg_glob_compile(head, &glob, &error) == 0 &&
+            wg_glob_matches(&glob, parts.items, parts.count, true))
+            return wg_format("%s%s", wg_ends_with(head, "/**") ? "/**" : "", *end && end[1] ? end : "/*");
+    }
+    return NULL;
+}
+
+/* As that for the workspace under either of its names, unless the pattern starts like one of its own paths.
+ */
+static char *after_glob(const char *text, const char *workspace) {
+    wg_autofree char *first = head_of(text, 1), *inside = wg_path_join(workspace, first + 1);
+    wg_autofree char *real = realpath(workspace, NULL);
+    if (exists(inside) || !text[strlen(first)])
+        return NULL;
+    return after_glob_of(text, workspace) ?: real ? after_glob_of(text, real) : NULL;
+}
+
 static bool has_several_parts(const char *path) {
     return *path && strchr(path + 1, '/');
 }
@@ -64,7 +92,12 @@ int wg_loader_check_absolute(const wg_loader *loader, const char *text, char **s
                        "the pattern '%.200s' is a path of the host; patterns start at the workspace's root, "
                        "and a [workspace] section says which workspace is meant",
                        text);
-    if (seems_absolute(text, workspace))
+    if ((*second = after_glob(text, workspace)))
+        wg_loader_warn(loader,
+                       "the pattern '%.200s' seems to name the workspace itself; patterns start at its root, "
+                       "so write '%.200s'",
+                       text, *second);
+    else if (seems_absolute(text, workspace))
         wg_loader_warn(loader,
                        "the pattern '%.200s' starts at the workspace's root, where it matches nothing so "
                        "far; it does not cover that path of the host",

@@ -178,6 +178,23 @@ START_TEST(a_workspace_of_one_part_gets_both_readings) {
 }
 END_TEST
 
+static const char *const workspace_globs[] = {"/srv/p/App/ops", "/srv/p/ap?/ops", "/srv/*/[a]pp*/ops",
+                                              "/SRV/**/ops"};
+
+START_TEST(a_glob_of_the_workspace_gets_both_readings) {
+    wg_autofree char *text =
+        wg_format("guard = %s /*/*/*/lib\nallow = /srv/p/App/.envrc", workspace_globs[_i]);
+    put("user.ini", text);
+    wg_autoptr(wg_policy) policy = NULL;
+    wg_policy_sources sources = {.workspace = "/srv/p/app", .user_file = "user.ini"};
+    ck_assert_int_eq(wg_policy_load(&sources, &policy, NULL), 0);
+    assert_class(policy, "ops/a", WG_GUARDED);
+    assert_class(policy, "lib/a", WG_PLAIN);
+    assert_class(policy, ".envrc", WG_GUARDED);
+    ck_assert(strstr(wg_policy_warnings(policy)->items[0], "/ops'"));
+}
+END_TEST
+
 START_TEST(names_that_only_look_like_a_notation) {
     wg_autoptr(wg_policy) policy =
         load((layers){.user = "guard = app/[slug] $id.tsx ~$* {{name}} a\\|b\nallow = [x]/.envrc"});
@@ -266,6 +283,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, nor_is_one_through_a_symlink);
     tcase_add_test(tests, nor_is_one_in_the_home_folder);
     tcase_add_test(tests, a_workspace_of_one_part_gets_both_readings);
+    tcase_add_loop_test(tests, a_glob_of_the_workspace_gets_both_readings, 0, WG_COUNT(workspace_globs));
     tcase_add_test(tests, names_that_only_look_like_a_notation);
     tcase_add_loop_test(tests, a_doubtful_line_gets_a_warning, 0, WG_COUNT(doubts));
     tcase_add_test(tests, input_past_a_limit_is_refused);
