@@ -120,6 +120,7 @@ static const row passes[] = {
     {"locked", WG_GITFILE_REF},
     {"info/exclude", WG_GITFILE_DATA},
     {"info/refs", WG_GITFILE_DATA},
+    {"info/lefthook.checksum", WG_GITFILE_DATA},
     {"info/fast-import/", WG_GITFILE_DATA},
 
     {"packed-refs.new", WG_GITFILE_DATA},

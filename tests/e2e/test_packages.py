@@ -128,6 +128,44 @@ class HookManagers(Fixture):
             self.pending_paths(), [f".husky/_/{n}" for n in ("commit-msg", "pre-commit", "pre-push")]
         )
 
+    def install_pre_commit(self, entry: str) -> None:
+        hook = {"id": "a", "name": "a", "entry": entry, "language": "system"}
+        self.write(
+            self.ws / ".pre-commit-config.yaml", json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})
+        )
+        self.mount()
+        self.agent("/usr/bin/pre-commit install")
+
+    def test_pre_commits_own_hook_passes_only_as_it_is_and_with_the_hosts_python(self) -> None:
+        self.write(self.ws / ".git/hooks/pre-rebase", "#!/bin/sh\ntrue\n", 0o755)
+        self.write(self.scratch / "own/python3", "#!/bin/sh\n", 0o755)
+        self.write(self.ws / "own/python3", "#!/bin/sh\n", 0o755)
+        self.write(self.ws / ".venv/bin/python3", "#!/bin/sh\n", 0o755)
+        self.install_pre_commit("true")
+        self.assertEqual(self.pending(), [])
+        self.assertIn("hook-impl", (self.ws / ".git/hooks/pre-commit").read_text())
+
+        python = "s|^INSTALL_PYTHON=.*|INSTALL_PYTHON={}|".format
+        held = {
+            "commit-msg": python(self.scratch / "own/python3"),
+            "post-checkout": python(self.ws / "own/python3"),
+            "post-commit": python("/usr/bin/make"),
+            "post-merge": python(f"/usr/..{self.scratch}/own/python3"),
+            "post-rewrite": "s/config=.pre-commit-config/config=other/",
+            "pre-auto-gc": "$a true",
+            "pre-rebase": "",
+        }
+        for name, edit in (held | {"pre-push": python(self.ws / ".venv/bin/python3")}).items():
+            self.agent(
+                f"cd .git/hooks; sed -e 's/type=pre-commit/type={name}/' -e '{edit}' pre-commit >{name}"
+            )
+        self.agent("chmod -x .git/hooks/pre-commit")
+        self.assertEqual(self.pending_paths(), [f".git/hooks/{n}" for n in sorted([*held, "pre-commit"])])
+
+    def test_pre_commits_own_hook_is_held_where_it_would_run_the_tests(self) -> None:
+        self.install_pre_commit("pytest")
+        self.assertEqual(self.pending_paths(), [".git/hooks/pre-commit"])
+
     def test_what_was_approved_in_one_worktree_passes_in_the_others(self) -> None:
         self.mount()
         self.agent("git worktree add -q a; git worktree add -q b; echo true >a/.envrc")

@@ -236,7 +236,8 @@ static bool is_as_good_as_approved(wg_comparison *cmp) {
     if (!wg_classification_is_worth_remembering(&cmp->out->classification))
         return wg_classification_is_packages(&cmp->out->classification) &&
                wg_approved_is_trusted_copy(view, c->path, c->fd);
-    return wg_stock_is_inert(cmp) || wg_approved_is_trusted_copy(view, c->path, c->fd) ||
+    return wg_stock_is_inert(cmp) || wg_stock_hook_is_inert(cmp) ||
+           wg_approved_is_trusted_copy(view, c->path, c->fd) ||
            (view->history && wg_history_was_fetched(view->history, c->path, cmp->before, c->fd)) ||
            (!view->mode.deny && wg_approved_has(view, c->path, c->fd, &cmp->out->depends));
 }

@@ -11,6 +11,7 @@ guard_decide = declare_dependency(
     'objects.c',
     'reservations.c',
     'stock.c',
+  'stock_hooks.c',
     dependencies: [guard_view, commits],
   ),
   dependencies: [guard_view, commits],

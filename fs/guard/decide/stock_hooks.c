@@ -1,0 +1,177 @@
+/* The hooks that lefthook, pre-commit and their like write. Each is a fixed text with a few places that vary,
+ * so it is known by the digest of what is left without those. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "state/host.h"
+#include "stock.h"
+#include "wg/catalogue.h"
+#include "wg/document.h"
+
+#define HOOK_LIMIT (64 * WG_KIB)
+#define PATH_LETTERS WG_IDENTIFIER "/.-+@"
+
+typedef struct stock_hook {
+    char *manager;
+    char *program; /* the absolute path by which it starts the manager, or NULL */
+} stock_hook;
+
+static void stock_hook_clear(stock_hook *hook) {
+    free(hook->manager);
+    free(hook->program);
+}
+
+/* Whether a list of [names stock] has "MANAGER:text". */
+static bool lists(const char *list, const char *manager, const char *text) {
+    wg_autofree char *entry = wg_format("%s:%s", manager, text);
+    return wg_catalogue_names_match(list, entry);
+}
+
+static char *first_absolute_path(const char *text) {
+    for (const char *at = text + 1; (at = strchr(at, '/')); at++)
+        if (strchr(" =\"", at[-1]))
+            return wg_strndup(at, strspn(at, PATH_LETTERS));
+    return NULL;
+}
+
+/* A NUL stands for the program, and two for the hook's name where that is an argument. */
+static wg_digest digest_without(const char *text, const char *program, const char *name) {
+    wg_auto(wg_buf) rest = {0};
+    for (const char *at = text; *at;) {
+        bool starts = at > text && strchr(" =\"", at[-1]);
+        const char *after_program = starts && program ? wg_after(at, program) : NULL;
+        const char *after_name = starts && at[-1] != ' ' ? wg_after(at, name) : NULL;
+        wg_buf_add(&rest, after_program || after_name ? "\0" : at, after_name ? 2 : 1);
+        at = after_program ?: after_name ?: at + 1;
+    }
+    return wg_hash_bytes(wg_buf_str(&rest), rest.len);
+}
+
+/* simple-git-hooks ends its text with the command that the package.json gives. */
+static void drop_command(const wg_view *view, const char *top, const char *name, char *text) {
+    wg_autofree char *path = wg_path_join(top, "package.json");
+    wg_auto(wg_buf) content = {0};
+    wg_auto(wg_document) package = {0};
+    if (view->host->tree.read(&view->host->tree, path, WG_MIB, &content) == 0)
+        wg_document_parse(&package, "json", &content);
+    const char *command = wg_json_str(wg_json_get(package.root, "simple-git-hooks"), name);
+    if (*command && wg_ends_with(text, command) && strlen(text) > strlen(command)) {
+        char *start = text + strlen(text) - strlen(command);
+        start[0] = '\001';
+        start[1] = '\0';
+    }
+}
+
+static bool recognise(const wg_comparison *cmp, const char *top, int fd, stock_hook *out) {
+    const char *name = wg_path_name(cmp->c->path);
+    wg_auto(wg_buf) text = {0};
+    if (wg_read_content(fd, HOOK_LIMIT, &text) < 0 || !text.len || strcspn(text.data, "\001") != text.len)
+        return false;
+    drop_command(cmp->view, top, name, text.data);
+    out->program = first_absolute_path(text.data);
+    wg_digest digest = digest_without(text.data, out->program, name);
+    wg_auto(wg_strv) known = {0};
+    wg_strv_split(&known, wg_catalogue_names("stock.hooks"), " ");
+    WG_STRV_EACH(entry, &known)
+        if (wg_ends_with(entry, digest.hex) && !out->manager)
+            out->manager = wg_strndup(entry, strcspn(entry, ":"));
+    return out->manager != NULL;
+}
+
+static bool is_executable(int result, const struct stat *st) {
+    return result == 0 && S_ISREG(st->st_mode) && (st->st_mode & S_IXUSR);
+}
+
+/* Where a program really is, if the host has it and the agent cannot change it. */
+static char *guarded_program(const wg_view *view, const char *path) {
+    wg_tree *tree = &view->host->tree;
+    wg_auto(wg_resolved) end = {0};
+    struct stat st;
+    if (wg_tree_resolve(tree, "", path, &end) < 0)
+        return NULL;
+    bool is_safe = end.outside
+                       ? is_executable(wg_sys(lstat(end.path, &st)), &st)
+                       : is_executable(tree->stat(tree, end.path, &st), &st) &&
+                             wg_model_classify(view->host_model, end.path, S_IFREG).class == WG_GUARDED;
+    return is_safe ? wg_take(end.path) : NULL;
+}
+
+static bool are_neighbours(const char *a, const char *b) {
+    wg_autofree char *first = wg_path_parent(a), *second = wg_path_parent(b);
+    return wg_streq(first, second);
+}
+
+/* Whether the host's PATH leads to the manager, and unless it is NULL to `program` or a file beside it. */
+static bool is_on_path(const wg_view *view, const char *manager, const char *program) {
+    wg_auto(wg_strv) folders = {0};
+    wg_strv_split(&folders, getenv("PATH") ?: "", ":");
+    WG_STRV_EACH(folder, &folders) {
+        wg_autofree char *path = wg_path_join(folder, manager);
+        wg_autofree char *real = *folder == '/' ? guarded_program(view, path) : NULL;
+        if (real && (!program || are_neighbours(program, path) || are_neighbours(program, real)))
+            return true;
+    }
+    return false;
+}
+
+/* The agent may be able to write elsewhere outside the workspace, so only a few places there count. */
+static bool starts_hosts_program(const wg_view *view, const stock_hook *hook) {
+    if (!hook->program)
+        return !lists("stock.programs", hook->manager, hook->manager) ||
+               is_on_path(view, hook->manager, NULL);
+    if (!lists("stock.programs", hook->manager, wg_path_name(hook->program)) ||
+        wg_path_has_part(hook->program, ".."))
+        return false;
+    wg_autofree char *inside = wg_place_inside(&view->host->place, hook->program);
+    if (inside ? wg_model_classify(view->host_model, inside, S_IFREG).class != WG_GUARDED
+               : !wg_policy_is_system_path(view->policy, hook->program) &&
+                     !is_on_path(view, hook->manager, hook->program))
+        return false;
+    wg_autofree char *real = guarded_program(view, hook->program);
+    return real != NULL;
+}
+
+typedef struct source_search {
+    const char *manager;
+    bool found;
+} source_search;
+
+static void note_source(void *data, const wg_trusted *trusted, const char *sentence) {
+    source_search *search = data;
+    (void)sentence;
+    search->found |= lists("stock.settings", search->manager, wg_path_name(trusted->chain.items[0]));
+}
+
+/* Tests that a manager's settings run are the agent's code, and only the hook would set them off. */
+static bool would_run_source(const wg_view *view, const char *manager) {
+    source_search search = {manager};
+    wg_model_each_source_run(view->host_model, note_source, &search);
+    return search.found;
+}
+
+/* The worktree of the hook's repository, or NULL if it has none or its settings would not be guarded. */
+static char *top_of(const wg_comparison *cmp) {
+    wg_autofree char *gitdir = wg_classification_gitdir(&cmp->out->classification, cmp->c->path);
+    if (gitdir && wg_streq(gitdir, WG_EXTERNAL_GITDIR))
+        return wg_strdup("");
+    if (!gitdir || !wg_streq(wg_path_name(gitdir), ".git") ||
+        wg_policy_match(cmp->view->policy, gitdir).packages)
+        return NULL;
+    return wg_path_parent(gitdir);
+}
+
+bool wg_stock_hook_is_inert(const wg_comparison *cmp) {
+    WG_ASSERT_LEVEL(WG_SHARED);
+    wg_autofree char *top = cmp->out->classification.git == WG_GITFILE_HOOK ? top_of(cmp) : NULL;
+    wg_auto(stock_hook) old = {0}, new = {0};
+    if (!top || !S_ISREG(cmp->new.st_mode) || (cmp->new.st_mode &S_IWOTH) ||
+        !recognise(cmp, top, cmp->c->fd, &new))
+        return false;
+    bool replaces = cmp->before >= 0 && (!S_ISREG(cmp->old.st_mode) || cmp->old.st_size > 0);
+    if (replaces && (!S_ISREG(cmp->old.st_mode) || (cmp->old.st_mode & ~cmp->new.st_mode &S_IXUSR) ||
+                     !recognise(cmp, top, cmp->before, &old) || !wg_streq(old.manager, new.manager)))
+        return false; /* it is the user's own, or would be turned off */
+    cmp->out->depends = true;
+    return starts_hosts_program(cmp->view, &new) &&
+           ((replaces && (cmp->old.st_mode & S_IXUSR)) || !would_run_source(cmp->view, new.manager));
+}
