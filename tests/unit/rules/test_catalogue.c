@@ -1,5 +1,6 @@
 /* What the built-in files say of tools is read as written. */
 #include "../../../policy/rules/catalogue.h"
+#include "../../../policy/rules/loader.h"
 #include "load.h"
 
 static int read_text(const char *text, wg_catalogue *catalogue, wg_error *error) {
@@ -59,9 +60,39 @@ START_TEST(the_built_in_files_load) {
 }
 END_TEST
 
+/* Notes each rule of a file, and each key that it has as "RULE KEY". */
+static void note_rules(const wg_builtin *file, wg_map *rules, wg_map *keys) {
+    wg_auto(wg_ini) ini = {0};
+    ck_assert_int_eq(wg_ini_parse(file->name, file->text, strlen(file->text), wg_keys_has, &ini, NULL), 0);
+    WG_EACH(section, ini.sections, ini.count)
+        for (size_t i = 0; wg_streq(section->kind, "rule") && i < section->count; i++) {
+            const char *key = section->entries[i].key;
+            wg_autofree char *name = wg_format("%s %s", section->name, key);
+            wg_autofree char *value = wg_ini_value(&section->entries[i]);
+            wg_map_put(rules, section->name, NULL);
+            if (wg_streq(key, "checked") ? strpbrk(value, "0123456789") != NULL : *value)
+                wg_map_put(keys, name, NULL);
+        }
+}
+
+START_TEST(each_rule_has_a_source_and_a_version) {
+    wg_auto(wg_map) rules = {0}, keys = {0};
+    for (const wg_builtin *file = wg_builtins; file->name; file++)
+        note_rules(file, &rules, &keys);
+    ck_assert(wg_map_has(&rules, "git-hook") && wg_map_has(&rules, "ci"));
+    WG_MAP_EACH(rule, &rules) {
+        wg_autofree char *source = wg_format("%s source", rule->key),
+                         *checked = wg_format("%s checked", rule->key);
+        ck_assert_msg(wg_map_has(&keys, source), "the rule %s has no source", rule->key);
+        ck_assert_msg(wg_map_has(&keys, checked), "the rule %s names no version", rule->key);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_test(tests, one_section_describes_a_tool);
     tcase_add_loop_test(tests, a_mistake_is_named, 0, WG_COUNT(mistakes));
     tcase_add_test(tests, no_policy_file_can_change_it);
     tcase_add_test(tests, the_built_in_files_load);
+    tcase_add_test(tests, each_rule_has_a_source_and_a_version);
 }
