@@ -105,6 +105,8 @@ bool wg_model_has_read(const wg_model *model, const char *path);
 /* Calls `visit` with one absolute path in each folder outside the tree in which something was looked at. Pass
  * what changes there to wg_model_update(). */
 void wg_model_each_outside(const wg_model *model, void (*visit)(void *data, const char *path), void *data);
+/* Adds all that was looked at outside the tree. Each value is a bool: whether it was listed, as a folder. */
+void wg_model_list_outside(const wg_model *model, wg_map *paths);
 /* Whether any of those is at or beneath this absolute path. */
 bool wg_model_reads_outside(const wg_model *model, const char *path);
 

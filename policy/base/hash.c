@@ -4,14 +4,18 @@
 #include <nettle/version.h>
 #include <unistd.h>
 
+/* One more than the value of each digit. */
+static const uint8_t digits[256] = {
+    ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
 wg_packed_digest wg_digest_pack(const char *hex) {
-    static const char digits[] = "0123456789abcdef";
     wg_packed_digest packed = {0};
     for (size_t i = 0; i < 2 * sizeof packed.bytes; i++) {
-        const char *digit = hex[i] ? strchr(digits, hex[i]) : NULL;
+        uint8_t digit = digits[(uint8_t)hex[i]];
         if (!digit)
             return (wg_packed_digest){0};
-        packed.bytes[i / 2] = (uint8_t)(packed.bytes[i / 2] << 4 | (digit - digits));
+        packed.bytes[i / 2] = (uint8_t)(packed.bytes[i / 2] << 4 | (digit - 1));
     }
     return packed;
 }

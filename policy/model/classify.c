@@ -10,6 +10,7 @@ typedef struct question {
     mode_t type;
     bool with_aliases;
     bool allowed;
+    bool has_left_trusted;            /* no trusted path lies beneath the prefix that was considered last */
     wg_classification classification; /* of all but gitdirs */
     wg_classification git;
     wg_classification nested; /* stands unless a gitdir is found further in */
@@ -172,8 +173,11 @@ static void consider_trusted(void *data, size_t length, const wg_trusted *by) {
  */
 static void consider_prefix(question *q, size_t length, const char *key, const char *name) {
     const wg_trusted *gitdir = NULL;
-    for (const wg_model *model = q->model; model; model = model->base) {
-        const pointers *trusted_paths = wg_map_get(&model->trusted_paths, key);
+    bool leads_on = false;
+    for (const wg_model *model = q->has_left_trusted ? NULL : q->model; model; model = model->base) {
+        const wg_map_node *first = wg_map_within(wg_map_seek(&model->trusted_paths, key), key);
+        const pointers *trusted_paths = first && wg_streq(first->key, key) ? first->value : NULL;
+        leads_on = leads_on || (trusted_paths ? wg_map_within(first->next[0], key) : first);
         for (size_t i = 0; trusted_paths && i < trusted_paths->count; i++) {
             const wg_trusted *by = trusted_paths->items[i];
             if (by->role == WG_ROLE_GITDIR && (!gitdir || !gitdir->detail))
@@ -181,6 +185,7 @@ static void consider_prefix(question *q, size_t length, const char *key, const c
             consider_trusted(q, length, by);
         }
     }
+    q->has_left_trusted = !leads_on;
     /* A worktree's gitdir is known by its place, before git has given it the shape. */
     const char *nested =
         q->nested.git ? wg_after(q->path + q->nested.gitdir + !!q->nested.gitdir, "worktrees/") : NULL;
@@ -237,8 +242,33 @@ wg_classification model_classify_directly(const wg_model *model, const char *pat
     return classify(model, path, type, false);
 }
 
+/* One change asks several times about its path, of the host's model and of the view's, so each thread keeps
+ * its last answers. */
 wg_classification wg_model_classify(const wg_model *model, const char *path, mode_t type) {
-    return classify(model, path, type & S_IFMT, true);
+    static _Thread_local struct {
+        uint64_t version, base_version;
+        mode_t type;
+        wg_classification classification;
+        char path[256];
+    } answers[2];
+    type &= S_IFMT;
+    uint64_t base_version = 0;
+    for (const wg_model *base = model->base; base; base = base->base)
+        base_version = WG_MAX(base_version, base->version);
+    __auto_type last = &answers[model->base != NULL];
+    if (last->version == model->version && last->base_version == base_version && last->type == type &&
+        wg_streq(last->path, path))
+        return last->classification;
+    wg_classification classification = classify(model, path, type, true);
+    size_t size = strlen(path) + 1;
+    if (size <= sizeof last->path) {
+        last->version = model->version;
+        last->base_version = base_version;
+        last->type = type;
+        last->classification = classification;
+        memcpy(last->path, path, size);
+    }
+    return classification;
 }
 
 const wg_trusted *wg_model_trusted(const wg_model *model, const char *path, wg_role role) {

@@ -41,6 +41,7 @@ struct wg_model {
     wg_tree *tree;
     const wg_model *base; /* of a proposal */
     uint64_t generation, inheritance;
+    uint64_t version;       /* new with each change to a trust source, and unique among all models */
     wg_map trust_sources;   /* path -> trust source */
     wg_map trusted_paths;   /* folded path -> pointers to trusted paths */
     wg_map worktrees;       /* a linked worktree -> pointers to the records of its gitdir */

@@ -1,4 +1,6 @@
 /* Keeps trust sources, their trusted paths and their dependencies in step with the tree. */
+#include <stdatomic.h>
+
 #include "internal.h"
 
 static void pointers_free(void *value) {
@@ -36,10 +38,16 @@ static wg_map *index_for(wg_model *model, const wg_trusted *c) {
     return c->pattern ? &model->patterns : &model->trusted_paths;
 }
 
+static void renew_version(wg_model *model) {
+    static atomic_uint_fast64_t latest;
+    model->version = ++latest;
+}
+
 static void drop_trust_source(wg_model *model, const char *path) {
     trust_source *s = wg_map_get(&model->trust_sources, path);
     if (!s)
         return;
+    renew_version(model);
     for (size_t i = 0; i < s->trusted_count; i++) {
         wg_autofree char *key = wg_path_folded(s->trusted_paths[i]->path);
         index_remove(index_for(model, s->trusted_paths[i]), key, s->trusted_paths[i]);
@@ -55,6 +63,7 @@ static void drop_trust_source(wg_model *model, const char *path) {
 }
 
 static void keep_trust_source(wg_model *model, const char *path, trust_source *s) {
+    renew_version(model);
     s->path = wg_map_put(&model->trust_sources, path, s)->key;
     for (size_t i = 0; i < s->trusted_count; i++) {
         wg_autofree char *key = wg_path_folded(s->trusted_paths[i]->path);
@@ -272,6 +281,7 @@ void wg_model_scan(wg_model *model, const char *path) {
 
 static wg_model *model_empty(const wg_policy *policy, wg_tree *tree) {
     wg_model *model = wg_alloc(sizeof *model);
+    renew_version(model);
     model->policy = policy;
     model->tree = tree;
     model->trust_sources.free_value = trust_source_free;
@@ -364,6 +374,15 @@ void wg_model_each_outside(const wg_model *model, void (*visit)(void *data, cons
         wg_autofree char *folder = wg_path_parent(node->key);
         if (!wg_map_has(&folders, folder) && wg_map_put(&folders, folder, NULL))
             visit(data, node->key);
+    }
+}
+
+void wg_model_list_outside(const wg_model *model, wg_map *paths) {
+    for (wg_map_node *node = wg_map_seek(&model->readers, "/"); node && is_outside(node->key);
+         node = node->next[0]) {
+        bool is_listing = wg_is_one_of(wg_path_name(node->key), LISTING " " HOOK_LISTING);
+        wg_autofree char *path = is_listing ? wg_path_parent(node->key) : wg_strdup(node->key);
+        *(bool *)wg_map_emplace(paths, path, sizeof(bool))->value |= is_listing;
     }
 }
 
