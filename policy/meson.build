@@ -9,7 +9,8 @@ base_sources = files(
   'base/map.c',
   'base/path.c',
   'base/socket.c',
-  'base/text.c',
+  'base/spread.c',
+    'base/text.c',
   'base/tree.c',
   'base/warn.c',
 )

@@ -104,8 +104,8 @@ static void limit_mirror(stream_writer *writer, const char *line, size_t length,
                                        wg_stream_names[writer->stream.index], writer->stream.last.n));
 }
 
-static bool is_due(const wg_stream *stream) {
-    return stream->index != WG_STREAM_FILES ||
+static bool is_due(const wg_stream *stream, const wg_event *event) {
+    return (stream->index != WG_STREAM_FILES && !event->is_one_of_many) ||
            stream->waiting.len >= WG_MIN(BATCH, wg_stream_segment_limit(stream) / 4);
 }
 
@@ -141,7 +141,7 @@ int wg_audit_record(wg_audit *audit, const wg_event *event) {
         writer->unwritten++;
         r = -ENOSPC;
     }
-    if (r == 0 && is_due(stream))
+    if (r == 0 && is_due(stream, event))
         r = fd = write_out(audit, writer);
     wg_head then = stream->head;
     pthread_mutex_unlock(&audit->lock);

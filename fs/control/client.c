@@ -96,13 +96,25 @@ static bool is_store(const char *folder) {
     return may_have(folder, "format") || may_have(folder, "journal");
 }
 
+static void add_last_errors(const char *store, json_object *reply) {
+    wg_auto(wg_strv) notices = {0};
+    error_log_read(store, &notices);
+    wg_reply_add_notices(reply, &notices);
+}
+
 static int call_store(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
     const char *op = wg_json_str(request, "op");
+    *reply = json_object_new_object();
     bool writes = wg_is_one_of(op, "request grant");
     if (writes && client->is_transient)
         wg_client_rest(client);
     if (!client->workspace) {
         wg_autofree char *own = wg_store_path(client->root), *system = wg_system_store_path(client->root);
+        client->caller.looked_at = 0;
+        if (wg_streq(op, "status") && wg_recall_status(client->root, &client->caller, request, *reply)) {
+            add_last_errors(own, *reply);
+            return 0;
+        }
         wg_workspace_options options = {.root = client->root};
         options.system = options.shared = geteuid() == 0 && is_store(system) && !is_store(own);
         /* Looking at a folder does not make it a workspace. */
@@ -114,13 +126,9 @@ static int call_store(wg_client *client, json_object *request, json_object **rep
         if (!options.transient)
             wg_stores_note_folder(wg_workspace_guard(client->workspace)->view.store->dir, client->root);
     }
-    *reply = json_object_new_object();
     int r = wg_serve(wg_workspace_guard(client->workspace), &client->caller, request, *reply, error);
-    if (wg_streq(op, "status")) {
-        wg_auto(wg_strv) notices = {0};
-        error_log_read(wg_workspace_guard(client->workspace)->view.store->folder, &notices);
-        wg_reply_add_notices(*reply, &notices);
-    }
+    if (wg_streq(op, "status"))
+        add_last_errors(wg_workspace_guard(client->workspace)->view.store->folder, *reply);
     return r;
 }
 

@@ -6,6 +6,8 @@
 #include "overlay/publish.h"
 #include "state/host.h"
 #include "view/hardlinks.h"
+#include "view/tokens.h"
+#include "wg/spread.h"
 
 #include <unistd.h>
 
@@ -101,23 +103,70 @@ static void fail_step(const apply_plan *p, const step *s, int code) {
     }
 }
 
+typedef struct candidates {
+    const wg_store *store;
+    step **each;
+    size_t count;
+} candidates;
+
+static void check_candidate(void *data, size_t number) {
+    const candidates *all = data;
+    step *s = all->each[number];
+    s->copy.blob = wg_blob_equals_its_copy(all->store, s->entry->blob) ? s->entry->blob : 0;
+}
+
+/* Finds the new files that need no copy, as their blobs can be linked. */
+static void choose_links(const apply_plan *p) {
+    const wg_view *view = p->txn->view;
+    wg_auto(wg_host_cursor) cursor = {0};
+    candidates all = {view->store};
+    WG_MAP_EACH(node, &p->steps) {
+        step *s = node->value;
+        if (s->entry->type == S_IFREG && !wg_tokens_may_lie_at(node->key) &&
+            (wg_host_lacks_parent(view->host, &cursor, node->key) || wg_host_lacks(view->host, node->key)))
+            *WG_APPEND(all.each, all.count) = s;
+    }
+    wg_spread(all.count, check_candidate, &all);
+
+    wg_autofree char *parent = NULL, *tried = NULL;
+    bool can_link = false;
+    for (size_t i = 0; i < all.count; i++) {
+        wg_staged *copy = &all.each[i]->copy;
+        const char *path = all.each[i]->entry->path, *name = parent ? wg_path_within(path, parent) : NULL;
+        if (copy->blob && (!name || strchr(name, '/'))) {
+            free(parent);
+            parent = wg_path_parent(path);
+            char *nearest = wg_publish_nearest_folder(view, path);
+            if (!tried || !wg_streq(tried, nearest))
+                can_link = wg_publish_can_link(view, copy->blob, nearest);
+            free(tried);
+            tried = nearest;
+        }
+        copy->blob = can_link ? copy->blob : 0;
+    }
+    free(all.each);
+}
+
 int apply_stage(apply_plan *p) {
     wg_view *view = p->txn->view;
-    bool few = p->steps.count <= WG_FEW_FILES;
+    bool few = p->steps.count <= WG_FEW_FILES, has_copied = false;
     wg_txn_pause(p->txn);
     int r = sync_steps(p);
+    if (r == 0 && !few)
+        choose_links(p);
     WG_MAP_EACH(node, &p->steps) {
         step *s = node->value;
         wg_content content = {.fd = -1};
-        if (r < 0 || has_failed(s) || !s->entry->blob || s->entry->type == S_IFDIR)
+        if (r < 0 || has_failed(s) || !s->entry->blob || s->entry->type == S_IFDIR || s->copy.blob)
             continue;
         wg_publishing what = {node->key, &content, .durable = few, .caller_syncs = !few};
         int copied = wg_entry_content(view->store, s->entry, &content);
         if (copied < 0 || (copied = wg_publish_stage(view, &what, &s->copy)) < 0)
             fail_step(p, s, copied);
         wg_closep(&content.fd);
+        has_copied = true;
     }
-    if (r == 0 && !few)
+    if (r == 0 && !few && has_copied)
         r = wg_sys(syncfs(view->host->root));
     wg_txn_resume(p->txn);
     return r;
@@ -183,9 +232,8 @@ static int take_step(apply_plan *p, step *s) {
     wg_content content = {.fd = -1};
     wg_actor writer = wg_entry_actor(entry);
     wg_publishing what = {entry->path, entry->blob ? &content : NULL, &writer, &p->txn->actor, &host};
-    if (!entry->blob || (r = wg_entry_content(view->store, entry, &content)) == 0)
+    if (!entry->blob || (r = wg_blob_stat(view->store, entry->blob, &content.st)) == 0)
         r = wg_publish_commit(p->txn, &what, &s->copy);
-    wg_closep(&content.fd);
     s->done = r == 0;
     if (s->done) {
         apply_keep_marks(view, &marks);
@@ -276,6 +324,16 @@ static void return_to_waiting(wg_store *store, const wg_entry *entry) {
                 entry->path, strerror(-r));
 }
 
+/* A linked blob goes at once: that frees nothing, and the host's file is to have its last attributes before
+ * the kernel and undo hear of them. */
+static void drop_step(const apply_plan *p, const step *s) {
+    wg_store *store = p->txn->view->store;
+    wg_blobs *later = store->unused;
+    store->unused = s->copy.blob ? NULL : later;
+    wg_hold_drop_approved(p->txn, s->entry);
+    store->unused = later;
+}
+
 int apply_carry_out(apply_plan *p, int r) {
     wg_view *view = p->txn->view;
     wg_autofree step **order = NULL;
@@ -290,13 +348,13 @@ int apply_carry_out(apply_plan *p, int r) {
     /* The held copy stays until the host's is known to be on the disk. */
     r = r < 0 ? r : sync_host(p);
     for (size_t i = 0; i < count; i++) {
-        wg_entry *entry = order[i]->entry;
         if (order[i]->done && r == 0)
-            wg_hold_drop_approved(p->txn, entry);
+            drop_step(p, order[i]);
         else
-            return_to_waiting(view->store, entry);
+            return_to_waiting(view->store, order[i]->entry);
         wg_txn_yield(p->txn);
     }
+    wg_recorder_end_publishing(p->txn->guard->recorder);
     return r;
 }
 

@@ -1,6 +1,7 @@
 /* Putting approved entries on the host, in the order of the functions below.
  *
- * Every file is first copied beside its place, so that a full disk stops it before the host has changed. The
+ * Every file is first copied beside its place, so that a full disk stops it before the host has changed. Of
+ * many, the new ones are linked to their blobs instead, which takes no room for their content. The
  * journal then gets the whole plan, and whoever opens the store after a crash finishes it. An item
  * whose step fails gets that as its `failed`, and the other items go on. What the functions return is a
  * failure of the whole plan. */

@@ -8,6 +8,7 @@
 #include "overlay/sweep.h"
 #include "review.h"
 #include "state/host.h"
+#include "view/refresh.h"
 
 static void item_free(void *value) {
     item *it = value;
@@ -28,6 +29,7 @@ void items_clear(items *all) {
     wg_map_clear(&all->by_id);
     wg_map_clear(&all->by_path);
     wg_map_clear(&all->view_only);
+    wg_map_clear(&all->outside);
     WG_MAP_EACH(node, &all->names)
         wg_answer_free(node->value);
     wg_map_clear(&all->names);
@@ -127,10 +129,14 @@ static bool add_promotion(void *data, const char *path, mode_t type,
     return true;
 }
 
-static void add_promotions(const wg_view *view, item *it, const wg_map *only, const wg_strv *changed) {
+static void add_promotions(const wg_view *view, item *it, const wg_map *only, const wg_strv *changed,
+                           wg_map *outside) {
     wg_overlay_tree overlaid;
     wg_overlay_tree_init(&overlaid, view, only);
     wg_autoptr(wg_model) proposal = wg_model_propose(view->host_model, &overlaid.tree, changed);
+    if (outside)
+        wg_model_list_outside(proposal, outside);
+    overlaid.lists_only_hosts = true; /* what is held is shown as an item */
     int r = wg_decide_promotions(view, &overlaid, proposal, add_promotion, &(gathering){view, it, only});
     if (r == -E2BIG || r == -EACCES) /* asking again would not help, so the person decides */
         wg_decide_explain_unknown(proposal, r, &it->lead.reason);
@@ -138,8 +144,9 @@ static void add_promotions(const wg_view *view, item *it, const wg_map *only, co
         failure_set(&it->unread, r, it->path);
 }
 
-/* What approving the item would promote: by itself, and together with the held files that it leads to. */
-static void find_promotions(wg_txn *txn, const items *all, item *it) {
+/* What approving the item would promote: by itself, and together with the held files that it leads to.
+ * `outside`, if given, gets what that took looking at outside the tree. */
+static void find_promotions(wg_txn *txn, const items *all, item *it, wg_map *outside) {
     const wg_view *view = txn->view;
     wg_map_clear(&it->promoted);
     wg_auto(wg_strv) changed = {0};
@@ -159,13 +166,13 @@ static void find_promotions(wg_txn *txn, const items *all, item *it) {
     WG_OVERLAY_EACH_WITHIN(node, view->store, it->path)
         if (((const wg_entry *)node->value)->type == S_IFDIR)
             wg_map_put(&only, node->key, NULL);
-    add_promotions(view, it, &only, &changed);
+    add_promotions(view, it, &only, &changed, outside);
 
     size_t alone = only.count;
     WG_MAP_EACH(node, &all->view_only)
         wg_map_put(&only, node->key, NULL);
     if (only.count > alone)
-        add_promotions(view, it, &only, &changed);
+        add_promotions(view, it, &only, &changed, outside);
 }
 
 bool item_has_keys(const item *it) {
@@ -282,7 +289,7 @@ static void complete(const call *c, items *all, item *it) {
     classification->trusted = NULL;
     if (!classification->rule)
         classification->rule = wg_policy_rule(view->policy, "reference");
-    find_promotions(c->txn, all, it);
+    find_promotions(c->txn, all, it, &all->outside);
     snprintf(it->id, sizeof it->id, "%.*s", ID_LENGTH, identify(c, it).hex);
     wg_map_put(&all->by_id, it->id, it);
 }
@@ -291,24 +298,21 @@ static void complete(const call *c, items *all, item *it) {
  * NULL. */
 static char *hash_some(wg_txn *txn, const char *path) {
     wg_store *store = txn->view->store;
-    wg_hashing jobs[128];
-    size_t count = 0;
+    wg_hashing job = {0};
     const wg_map_node *node = wg_map_seek(&store->overlay, path);
-    for (; node && count < WG_COUNT(jobs); node = node->next[0]) {
+    for (; node && job.count < WG_HASHED_AT_ONCE; node = node->next[0]) {
         const wg_entry *entry = node->value;
-        count += entry->blob && entry->review_state != WG_UNLISTED &&
-                 wg_hashing_begin(store, entry->blob, &jobs[count]);
+        if (entry->blob && entry->review_state != WG_UNLISTED)
+            wg_hashing_add(store, &job, entry->blob);
     }
     char *rest = node ? wg_strdup(node->key) : NULL;
 
     txn->shares = true;
     wg_txn_pause(txn);
-    for (size_t i = 0; i < count; i++)
-        wg_hashing_run(store, &jobs[i]);
+    wg_hashing_run(store, &job);
     wg_txn_resume(txn);
     txn->shares = false;
-    for (size_t i = 0; i < count; i++)
-        wg_hashing_end(store, &jobs[i]);
+    wg_hashing_end(store, &job);
     return rest;
 }
 
@@ -338,6 +342,21 @@ static void add_entries(const call *c, items *out) {
     }
 }
 
+static int gather(const call *c, items *out) {
+    if (gives_way(c))
+        return -EAGAIN;
+    wg_sweep_rest(c->txn);
+    add_entries(c, out);
+    commits_attach(c, out);
+    return out->by_path.count > 0 ? make_salt(c) : 0;
+}
+
+int items_list_without_ids(const call *c, items *out) {
+    *out = (items){.by_path.free_value = item_free};
+    wg_sweep_ahead(c->txn);
+    return gather(c, out);
+}
+
 /* Items point to their entries, so others must leave the overlay alone from the moment that all is settled.
  * What takes long comes before that. */
 int items_list(const call *c, items *out) {
@@ -345,12 +364,7 @@ int items_list(const call *c, items *out) {
     *out = (items){.by_path.free_value = item_free};
     wg_sweep_ahead(txn);
     hash_ahead(c);
-    if (gives_way(c))
-        return -EAGAIN;
-    wg_sweep_rest(txn);
-    add_entries(c, out);
-    commits_attach(c, out);
-    int r = out->by_path.count > 0 ? make_salt(c) : 0;
+    int r = gather(c, out);
     if (r < 0)
         return r;
 
@@ -359,7 +373,8 @@ int items_list(const call *c, items *out) {
         hash_content(c->view->store, node->value);
         commits_compare(c->view, node->value);
     }
-    wg_store_forget_small_digests(c->view->store);
+    if (c->view->watches) /* a daemon lives long, and a command is about to need them again */
+        wg_store_forget_small_digests(c->view->store);
     wg_txn_resume(txn);
 
     WG_MAP_EACH(node, &out->by_path) {
@@ -368,11 +383,14 @@ int items_list(const call *c, items *out) {
         complete(c, out, node->value);
         wg_txn_yield(txn);
     }
+    wg_model_list_outside(c->view->host_model, &out->outside);
+    wg_model_list_outside(c->view->view_model, &out->outside);
+    out->has_unread_source = wg_refresh_error(c->view) < 0 || c->view->unread.count > 0;
     return 0;
 }
 
 bool item_is_current(const call *c, const items *all, item *it) {
-    find_promotions(c->txn, all, it);
+    find_promotions(c->txn, all, it, NULL);
     return wg_streq(identify(c, it).hex, it->id);
 }
 

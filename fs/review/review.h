@@ -46,6 +46,8 @@ typedef struct items {
     wg_map view_only; /* the entries that are held only because of other entries */
     wg_map names;     /* the path of each file of git's that waits -> wg_answer */
     wg_strv notices;  /* on those that wait and belong to no item */
+    wg_map outside;   /* what the models looked at, as wg_model_list_outside() gives it */
+    bool has_unread_source;
 } items;
 
 /* One request being answered. */
@@ -77,6 +79,8 @@ int call_first_failure(const call *c);
 /* Settles everything, and works out the items with the IDs that this caller is given. Returns -EAGAIN if the
  * caller gives way to another. Clear the items even if that fails. */
 WG_MUST_USE int items_list(const call *c, items *out);
+/* The same as far as their paths and entries, which takes reading none of them. */
+WG_MUST_USE int items_list_without_ids(const call *c, items *out);
 void items_clear(items *all);
 /* Whether the item still has its ID. The host's files that it promotes can change while it waits. */
 bool item_is_current(const call *c, const items *all, item *it);

@@ -4,6 +4,7 @@
 
 #include "commits.h"
 #include "decide/approved.h"
+#include "last_status.h"
 #include "review.h"
 #include "state/host.h"
 #include "state/watches.h"
@@ -82,9 +83,7 @@ static void describe(const call *c, const item *it, json_object *json) {
     int64_t bytes = 0;
     for (size_t i = 0; i < it->count; i++) {
         struct stat st;
-        if (it->entries[i]->type == S_IFREG &&
-            fstatat(view->store->blobs, wg_blob_name_of(it->entries[i]->blob).text, &st,
-                    AT_SYMLINK_NOFOLLOW) == 0)
+        if (it->entries[i]->type == S_IFREG && wg_blob_stat(view->store, it->entries[i]->blob, &st) == 0)
             bytes += st.st_size;
     }
     wg_json_set_str(json, "id", it->id);
@@ -173,7 +172,7 @@ int wg_sum_up_pending(wg_guard *guard, wg_caller *caller, json_object *reply, wg
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, guard, &caller->actor, WG_REVIEWING, true);
     wg_auto(items) all;
-    int r = items_list(&(call){&txn, guard, view, caller, NULL, reply, error}, &all);
+    int r = items_list_without_ids(&(call){&txn, guard, view, caller, NULL, reply, error}, &all);
     int64_t count = 0;
     WG_MAP_EACH(node, &all.by_path)
         count += item_is_visible(caller, node->value);
@@ -192,6 +191,8 @@ int wg_sum_up_pending(wg_guard *guard, wg_caller *caller, json_object *reply, wg
 
 int serve_status(const call *c) {
     wg_view *view = c->view;
+    if (last_status_recall(c))
+        return 0;
     wg_auto(items) all;
     int r = items_list(c, &all);
     if (r < 0)
@@ -214,6 +215,7 @@ int serve_status(const call *c) {
         commits_list(c, &all, wg_json_add_array(c->reply, "commits"));
         commits_list_stashes(c, &all, wg_json_add_array(c->reply, "stashes"));
     }
+    bool has_notes = c->guard->notes.count > 0; /* which are told once */
     if (c->caller->right == WG_MAY_DECIDE) {
         WG_STRV_EACH(note, &c->guard->notes)
             wg_strv_add(&notices, note);
@@ -231,6 +233,8 @@ int serve_status(const call *c) {
             if (WG_MAX(item_danger(node->value), 1) == danger && item_is_visible(c->caller, node->value))
                 describe(c, node->value, wg_json_push_object(pending));
     wg_json_set_strv(c->reply, "notices", &notices);
+    if (!has_notes)
+        last_status_keep(c, &all);
     return 0;
 }
 

@@ -51,6 +51,27 @@ int wg_blob_open(const wg_store *store, wg_blob blob) {
     return wg_sys(openat(store->blobs, wg_blob_name_of(blob).text, O_PATH | O_NOFOLLOW | O_CLOEXEC));
 }
 
+int wg_blob_stat(const wg_store *store, wg_blob blob, struct stat *st) {
+    return wg_sys(fstatat(store->blobs, wg_blob_name_of(blob).text, st, AT_SYMLINK_NOFOLLOW));
+}
+
+int wg_blob_open_file(const wg_store *store, wg_blob blob, struct stat *st) {
+    wg_autoclose int fd = wg_sys(openat(store->blobs, wg_blob_name_of(blob).text,
+                                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOATIME | O_CLOEXEC));
+    if (fd < 0 || fstat(fd, st) < 0)
+        return fd < 0 ? fd : wg_errno();
+    return S_ISREG(st->st_mode) ? wg_take_fd(&fd) : -EINVAL;
+}
+
+bool wg_blob_equals_its_copy(const wg_store *store, wg_blob blob) {
+    struct stat st;
+    wg_autoclose int fd = wg_blob_open_file(store, blob, &st);
+    if (fd < 0 || st.st_nlink != 1 || (st.st_mode & (S_ISUID | S_ISGID)))
+        return false;
+    ssize_t attributes = flistxattr(fd, NULL, 0);
+    return attributes == 0 || (attributes < 0 && errno == EOPNOTSUPP);
+}
+
 int wg_entry_content(const wg_store *store, const wg_entry *entry, wg_content *content) {
     *content = (wg_content){.fd = wg_blob_open(store, entry->blob)};
     return content->fd < 0 ? content->fd : wg_sys(fstat(content->fd, &content->st));
@@ -185,6 +206,6 @@ int wg_state_digest(int fd, wg_digest *digest) {
 }
 
 wg_digest wg_state_of(mode_t mode, const wg_digest *content) {
-    wg_autofree char *state = wg_format("%o %s", (unsigned)mode, content->hex);
-    return wg_hash_bytes(state, strlen(state));
+    char state[sizeof "37777777777 " + sizeof content->hex];
+    return wg_hash_bytes(state, (size_t)snprintf(state, sizeof state, "%o %s", (unsigned)mode, content->hex));
 }

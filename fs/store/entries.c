@@ -2,6 +2,8 @@
  * with its neighbours, and has room for a base only if it has one. */
 #include "parts.h"
 
+#define FOUND_BITS 8
+
 typedef struct wg_shared_writer {
     wg_writer writer;
     size_t uses;
@@ -65,10 +67,32 @@ static void entry_clear(void *value) {
 
 void wg_entries_init(wg_store *store) {
     store->overlay.free_value = entry_clear;
+    store->found = wg_alloc((1U << FOUND_BITS) * sizeof *store->found);
+}
+
+static wg_entry *_Atomic *slot_of(const wg_store *store, const char *path) {
+    size_t length = strlen(path), tail = WG_MIN(length, sizeof(uint64_t));
+    uint64_t last = 0;
+    memcpy(&last, path + length - tail, tail);
+    return &store->found[(last + length) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FOUND_BITS)];
+}
+
+/* One change asks for its entry and its folder's many times. Readers may do so side by side. */
+wg_entry *wg_overlay_get(const wg_store *store, const char *path) {
+    if (store->overlay.count == 0)
+        return NULL;
+    wg_entry *_Atomic *slot = slot_of(store, path);
+    wg_entry *entry = atomic_load_explicit(slot, memory_order_relaxed);
+    if (entry && wg_streq(entry->path, path))
+        return entry;
+    if ((entry = wg_map_get(&store->overlay, path)))
+        atomic_store_explicit(slot, entry, memory_order_relaxed);
+    return entry;
 }
 
 void wg_entries_clear(wg_store *store) {
     wg_map_clear(&store->overlay);
+    free((void *)wg_take(store->found));
     for (size_t i = 0; i < WG_COUNT(store->writers); i++)
         unshare((const wg_writer *)wg_take(store->writers[i]));
 }
@@ -81,6 +105,7 @@ void wg_entry_set_base(wg_entry *entry, const wg_base *base) {
 
 void wg_entries_set(wg_store *store, const char *path, const wg_draft *draft) {
     if (!draft) {
+        *slot_of(store, path) = NULL;
         wg_map_remove(&store->overlay, path);
         return;
     }
@@ -98,7 +123,7 @@ void wg_entries_set(wg_store *store, const char *path, const wg_draft *draft) {
     entry->flaw = draft->type == S_IFREG ? draft->flaw : WG_NO_FLAW;
     entry->checksum = draft->checksum;
     entry->review_state = WG_UNSETTLED;
-    entry->was_packed = false;
+    entry->was_packed = entry->lacks_default_acl = false;
     wg_entry_set_base(entry, &draft->base);
     unshare(former);
     wg_blob latest = WG_MAX(draft->blob, draft->base.text);

@@ -15,6 +15,9 @@ wg_draft wg_entry_expand(const wg_entry *entry);
 /* blob.c */
 /* Gives the file behind `fd` the owner, mode and times of `st`. */
 WG_MUST_USE int wg_blob_set_attributes(const struct stat *st, int fd);
+/* A descriptor for reading, in fewer calls than wg_reopen(). It fails for all but a regular file that we may
+ * read. */
+WG_MUST_USE int wg_blob_open_file(const wg_store *store, wg_blob blob, struct stat *st);
 /* Adds `blob`, unless it is 0. */
 void wg_blobs_add(wg_blobs *blobs, wg_blob blob);
 void wg_blobs_add_entry(wg_blobs *blobs, const wg_entry *entry);

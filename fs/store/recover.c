@@ -85,7 +85,7 @@ static bool may_be_interrupted(const wg_entry *entry) {
 }
 
 int wg_store_recover(wg_store *store) {
-    wg_auto(wg_blobs) named = {0}, present = {0}, files = {0};
+    wg_auto(wg_blobs) named = {0}, unapproved = {0}, present = {0}, files = {0};
     int r = wg_list_folder(store->blobs, "", collect_blob, &(listing){&present, &files});
     if (r < 0)
         return r;
@@ -99,12 +99,15 @@ int wg_store_recover(wg_store *store) {
         if (!store->is_sealed && may_be_interrupted(entry))
             entry->flaw = WG_INTERRUPTED;
         wg_blobs_add_entry(&named, entry);
+        /* An approved one may be the host's file by now, and goes when its approval is finished. */
+        if (!store->is_sealed && !entry->is.approved)
+            wg_blobs_add_entry(&unapproved, entry);
     }
     wg_blobs_sort(&named);
 
     clear_unnamed(store, &present, &named); /* first, since a copy may need one of their numbers */
-    for (size_t i = 0; i < named.count && r == 0 && !store->is_sealed; i++)
-        r = wg_blob_unshare(store, named.each[i]);
+    for (size_t i = 0; i < unapproved.count && r == 0; i++)
+        r = wg_blob_unshare(store, unapproved.each[i]);
     if (r == 0 && named.count > 0 && !store->is_sealed) /* a kill leaves what was written in memory */
         r = wg_sys(syncfs(store->blobs));
     return r < 0 ? r : drop_entries_without_blob(store, &present);

@@ -45,7 +45,7 @@ static bool gather_blobs(const wg_store *store, const wg_store_changes *changes,
     bool durable = false;
     for (size_t i = 0; i < changes->count; i++) {
         const char *path = changes->each[i].path;
-        const wg_entry *entry = path ? wg_map_get(&store->overlay, path) : NULL;
+        const wg_entry *entry = path ? wg_overlay_get(store, path) : NULL;
         if (entry)
             wg_blobs_add_entry(blobs, entry);
         durable = durable || (entry && entry->durable);

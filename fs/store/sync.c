@@ -33,13 +33,28 @@ int wg_store_sync_blobs(wg_store *store, const wg_map *entries) {
     return 0;
 }
 
+static bool lacks_checksum(const wg_entry *entry) {
+    return entry->type == S_IFREG && !entry->checksum;
+}
+
+static void hash_from(wg_store *store, const wg_map_node *node) {
+    wg_hashing job = {0};
+    for (; node && job.count < WG_HASHED_AT_ONCE; node = node->next[0])
+        if (lacks_checksum(node->value))
+            wg_hashing_add(store, &job, ((const wg_entry *)node->value)->blob);
+    wg_hashing_run(store, &job);
+    wg_hashing_end(store, &job);
+}
+
 /* Returns how many entries got one. */
 static int add_checksums(wg_store *store) {
     int count = 0;
     WG_MAP_EACH(node, &store->overlay) {
         wg_entry *entry = node->value;
-        if (entry->type != S_IFREG || entry->checksum)
+        if (!lacks_checksum(entry))
             continue;
+        if (count % WG_HASHED_AT_ONCE == 0)
+            hash_from(store, node);
         wg_digest state;
         int r = wg_blob_digest(store, entry->blob, &state);
         if (r < 0)

@@ -95,6 +95,8 @@ void wg_recorder_published(wg_recorder *recorder, const wg_publication *what) {
     if (run->kind == WG_RUN_PUBLISH && (now & WG_PATH_LISTED) && S_ISREG(what->after))
         wg_ending_record_published(run, what->path);
     run->busy = true;
+    if (what->approver)
+        run->publishes = true;
     wg_run_leave(run);
 
     log_publication(run, what, bits, logged);
@@ -102,4 +104,11 @@ void wg_recorder_published(wg_recorder *recorder, const wg_publication *what) {
     for (wg_run *other = NULL; (other = wg_run_next(recorder, other));)
         if (!wg_streq(other->id, writer) && !wg_streq(other->writer, writer))
             wg_run_mark_foreign_change(other, what->path, key);
+}
+
+void wg_recorder_end_publishing(wg_recorder *recorder) {
+    for (wg_run *run = NULL; (run = wg_run_next(recorder, run));)
+        if (atomic_exchange(&run->publishes, false))
+            run->busy = true;
+    wg_recorder_flush(recorder, false); /* it warns of a failure, and the next one tries again */
 }

@@ -63,6 +63,7 @@ typedef struct wg_run {
 
     /* A run that has ended stays open for late writes until the next one begins. */
     atomic_bool ended, closing, closed;
+    atomic_bool publishes;  /* until wg_recorder_end_publishing() */
     atomic_bool busy;       /* since the last record of the time */
     atomic_bool has_opaque; /* see WG_PATH_OPAQUE */
     atomic_bool has_endings;

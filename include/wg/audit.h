@@ -18,8 +18,9 @@ typedef struct wg_event {
     const char *rule;
     const char *item; /* the ID of a reviewed item */
     const char *detail;
-    uint64_t count;  /* of records or files; 0 leaves it out */
-    const int *exit; /* the status of a run's command */
+    uint64_t count;      /* of records or files; 0 leaves it out */
+    const int *exit;     /* the status of a run's command */
+    bool is_one_of_many; /* it may wait for the next wg_audit_flush(), as a record of a file does */
 } wg_event;
 
 /* Opens the log in the store's folder, for the process that holds the store's lock. It takes about `budget`

@@ -73,6 +73,8 @@ typedef struct wg_publication {
 WG_MUST_USE int wg_recorder_publishing(wg_recorder *recorder, wg_publication *what);
 /* Logs it, once it has happened. */
 void wg_recorder_published(wg_recorder *recorder, const wg_publication *what);
+/* The ctimes that what was published has got until now are the publisher's doing. */
+void wg_recorder_end_publishing(wg_recorder *recorder);
 
 /* A ref, an index or another of git's files that waits until what its commits carry has been reviewed. */
 typedef struct wg_waiting_name {

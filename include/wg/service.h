@@ -23,6 +23,7 @@ typedef struct wg_caller {
     wg_map shown_digests; /* "side path" -> the state that it had */
     struct items *items;  /* as last worked out for "show", which comes once for each of them */
     uint64_t revision;    /* the store's at that time */
+    int64_t looked_at;    /* a ctime from before all that "status" goes by was read, or 0 */
 } wg_caller;
 
 void wg_caller_clear(wg_caller *caller);
@@ -30,6 +31,9 @@ void wg_caller_clear(wg_caller *caller);
 /* Whether a user can enter a system mount. */
 bool wg_can_enter(wg_guard *guard, const wg_actor *actor);
 int wg_serve(wg_guard *guard, wg_caller *caller, json_object *request, json_object *reply, wg_error *error);
+/* Answers "status" without opening the workspace, if the last answer is known to hold. Otherwise it prepares
+ * the caller for keeping the next, which takes opening the workspace afterwards. */
+bool wg_recall_status(const char *root, wg_caller *caller, json_object *request, json_object *reply);
 /* Logs what a run's broker has done or been asked. It waits for no review. */
 int wg_serve_event(wg_guard *guard, const wg_caller *caller, json_object *request, wg_error *error);
 /* Adds the sentences of `status` that are about the guard itself. */

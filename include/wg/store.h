@@ -90,6 +90,8 @@ typedef struct wg_entry {
     atomic_bool is_overlay_only; /* a folder where the host is known to have nothing */
     bool was_packed : 1;         /* a ref that waits, and that `git pack-refs` is about to delete */
     bool was_emptied : 1;        /* in place, by a writer that may yet fill it */
+    bool lacks_default_acl : 1;  /* a folder whose blob is known to have none */
+    bool is_undecided : 1;       /* an error kept it from being settled */
     bool announced : 1;          /* logged as held */
     wg_review_state review_state : 2;
 } wg_entry;
@@ -121,6 +123,7 @@ typedef struct wg_store {
     wg_map marks;                         /* name -> string */
     wg_map digests;                       /* the name of a blob -> what is remembered of its state */
     struct wg_shared_writer *writers[64]; /* recent ones, for new entries to share */
+    wg_entry *_Atomic *found;             /* recent ones, by a hash of their paths */
     _Atomic wg_blob last_blob;
     uint64_t revision;            /* grows with each change to the overlay or to a blob */
     wg_blobs *unused;             /* if set, gets the blobs that a commit would delete */
@@ -131,12 +134,10 @@ typedef struct wg_store {
 } wg_store;
 
 /* Reading the overlay. Each node's value is a wg_entry. */
-static inline wg_entry *wg_overlay_get(const wg_store *store, const char *path) {
-    return wg_map_get(&store->overlay, path);
-}
+wg_entry *wg_overlay_get(const wg_store *store, const char *path);
 
 static inline bool wg_overlay_has(const wg_store *store, const char *path) {
-    return wg_map_has(&store->overlay, path);
+    return wg_overlay_get(store, path) != NULL;
 }
 
 static inline size_t wg_overlay_count(const wg_store *store) {
@@ -213,6 +214,9 @@ wg_blob_name wg_blob_name_of(wg_blob blob);
 wg_blob wg_blob_next(wg_store *store);
 /* An O_PATH descriptor. */
 WG_MUST_USE int wg_blob_open(const wg_store *store, wg_blob blob);
+WG_MUST_USE int wg_blob_stat(const wg_store *store, wg_blob blob, struct stat *st);
+/* Whether the blob is a file that differs in nothing from a copy of it: one name, no extended attribute. */
+bool wg_blob_equals_its_copy(const wg_store *store, wg_blob blob);
 void wg_blob_delete(const wg_store *store, wg_blob blob);
 
 /* What a file, of any type, is made from. */
@@ -251,17 +255,18 @@ WG_MUST_USE int wg_entry_digest(wg_store *store, wg_entry *entry, wg_digest *dig
 /* Whether the entry is what has this state; "" stands for nothing. */
 bool wg_entry_equals(wg_store *store, const wg_entry *entry, const wg_digest *state);
 
-/* Hashing a blob ahead of time, in three steps, of which the second needs no lock. The third remembers the
- * state, however small the blob is, unless that has changed since the first. */
+/* Hashing blobs ahead of time, in three steps, of which the second needs no lock and uses several processors.
+ * The third remembers each state, however small the blob is, unless that has changed since the first. A blob
+ * whose state is remembered is read again only if its ctime has moved. It starts as {0}. */
 typedef struct wg_hashing {
-    wg_blob blob;
-    int result;
-    bool is_large;
-    wg_digest state;
+    struct wg_hashed *each;
+    size_t count;
 } wg_hashing;
 
-/* Returns false if the state is known already. */
-bool wg_hashing_begin(wg_store *store, wg_blob blob, wg_hashing *job);
+#define WG_HASHED_AT_ONCE 1024
+
+void wg_hashing_add(wg_store *store, wg_hashing *job, wg_blob blob);
 void wg_hashing_run(const wg_store *store, wg_hashing *job);
-void wg_hashing_end(wg_store *store, const wg_hashing *job);
+/* Empties the job. */
+void wg_hashing_end(wg_store *store, wg_hashing *job);
 void wg_store_forget_small_digests(wg_store *store);

@@ -26,6 +26,7 @@ typedef struct wg_overlay_tree {
     const wg_view *view;
     const wg_map *only;    /* the paths whose entries count, or NULL for the agent's view */
     const char *from, *to; /* if set, what the view has at `from` shows at `to` */
+    bool lists_only_hosts; /* listings leave out the entries, but for folders that the host has too */
 } wg_overlay_tree;
 
 struct wg_view {

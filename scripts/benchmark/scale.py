@@ -23,6 +23,7 @@ LARGE_MIB = 512
 MIB = 1 << 20
 PACKAGES = 4200
 SHOWN = 100_000
+COMMIT = "git -c user.name=a -c user.email=a@example.invalid -c gc.auto=0 commit -qm first"
 GLOB_HOOK = 'for d in packages/*; do "$d/lint.sh"; (cd "$d" && npm test); done\n./tools/check.sh\n'
 
 
@@ -185,6 +186,35 @@ def measure_held(place: Place, held: int) -> Figures:
     return figures
 
 
+def measure_held_status(held: int) -> Figures:
+    """Medians of five rounds, each a `git status` of as many files and then a command of ours."""
+    with open_scratch() as scratch:
+        place, bare = Place(scratch, OURS), scratch.path / "bare"
+        fill(bare, held, b"held")
+        shell(scratch, f"git init -q; git add -A; sleep 1; git status; {COMMIT}", bare)
+        place.source.mkdir(exist_ok=True)
+        shell(scratch, "git init -q", place.source)
+        place.mount()
+        fill(place.view / HELD_FOLDER, held, b"held")
+
+        def against_git(label: str, command: str) -> Figures:
+            first = shell(scratch, command, place.source)
+            rounds = [
+                (shell(scratch, "git status", bare), shell(scratch, command, place.source)) for _ in range(5)
+            ]
+            label = f"{label} with {held:,} held files"
+            return {
+                f"{label}, the first, s": first,
+                f"{label}, s": statistics.median(ours for _, ours in rounds),
+                f"{label}, times a git status": statistics.median(ours / git for git, ours in rounds),
+            }
+
+        figures = against_git("status from a daemon", '"$WGCTL" status')
+        place.unmount()
+        figures |= against_git("status without a daemon", '"$WGCTL" status')
+        return figures | against_git("run -- true", '"$WGCTL" run --quiet -- true')
+
+
 def making_packages(hook: str) -> float:
     """How long the agent takes to make many folders in a repository with this pre-commit hook."""
     with open_scratch() as scratch:
@@ -213,8 +243,7 @@ def measure_show(files: int) -> Figures:
     with open_scratch() as scratch:
         place = Place(scratch, OURS)
         fill(place.source / "tree", files)
-        commit = "git -c user.name=a -c user.email=a@example.invalid -c gc.auto=0 commit -qm first"
-        shell(scratch, f"git init -q; git add -A; {commit}", place.source)
+        shell(scratch, f"git init -q; git add -A; {COMMIT}", place.source)
         place.mount()
         place.run("find tree -type f -exec sh -c 'for f; do echo x >>\"$f\"; done' sh {} +")
         place.unmount()
@@ -252,6 +281,8 @@ def measure(files: int, repositories: int, held: int) -> Figures:
         progress(f"{files:,} files: held files")
         figures |= measure_held(place, held)
         place.unmount()
+    progress("status with many held files")
+    figures |= measure_held_status(held)
     progress("folders that a glob matches")
     figures |= measure_glob()
     progress("showing a large run")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from session import CONFIG, EXECUTABLE, REF, Session, config
+from session import CONFIG, EXECUTABLE, REF, Files, Session, config, make_file
 
 Work = Callable[[Session], Iterator[None]]
 
@@ -124,6 +124,19 @@ def approval(s: Session, mounted: bool = True) -> Iterator[None]:
     s.account.guarded += ("tools/new.sh", "almost/lib/site.py")
 
 
+def large_approval(s: Session) -> Iterator[None]:
+    """Its new files are linked, not copied."""
+    s.mount()
+    files: Files = {f"py/lib/new/{number}.py": b"# %d\n" % number for number in range(33)}
+    with s.agent_changing(files, plain=False):
+        for path, state in files.items():
+            make_file(s.mnt / path, state or b"")
+    s.stop()
+    s.mount()
+    yield
+    s.approve()
+
+
 def rejection(s: Session, mounted: bool = True) -> Iterator[None]:
     hold_files_and_keys(s)
     if not mounted:
@@ -164,7 +177,7 @@ def listings_without_a_daemon(s: Session) -> Iterator[None]:
 
 # Each step of these is synced before it returns.
 DURABLE: tuple[Work, ...] = (
-    *(first_mount, plain_writes, held_writes, judged_writes, approval, rejection, undo),
+    *(first_mount, plain_writes, held_writes, judged_writes, approval, large_approval, rejection, undo),
     *(approval_without_a_daemon, rejection_without_a_daemon, undo_without_a_daemon),
 )
 ALL: tuple[Work, ...] = (

@@ -214,8 +214,10 @@ START_TEST(hashes_a_large_blob_again_once_it_changes) {
 START_TEST(forgets_a_hash_that_a_write_overtook) {
     wg_autoptr(wg_store) store = open_store();
     ck_assert_int_eq(hold(store, "a", "first"), 0);
-    wg_hashing job;
-    ck_assert(wg_hashing_begin(store, 1, &job));
+    wg_digest first;
+    ck_assert_int_eq(wg_blob_digest(store, 1, &first), 0);
+    wg_hashing job = {0};
+    wg_hashing_add(store, &job, 1);
     wg_hashing_run(store, &job);
     wg_blob_changing(store, 1);
     shell("echo more >>store/blobs/1");
@@ -226,7 +228,7 @@ START_TEST(forgets_a_hash_that_a_write_overtook) {
     }
     wg_hashing_end(store, &job);
     ck_assert_int_eq(wg_blob_digest(store, 1, &now), 0);
-    ck_assert_str_ne(now.hex, job.state.hex);
+    ck_assert_str_ne(now.hex, first.hex);
 }
 
 START_TEST(a_spare_is_as_good_as_new_and_goes_with_the_store) {

@@ -108,3 +108,9 @@ bool wg_approved_is_trusted_copy(const wg_view *view, const char *path, int fd) 
     return !wg_secrets_is_hidden(view, twin) && is_copy_of(fd < 0 ? present : fd, original, &st) &&
            wg_model_classify(view->host_model, twin, st.st_mode).class != WG_PLAIN;
 }
+
+bool wg_approved_may_have_original(const wg_view *view, const char *path) {
+    WG_ASSERT_LEVEL(WG_SHARED);
+    wg_autofree char *twin = wg_model_main_twin(view->view_model, path);
+    return twin || view->host->place.external_gitdir;
+}

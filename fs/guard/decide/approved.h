@@ -14,3 +14,5 @@ bool wg_approved_has(const wg_view *view, const char *path, int fd, bool *depend
 /* WG_SHARED. Whether this is, or before its deletion was, a worktree's copy of a file that the host trusts.
  */
 bool wg_approved_is_trusted_copy(const wg_view *view, const char *path, int fd);
+/* WG_SHARED. False where no content could make that true. */
+bool wg_approved_may_have_original(const wg_view *view, const char *path);

@@ -242,6 +242,14 @@ static bool is_as_good_as_approved(wg_comparison *cmp) {
            (!view->mode.deny && wg_approved_has(view, c->path, c->fd, &cmp->out->depends));
 }
 
+bool wg_compare_holds_by_name(const wg_view *view, const char *path,
+                              const wg_classification *classification) {
+    WG_ASSERT_LEVEL(WG_SHARED);
+    return classification->class == WG_GUARDED && !classification->git &&
+           wg_classification_is_environment(classification) &&
+           !(wg_classification_is_packages(classification) && wg_approved_may_have_original(view, path));
+}
+
 void wg_compare(wg_comparison *cmp) {
     WG_ASSERT_LEVEL(WG_SHARED);
     const wg_candidate *c = cmp->c;

@@ -15,3 +15,5 @@ typedef struct wg_comparison {
 
 /* WG_SHARED. Judges the state, and then asks whether a person has as good as approved it. */
 void wg_compare(wg_comparison *cmp);
+/* WG_SHARED. Whether a new file with this classification is held whatever is in it. */
+bool wg_compare_holds_by_name(const wg_view *view, const char *path, const wg_classification *classification);

@@ -52,8 +52,30 @@ static int write_on_host(wg_txn *txn, wg_change *change, const wg_classification
     return 0;
 }
 
+/* An approval that failed, or was cut off, may have given a blob a name on the host. Returns 1 if it has. */
+static int is_linked(const wg_store *store, const wg_entry *entry) {
+    struct stat st;
+    return entry->type != S_IFREG ? 0 : wg_blob_stat(store, entry->blob, &st) ?: st.st_nlink > 1;
+}
+
+static int copy_blob(wg_store *store, const wg_entry *entry, wg_draft *next) {
+    wg_content content;
+    int r = wg_entry_content(store, entry, &content) ?: wg_blob_make(store, &content, &next->blob);
+    wg_closep(&content.fd);
+    if (r < 0)
+        return r;
+    next->ino = entry->ino ?: content.st.st_ino;
+    /* The copy takes the place of a blob that may be on the disk. */
+    wg_auto(wg_map) copies = {0};
+    wg_entry copy = {entry->path, next->blob, .type = S_IFREG};
+    wg_map_put(&copies, entry->path, &copy);
+    if ((r = wg_store_sync_blobs(store, &copies)) < 0)
+        wg_blob_delete(store, next->blob);
+    return r;
+}
+
 /* Its checksum is about to go, so damage must be noticed now. */
-static int begin_version(wg_txn *txn, wg_entry *entry) {
+static int begin_version(wg_txn *txn, wg_entry *entry, bool copies) {
     wg_store *store = txn->view->store;
     wg_auto(wg_draft) next = {0};
     wg_digest state;
@@ -62,7 +84,11 @@ static int begin_version(wg_txn *txn, wg_entry *entry) {
         return r;
     wg_draft_take_blob(&next, entry);
     next.checksum = 0;
-    return wg_store_put(store, entry->path, &next);
+    if (copies && (r = copy_blob(store, entry, &next)) < 0)
+        return r;
+    if ((r = wg_store_put(store, entry->path, &next)) < 0 && copies)
+        wg_blob_delete(store, next.blob);
+    return r;
 }
 
 /* Copies the file into the overlay and lets the agent go on with the copy. The agent holds nodes, not inodes,
@@ -77,11 +103,13 @@ static int write_in_overlay(wg_txn *txn, wg_change *change) {
         r = original < 0 ? original : wg_hold_content(txn, change->path, &content, content.st.st_ino);
     } else if (!entry->blob) {
         r = -ENOENT;
+    } else if ((r = is_linked(view->store, entry)) != 0) {
+        r = r < 0 ? r : begin_version(txn, entry, true);
     } else if (entry->checksum || entry->is.published || entry->is.approved ||
                entry->is.tentative != view->mode.deny ||
                entry->is.granted != wg_grants_allow_file(view, change->path, txn->actor.uid) ||
                (txn->actor.pid && entry->writer->pid != txn->actor.pid)) {
-        r = begin_version(txn, entry);
+        r = begin_version(txn, entry, false);
     }
     if (r < 0)
         return r;

@@ -206,8 +206,13 @@ void wg_hold_inherit_acl(const wg_view *view, const char *path, mode_t mode) {
     WG_ASSERT_LEVEL(WG_HOLDING);
     struct stat st;
     wg_autofree char *parent = wg_path_parent(path);
-    wg_autoclose int folder = S_ISLNK(mode) ? -1 : wg_view_open(view, parent, &st, NULL);
-    if (folder < 0 || getxattr(wg_fd_name_of(folder).text, WG_DEFAULT_ACL, NULL, 0) <= 0)
+    wg_entry *held = wg_view_entry(view, parent);
+    wg_autoclose int folder =
+        S_ISLNK(mode) || (held && held->lacks_default_acl) ? -1 : wg_view_open(view, parent, &st, NULL);
+    ssize_t size = folder < 0 ? 0 : getxattr(wg_fd_name_of(folder).text, WG_DEFAULT_ACL, NULL, 0);
+    if (held && size < 0) /* and it gets none, as the gate lets nobody set an attribute of a blob */
+        held->lacks_default_acl = errno == ENODATA || errno == EOPNOTSUPP;
+    if (size <= 0)
         return;
     wg_autoclose int made = wg_view_open(view, path, &st, NULL);
     if (!wg_copy_acl(folder, WG_DEFAULT_ACL, made, WG_ACCESS_ACL) || fstat(made, &st) < 0)
@@ -286,7 +291,7 @@ void wg_hold_dropped(wg_txn *txn, const char *path, bool same_file) {
         wg_settle_queue_add(txn->guard->settle_queue, parent, 0);
 }
 
-void wg_hold_announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
+static void announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule, bool is_one_of_many) {
     WG_ASSERT_LEVEL(WG_HOLDING);
     if (entry->announced)
         return;
@@ -296,6 +301,15 @@ void wg_hold_announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
                                                    .actor = &writer,
                                                    .path = entry->path,
                                                    .rule = rule ? rule->name : NULL,
-                                                   .detail = entry->writer->command});
+                                                   .detail = entry->writer->command,
+                                                   .is_one_of_many = is_one_of_many});
     wg_notify_add(txn->guard->notify, entry->path, rule ? rule->name : "");
+}
+
+void wg_hold_announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
+    announce(txn, entry, rule, false);
+}
+
+void wg_hold_announce_one_of_many(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
+    announce(txn, entry, rule, true);
 }

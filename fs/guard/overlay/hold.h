@@ -25,6 +25,8 @@ void wg_hold_inherit_acl(const wg_view *view, const char *path, mode_t mode);
 WG_MUST_USE int wg_hold_check_quota(const wg_txn *txn, const char *path, int64_t bytes, bool request);
 /* WG_HOLDING. Tells the log and the `notify` command, once, that an entry waits. */
 void wg_hold_announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule);
+/* WG_HOLDING. The same, for a caller that flushes the log afterwards. */
+void wg_hold_announce_one_of_many(wg_txn *txn, wg_entry *entry, const wg_rule *rule);
 
 /* WG_HOLDING. With `same_file`, the agent takes what shows through for the file that it had. */
 WG_MUST_USE int wg_hold_drop(wg_txn *txn, const char *path, bool same_file);

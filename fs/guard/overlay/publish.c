@@ -31,10 +31,30 @@ static char *fresh_staged_name(void) {
     return wg_format(WG_STAGED_PREFIX "%d-%u", (int)getpid(), ++serial);
 }
 
-int wg_publish_stage(const wg_view *view, const wg_publishing *what, wg_staged *out) {
-    wg_autofree char *folder = wg_path_parent(what->path);
-    while (*folder && wg_host_type(view->host, folder) != S_IFDIR) /* its own folder may come later */
+char *wg_publish_nearest_folder(const wg_view *view, const char *path) {
+    char *folder = wg_path_parent(path);
+    while (*folder && wg_host_type(view->host, folder) != S_IFDIR)
         wg_path_go_up(folder);
+    return folder;
+}
+
+static int link_blob(const wg_view *view, wg_blob blob, int dir, const char *name) {
+    return wg_sys(linkat(view->store->blobs, wg_blob_name_of(blob).text, dir, name, 0));
+}
+
+static bool lacks_acl(int fd, const char *kind) {
+    return getxattr(wg_fd_name_of(fd).text, kind, NULL, 0) < 0 && (errno == ENODATA || errno == EOPNOTSUPP);
+}
+
+bool wg_publish_can_link(const wg_view *view, wg_blob blob, const char *folder) {
+    wg_autofree char *name = fresh_staged_name();
+    wg_autoclose int dir = wg_disk_open_path(view->host, folder, O_PATH | O_DIRECTORY);
+    return dir >= 0 && lacks_acl(dir, WG_DEFAULT_ACL) && link_blob(view, blob, dir, name) == 0 &&
+           unlinkat(dir, name, 0) == 0;
+}
+
+int wg_publish_stage(const wg_view *view, const wg_publishing *what, wg_staged *out) {
+    wg_autofree char *folder = wg_publish_nearest_folder(view, what->path); /* its own may come later */
     wg_autofree char *name = fresh_staged_name();
     wg_autoclose int old = wg_host_open(view->host, what->path);
     if (old < 0 && old != -ENOENT)
@@ -99,6 +119,15 @@ static int open_parent(wg_guard *guard, const char *path, uid_t owner, const cha
     return wg_disk_open_parent(view->host, path, name);
 }
 
+static int rename_copy(const wg_view *view, wg_staged *copy, int dir, const char *name) {
+    const char *staged_name;
+    wg_autoclose int staged_dir = wg_disk_open_parent(view->host, copy->path, &staged_name);
+    if (staged_dir < 0 || renameat(staged_dir, staged_name, dir, name) < 0)
+        return staged_dir < 0 ? staged_dir : wg_errno();
+    free(wg_take(copy->path));
+    return 0;
+}
+
 static int put_in_place(wg_guard *guard, const char *path, int dir, const char *name, mode_t old,
                         const wg_content *content, wg_staged *copy) {
     wg_view *view = &guard->view;
@@ -116,13 +145,10 @@ static int put_in_place(wg_guard *guard, const char *path, int dir, const char *
     if (!new || S_ISDIR(new))
         return new ? make_folder(guard, path, dir, name, &content->st) : 0;
 
-    const char *staged_name;
-    wg_autoclose int staged_dir = wg_disk_open_parent(view->host, copy->path, &staged_name);
-    if (staged_dir < 0 || renameat(staged_dir, staged_name, dir, name) < 0)
-        return staged_dir < 0 ? staged_dir : wg_errno();
-    free(wg_take(copy->path));
-    wg_own_events_appeared(guard->own_events, path);
-    return 0;
+    int r = copy->blob ? link_blob(view, copy->blob, dir, name) : rename_copy(view, copy, dir, name);
+    if (r == 0)
+        wg_own_events_appeared(guard->own_events, path);
+    return r == -EEXIST && copy->blob ? -ESTALE : r;
 }
 
 static int check_replaced(const wg_view *view, const wg_publishing *what) {

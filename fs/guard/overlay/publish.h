@@ -1,5 +1,6 @@
 /* The only writer of guarded paths on the host. A file is copied beside its place and renamed into it, so the
- * host sees the old one or the new, and the new one is an inode that the agent has never had. */
+ * host sees the old one or the new, and the new one is an inode that the agent has never had. In a large
+ * approval the blob itself gets the name. The gate lets nobody write a blob that has two. */
 #pragma once
 
 #include "wg/txn.h"
@@ -16,8 +17,15 @@ typedef struct wg_publishing {
 } wg_publishing;
 
 typedef struct wg_staged {
-    char *path; /* of the finished copy, under a name that means nothing to the host */
+    char *path;   /* of the finished copy, under a name that means nothing to the host */
+    wg_blob blob; /* or the blob that is to be linked in place of a copy */
 } wg_staged;
+
+/* Whether this blob, and so any other, can be linked into one of the host's folders, where it then lacks
+ * nothing that a new file would inherit. It tries. Needs no lock. */
+bool wg_publish_can_link(const wg_view *view, wg_blob blob, const char *folder);
+/* The nearest folder above `path` that the host has. */
+char *wg_publish_nearest_folder(const wg_view *view, const char *path);
 
 /* Copies the content beside its place. Needs no lock, as long as the content stays as it is. */
 WG_MUST_USE int wg_publish_stage(const wg_view *view, const wg_publishing *what, wg_staged *out);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "decide/compare.h"
 #include "decide/decide.h"
 #include "decide/reservations.h"
 #include "git_config.h"
@@ -375,6 +376,7 @@ static int settle_entry(wg_txn *txn, const char *path, wg_entry *entry) {
 static void hold_for_now(wg_txn *txn, wg_entry *entry, int error) {
     wg_view *view = txn->view;
     entry->review_state = WG_PENDING;
+    entry->is_undecided = true;
     wg_settle_queue_recheck(txn->guard->settle_queue, entry->path, true);
     if (error == -EBUSY || error == -ESTALE) /* the host is changing it this moment */
         return;
@@ -389,8 +391,39 @@ bool wg_settle_path(wg_txn *txn, const char *borrowed) {
     wg_autofree char *path = wg_strdup(borrowed);
     wg_settle_queue_remove(txn->guard->settle_queue, path);
     wg_entry *entry = wg_overlay_get(view->store, path);
+    if (entry)
+        entry->is_undecided = false;
     int r = entry ? settle_entry(txn, path, entry) : 0;
     if (r < 0 && (entry = wg_overlay_get(view->store, path)))
         hold_for_now(txn, entry, r);
     return r != REFUSED;
+}
+
+static bool is_simply_new(const wg_entry *entry) {
+    wg_traits is = entry->is;
+    return (entry->type == S_IFREG || entry->type == S_IFDIR) && !entry->base && !entry->flaw &&
+           !entry->is_undecided &&
+           !(is.published || is.request || is.approved || is.tentative || is.granted || is.conflict);
+}
+
+bool wg_settle_by_name(wg_txn *txn, const char *path, wg_host_cursor *cursor) {
+    WG_ASSERT_LEVEL(WG_REVIEWING);
+    wg_view *view = txn->view;
+    wg_entry *entry = wg_overlay_get(view->store, path);
+    if (!entry || !is_simply_new(entry) || view->mode.system || wg_refresh_error(view) < 0 ||
+        !wg_host_lacks_parent(view->host, cursor, path) || wg_secrets_is_hidden(view, path))
+        return false;
+    wg_classification classification = wg_view_classify(view, path, entry->type);
+    bool is_private =
+        classification.class == WG_PRIVATE && !classification.unless_tracked && !classification.git;
+    if (!is_private &&
+        (!wg_compare_holds_by_name(view, path, &classification) ||
+         (entry->type == S_IFDIR && wg_model_is_affected(view->host_model, path, S_IFDIR, true))))
+        return false;
+    wg_settle_queue_remove(txn->guard->settle_queue, path);
+    entry->was_emptied = false; /* which matters only to what could be published */
+    entry->review_state = is_private || entry->type == S_IFDIR ? WG_UNLISTED : WG_PENDING;
+    if (entry->review_state == WG_PENDING)
+        wg_hold_announce_one_of_many(txn, entry, classification.rule);
+    return true;
 }

@@ -36,6 +36,24 @@ typedef enum progress {
     ALL_SETTLED,
 } progress;
 
+/* Takes the paths that it has settled out of the map. */
+static void settle_by_name(wg_txn *txn, int64_t now, wg_map *paths) {
+    wg_auto(wg_host_cursor) cursor = {0};
+    wg_auto(wg_map) all = *paths;
+    *paths = (wg_map){0};
+    WG_MAP_EACH(node, &all) {
+        if (!wg_settle_queue_has_rested(txn->guard->settle_queue, node->key, now) ||
+            txn->view->unread.count > 0 || !wg_settle_by_name(txn, node->key, &cursor))
+            wg_map_put(paths, node->key, NULL);
+        uint64_t epoch = wg_lock_epoch(txn->guard->lock);
+        yield(txn);
+        if (epoch != wg_lock_epoch(txn->guard->lock)) /* a change of the host's may have been taken in */
+            wg_host_cursor_clear(&cursor);
+    }
+    if (paths->count < all.count)
+        wg_audit_flush(txn->guard->audit);
+}
+
 static progress settle_batch(wg_txn *txn, int64_t now, bool shares) {
     wg_settle_queue *queue = txn->guard->settle_queue;
     const wg_store *store = txn->view->store;
@@ -46,6 +64,7 @@ static progress settle_batch(wg_txn *txn, int64_t now, bool shares) {
     bool changed = false; /* the host or the overlay */
     txn->shares = shares;
     txn->gives_way = shares && !has_more;
+    settle_by_name(txn, now, &paths);
     uint64_t epoch = wg_lock_epoch(txn->guard->lock);
     wg_git_names_read_ahead(txn, &paths, now, !shares);
     after_pause(txn, epoch);

@@ -29,6 +29,19 @@ bool wg_host_lacks(const wg_disk *host, const char *path) {
     return fd == -ENOENT;
 }
 
+bool wg_host_lacks_parent(const wg_disk *host, wg_host_cursor *cursor, const char *path) {
+    const char *rest = cursor->folder ? wg_path_within(path, cursor->folder) : NULL;
+    if (rest && *rest && (cursor->is_absent || !strchr(rest, '/')))
+        return cursor->is_absent;
+    free(cursor->folder);
+    cursor->folder = wg_path_parent(path);
+    return cursor->is_absent = wg_host_lacks(host, cursor->folder);
+}
+
+void wg_host_cursor_clear(wg_host_cursor *cursor) {
+    free(wg_take(cursor->folder));
+}
+
 int wg_host_digest(const wg_disk *host, const char *path, wg_digest *digest) {
     wg_autoclose int fd = wg_host_open(host, path);
     return fd < 0 && fd != -ENOENT ? fd : wg_state_digest(fd, digest);

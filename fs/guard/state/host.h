@@ -26,3 +26,13 @@ WG_MUST_USE int wg_host_digest(const wg_disk *host, const char *path, wg_digest 
 char *wg_host_identity(const wg_disk *host, const char *kind, const char *path);
 /* The permissions that the host gives a folder: one that we could not list could hide a promotion. */
 mode_t wg_host_listable(mode_t mode);
+
+/* For a walk in the order of paths, during which the host's folders are taken to stay. It starts as {0}. */
+typedef struct wg_host_cursor {
+    char *folder; /* the last that was looked for */
+    bool is_absent;
+} wg_host_cursor;
+
+/* Whether the host lacks the folder that holds `path`. It looks once for each folder at most. */
+bool wg_host_lacks_parent(const wg_disk *host, wg_host_cursor *cursor, const char *path);
+void wg_host_cursor_clear(wg_host_cursor *cursor);

@@ -10,9 +10,13 @@
 /* Keeps a blob's inode number from meeting a host file's, should the store lie on another disk. */
 #define STORE_INODES ((uint64_t)1 << 52)
 
+static bool counts_in(const wg_overlay_tree *overlaid, const wg_entry *entry) {
+    return overlaid->only ? wg_map_has(overlaid->only, entry->path) : !entry->is.request;
+}
+
 static wg_entry *entry_in(const wg_overlay_tree *overlaid, const char *path) {
     wg_entry *entry = wg_overlay_get(overlaid->view->store, path);
-    return entry && (overlaid->only ? wg_map_has(overlaid->only, path) : !entry->is.request) ? entry : NULL;
+    return entry && counts_in(overlaid, entry) ? entry : NULL;
 }
 
 wg_entry *wg_view_entry(const wg_view *view, const char *path) {
@@ -209,16 +213,25 @@ static int list_hosts(void *data, const char *name, mode_t type) {
     return l->visit(l->data, name, type);
 }
 
+static bool is_listed(const wg_overlay_tree *overlaid, const wg_entry *entry) {
+    if (!entry->blob || wg_streq(entry->path, WG_EXTERNAL_GITDIR) ||
+        (overlaid->lists_only_hosts &&
+         (entry->type != S_IFDIR || wg_host_lacks(overlaid->view->host, entry->path))))
+        return false;
+    return counts_in(overlaid, entry);
+}
+
 static int list_entries(const listing *l) {
     const wg_map *overlay = &l->overlaid->view->store->overlay;
     int r = 0;
     for (wg_map_node *node = wg_map_beneath(overlay, l->folder); node && r == 0;) {
-        const char *rest = wg_path_within(node->key, l->folder);
-        wg_autofree char *child = wg_strndup(node->key, (size_t)(strchrnul(rest, '/') - node->key));
-        const wg_entry *entry = entry_in(l->overlaid, child);
-        if (entry && entry->blob && !wg_streq(child, WG_EXTERNAL_GITDIR))
-            r = l->visit(l->data, wg_path_name(child), entry->type);
-        node = wg_map_within(wg_map_seek_past(overlay, child), l->folder);
+        const char *name = wg_path_within(node->key, l->folder), *end = strchrnul(name, '/');
+        wg_autofree char *child = wg_strndup(node->key, (size_t)(end - node->key));
+        const wg_entry *entry = node->value;
+        if (!*end && is_listed(l->overlaid, entry))
+            r = l->visit(l->data, name, entry->type);
+        node = wg_map_within(node->next[0], child) ? wg_map_seek_past(overlay, child) : node->next[0];
+        node = wg_map_within(node, l->folder);
     }
     return r;
 }
