@@ -9,6 +9,7 @@
 #include "review.h"
 #include "state/host.h"
 #include "view/refresh.h"
+#include "wg/checkout.h"
 
 static void item_free(void *value) {
     item *it = value;
@@ -282,6 +283,9 @@ static void complete(const call *c, items *all, item *it) {
     if (it->count > 0)
         wg_decide_entry(view, c->guard->reservations, it->lead_entry, NULL, &it->lead);
     wg_classification *classification = &it->lead.classification;
+    if (it->count > 0 && it->lead.outcome == WG_HELD && it->lead_entry->type == S_IFREG)
+        wg_checkout_explain(&(wg_checkout){view->policy, view->view_model, wg_view_tree(view)},
+                            classification, it->lead_entry->path, &it->lead.reason);
     if (classification->trusted && classification->class != WG_PLAIN &&
         classification->trusted->role != WG_ROLE_GITDIR && classification->trusted->chain.count > 1)
         WG_STRV_EACH(step, &classification->trusted->chain)

@@ -262,7 +262,4 @@ void wg_compare(wg_comparison *cmp) {
     out->outcome = judge_itself(cmp);
     if (out->outcome == WG_HELD && is_as_good_as_approved(cmp))
         out->outcome = WG_INERT;
-    if (out->outcome == WG_HELD && S_ISREG(cmp->new.st_mode))
-        wg_checkout_explain(&(wg_checkout){cmp->view->policy, cmp->view->view_model, wg_view_tree(cmp->view)},
-                            &out->classification, c->path, &out->reason);
 }
