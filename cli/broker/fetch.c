@@ -1,17 +1,22 @@
 #include "fetch.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
+#include "packs.h"
 #include "wg/io.h"
 #include "wg/map.h"
 #include "wg/path.h"
 #include "wg/repository.h"
+#include "wg/text.h"
 
 /* As a pattern, a HEAD that the remote lacks is no error. */
 #define REMOTE_HEAD "refs/writeguard/HEAD"
 #define HEAD_REFSPEC "+HEAD*:refs/writeguard/HEAD*"
+#define PACKS "objects/pack"
 #define NOTES_AT_ONCE 1000
+#define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./"
 
 static void add_ref(void *refs, const char *name, const char *id, bool packed) {
     (void)packed;
@@ -29,17 +34,37 @@ static void list_workspace_refs(const broker_terms *terms, wg_map *refs) {
         wg_git_each_ref(&names, add_ref, refs);
 }
 
+/* The mirror begins with the workspace's idea of the remote, so git writes only the refs that differ. The
+ * fetch puts each of them right, or prunes it. */
+static int seed(git_request *request, const host_git *mirror, const wg_map *refs) {
+    wg_autofree char *branches = wg_format("refs/remotes/%s/", request->remote->name);
+    wg_auto(wg_buf) packed = {0};
+    WG_MAP_EACH(node, refs) {
+        const char *branch = wg_after(node->key, branches);
+        if ((branch || wg_after(node->key, "refs/tags/")) && !node->key[strspn(node->key, PLAIN_NAME)] &&
+            !wg_text_matches(node->key, "*/HEAD */.* *..* *. *.lock *.lock/* *//* */"))
+            wg_buf_printf(&packed, "%s %s%s\n", (const char *)node->value, branch ? "refs/heads/" : "",
+                          branch ?: node->key);
+    }
+    return host_git_write(mirror, "packed-refs", &packed, &request->error);
+}
+
+static bool has_whole_history(const broker_terms *terms) {
+    wg_autofree char *shallow = wg_path_join(terms->common, "shallow");
+    return !terms->is_partial && access(shallow, F_OK) < 0;
+}
+
 /* What the workspace has need not be downloaded, unless it lacks some of what lies behind. */
 static int borrow(git_request *request, host_git *mirror, const wg_map *refs) {
-    wg_autofree char *shallow = wg_path_join(request->terms->common, "shallow"),
-                     *borrowing = host_git_path(mirror, "tips");
-    if ((request->terms->is_partial || access(shallow, F_OK) == 0) && access(borrowing, F_OK) < 0)
+    wg_autofree char *borrowing = host_git_path(mirror, "tips");
+    if (!has_whole_history(request->terms) && access(borrowing, F_OK) < 0)
         return 0;
     wg_auto(wg_buf) tips = {0};
     WG_MAP_EACH(node, refs)
         wg_buf_printf(&tips, "%s\n", (const char *)node->value);
-    return host_git_write(mirror, "tips", &tips, &request->error)
-               ?: host_git_borrow(mirror, request->terms, &request->error);
+    return (access(borrowing, F_OK) < 0 ? seed(request, mirror, refs) : 0)
+               ?: host_git_write(mirror, "tips", &tips, &request->error)
+                      ?: host_git_borrow(mirror, request->terms, &request->error);
 }
 
 static int send_notes(git_request *request, json_object **notes) {
@@ -76,13 +101,22 @@ static int take_refs(git_request *request, const host_git *mirror, const wg_map 
     return r ?: send_notes(request, &notes);
 }
 
-static int update(git_request *request, host_git *mirror) {
+static void list_packs(const host_git *mirror, wg_strv *names) {
+    wg_autofree char *folder = host_git_path(mirror, PACKS);
+    wg_autoclose int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir >= 0)
+        wg_list_open_folder(dir, wg_collect_name, names);
+}
+
+/* `old_packs` gets the names of those that the mirror had before. */
+static int update(git_request *request, host_git *mirror, wg_strv *old_packs) {
     wg_autofree char *name = wg_format("mirror-%td", request->remote - request->terms->remotes);
     wg_auto(wg_map) had = {.free_value = free};
     list_workspace_refs(request->terms, &had);
     int r = host_git_make(request->terms, name, request->remote->urls.items[0], request->client, mirror,
                           &request->error)
                 ?: borrow(request, mirror, &had);
+    list_packs(mirror, old_packs);
     if (r == 0)
         r = host_git_run(mirror, (host_call){.as_user = true},
                          HOST_GIT_ARGV("git", "fetch", "--quiet", "--prune", "--no-tags", "--update-shallow",
@@ -98,15 +132,23 @@ static int update(git_request *request, host_git *mirror) {
 int fetch_serve(git_request *request) {
     static pthread_mutex_t updating = PTHREAD_MUTEX_INITIALIZER;
     wg_auto(host_git) mirror = {0};
+    wg_auto(wg_strv) old_packs = {0};
+    wg_autojson json_object *reply = json_object_new_object();
+    json_object *files = wg_json_add_array(reply, "files");
     pthread_mutex_lock(&updating);
-    int r = update(request, &mirror);
+    int r = update(request, &mirror, &old_packs);
+    wg_autofree char *packs = host_git_path(&mirror, PACKS);
+    /* The packs hold every branch, so they are only for a repository that wants them all. */
+    if (r == 0 && wg_streq(request->asked->op, "fetch-packs") && request->remote->fetches_all &&
+        has_whole_history(request->terms))
+        packs_list_new(packs, &old_packs, files);
     pthread_mutex_unlock(&updating);
     if (r < 0)
         return r;
     wg_autofree char *url = host_git_without_logins(request->remote->urls.items[0]);
     git_service_log(request, "fetch", request->remote->name, "fetched", url);
     /* From here on the two gits talk, and tell each other what goes wrong. */
-    if (git_service_exchange(request, NULL, NULL) == 0)
+    if (git_service_exchange(request, reply, NULL) == 0 && packs_send(packs, files, request->client) == 0)
         host_git_run(&mirror, (host_call){.from = request->client, .to = request->client},
                      HOST_GIT_ARGV("git", "upload-pack", "--strict", "."), NULL);
     return 0;

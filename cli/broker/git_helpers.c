@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "packs.h"
 #include "signable.h"
 #include "wg/client.h"
 #include "wg/io.h"
@@ -41,9 +42,9 @@ static int begin(json_object *request, json_object **reply, wg_error *error) {
 }
 
 /* The same, where raw bytes follow. They must not come before the reply has been read. */
-static int begin_stream(json_object *request, wg_error *error) {
+static int begin_stream(json_object *request, json_object **reply, wg_error *error) {
     wg_autojson json_object *go = json_object_new_object();
-    wg_autoclose int host = begin(request, NULL, error);
+    wg_autoclose int host = begin(request, reply, error);
     if (host >= 0)
         wg_wire_send(host, go);
     return wg_take_fd(&host);
@@ -75,7 +76,8 @@ typedef struct remote_helper {
     const char *remote, *url;
     int host;
     json_object *push;
-    wg_strv leased; /* the refs whose lease git has checked */
+    wg_strv leased;  /* the refs whose lease git has checked */
+    bool takes_part; /* of the history or of the objects */
 } remote_helper;
 
 static void remote_helper_clear(remote_helper *helper) {
@@ -90,11 +92,37 @@ static json_object *new_request(const char *op, const char *remote) {
     return request;
 }
 
+static int rev_parse(const char *mode, const char *option, const char *name, wg_buf *line) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return wg_errno();
+    wg_autoclose int reading = ends[0], writing = ends[1];
+    if (fork() == 0) {
+        dup2(writing, STDOUT_FILENO);
+        execlp("git", "git", "rev-parse", mode, option, name, NULL);
+        _exit(1);
+    }
+    wg_closep(&writing);
+    int r = wg_read_all(reading, PATH_MAX, line);
+    if (r < 0 || line->len == 0)
+        return r ?: -ENOENT;
+    wg_buf_resize(line, line->len - 1);
+    return 0;
+}
+
 static int connect_to_mirror(const remote_helper *helper, wg_error *error) {
-    wg_autojson json_object *request = new_request("fetch", helper->remote);
-    wg_autoclose int host = begin_stream(request, error);
+    wg_autojson json_object *request =
+                                new_request(helper->takes_part ? "fetch" : "fetch-packs", helper->remote),
+                            *reply = NULL;
+    wg_autoclose int host = begin_stream(request, &reply, error);
     if (host < 0)
         return host;
+    json_object *files = wg_json_get(reply, "files");
+    wg_auto(wg_buf) folder = {0};
+    if (wg_json_length(files) > 0)
+        rev_parse("--path-format=absolute", "--git-path", "objects/pack", &folder);
+    if (packs_receive(host, files, folder.len ? folder.data : NULL) < 0)
+        return wg_fail(error, -ECONNRESET, "`wgctl run` outside the sandbox hung up");
     puts("");
     fflush(stdout);
     pid_t sender = fork();
@@ -130,6 +158,7 @@ static void set_option(remote_helper *helper, const char *option) {
     const char *lease = wg_after(option, "cas ");
     if (lease)
         wg_strv_consume(&helper->leased, wg_strndup(lease, strcspn(lease, ":")));
+    helper->takes_part |= wg_text_matches(option, "depth* deepen* filter*");
     if (wg_streq(option, "dry-run true"))
         wg_json_set_bool(helper->push, "dry_run", true);
     puts(lease || wg_text_matches(option, "dry-run* verbosity* progress* object-format* force-if-includes*")
@@ -137,29 +166,11 @@ static void set_option(remote_helper *helper, const char *option) {
              : "unsupported");
 }
 
-static int resolve(const char *name, wg_buf *id) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return wg_errno();
-    wg_autoclose int reading = ends[0], writing = ends[1];
-    if (fork() == 0) {
-        dup2(writing, STDOUT_FILENO);
-        execlp("git", "git", "rev-parse", "--verify", "--end-of-options", name, NULL);
-        _exit(1);
-    }
-    wg_closep(&writing);
-    int r = wg_read_all(reading, WG_KIB, id);
-    if (r < 0 || id->len == 0)
-        return r ?: -ENOENT;
-    wg_buf_resize(id, id->len - 1);
-    return 0;
-}
-
 static int add_update(remote_helper *helper, const char *refspec, wg_error *error) {
     const char *from = refspec + (*refspec == '+'), *colon = strrchr(from, ':');
     wg_autofree char *source = wg_strndup(from, colon ? (size_t)(colon - from) : 0);
     wg_auto(wg_buf) id = {0};
-    if (!colon || (*source && resolve(source, &id) < 0))
+    if (!colon || (*source && rev_parse("--verify", "--end-of-options", source, &id) < 0))
         return wg_fail(error, -EINVAL, "cannot tell what '%s' would push", refspec);
     json_object *update = wg_json_push_object(wg_json_get(helper->push, "updates"));
     wg_json_set_str(update, "ref", colon + 1);
@@ -215,7 +226,7 @@ static int run_remote_helper(const char *remote, const char *url, wg_error *erro
 
 /* Git-lfs renames the file into its store, so it must be on the same file system. */
 static int download(json_object *request, const char *folder, char **path, wg_error *error) {
-    wg_autoclose int host = begin_stream(request, error);
+    wg_autoclose int host = begin_stream(request, NULL, error);
     if (host < 0)
         return host;
     *path = wg_path_join(folder, "writeguard-XXXXXX");

@@ -19,7 +19,7 @@ static const struct service {
 } services[] = {
     {"fetch", "fetch", fetch_serve}, {"lfs-download", "fetch", lfs_serve_download},
     {"push", "push", push_serve},    {"lfs-upload", "push", lfs_serve_upload},
-    {"sign", "sign", sign_serve},
+    {"sign", "sign", sign_serve},    {"fetch-packs", "fetch", fetch_serve},
 };
 
 int git_service_exchange(git_request *request, json_object *reply, agent_message *next) {

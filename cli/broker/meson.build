@@ -14,6 +14,7 @@ cli_broker = declare_dependency(
     'keys.c',
     'lfs.c',
     'listen.c',
+    'packs.c',
     'parser.c',
     'parser_server.c',
     'policy_locks.c',

@@ -89,7 +89,18 @@ def render_keys(measured: dict[str, dict[str, list[float]]]) -> str:
     return table(rows)
 
 
+def render_fetch(measured: dict[str, dict[str, list[float]]]) -> str:
+    rows = [["fetch", "on the host", "direct, in a run", "brokered", "brokered / direct (range)"]]
+    for title, seconds in measured.items():
+        each = [ours / direct for direct, ours in zip(seconds["direct"], seconds["brokered"], strict=True)]
+        times = [f"{statistics.median(one) * 1000:.0f} ms" for one in seconds.values()]
+        rows.append([title, *times, f"{statistics.median(each):.2f} ({min(each):.2f}-{max(each):.2f})"])
+    return table(rows)
+
+
 def render(results: dict[str, Any]) -> str:
+    if "fetch" in results:
+        return f"{results['machine']}\n\n{render_fetch(results['fetch'])}"
     if "keys" in results:
         return f"{results['machine']}\n\n{render_keys(results['keys'])}"
     if trees := results.get("scale"):

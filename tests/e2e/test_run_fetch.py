@@ -61,6 +61,20 @@ class Fetch(RemoteFixture):
             git fetch -q --depth 1; test "$(git rev-list --count origin/main)" = 1""")
         self.inside('git fetch -q --unshallow; test "$(git rev-list --count origin/main)" = 2')
 
+    def test_a_large_pack_arrives_as_the_hosts_git_indexed_it(self) -> None:
+        self.colleague("for n in $(seq 120); do echo $n >f$n; done; echo 'export A=1' >.envrc")
+        self.assertNotIn("index-pack", self.inside("GIT_TRACE=1 git pull -q --ff-only").stderr)
+        self.host("git fsck; test -e f120; test -e .envrc; test $(ls .git/objects/pack | wc -l) = 2")
+        self.colleague("for n in $(seq 120); do echo $n >>f$n; done")
+        self.host("git config remote.origin.fetch refs/heads/main:refs/remotes/origin/main")
+        self.assertIn("index-pack", self.inside("GIT_TRACE=1 git fetch -q").stderr)
+
+    def test_the_workspaces_own_refs_do_not_pass_for_the_remotes(self) -> None:
+        before = self.inside("git ls-remote -q").stdout
+        after = self.inside("""git commit -q --allow-empty -m own; git tag own
+            for name in main own; do git update-ref refs/remotes/origin/$name HEAD; done; git ls-remote -q""")
+        self.assertEqual(after.stdout, before)
+
     def test_what_it_fetched_counts_as_the_hosts(self) -> None:
         self.colleague("echo 'export A=1' >.envrc")
         self.inside("git pull -q --ff-only")

@@ -130,10 +130,12 @@ static bool is_agents(const run_plan *plan, const broker_remote *remote) {
 
 static void add_remote(run_plan *plan, const wg_gitconfig *config, const char *name) {
     wg_auto(broker_remote) remote = {wg_strdup(name)};
-    wg_autofree char *push_key = wg_format("remote.%s.pushurl", name);
+    wg_autofree char *push_key = wg_format("remote.%s.pushurl", name),
+                     *fetch_key = wg_format("remote.%s.fetch", name);
     if (serves(plan, name))
         return;
     WG_EACH(entry, config->entries, config->count) {
+        remote.fetches_all |= wg_streq(entry->key, fetch_key) && strstr(entry->value ?: "", "refs/heads/*:");
         if (!entry->value || !wg_text_matches(entry->key, "remote.*.url remote.*.pushurl") ||
             !wg_streq(entry->subsection, name))
             continue;
