@@ -84,6 +84,20 @@ static int check_device(wg_error *error) {
     return wg_fail(error, wg_errno(), "cannot open /dev/fuse: %m; `wgctl doctor` shows the fix");
 }
 
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+
+/* Only fuse_session_unmount() frees libfuse's copy of the mountpoint, and wg_mount_free() cannot call it. A
+ * suppression by name would make LeakSanitizer start its symbolizer at each exit. */
+static int mount_session(wg_mount *mount) {
+    if (__lsan_disable)
+        __lsan_disable();
+    int r = fuse_session_mount(mount->session, mount->mountpoint);
+    if (__lsan_enable)
+        __lsan_enable();
+    return r;
+}
+
 static int open_session(wg_mount *mount, wg_error *error) {
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
     wg_autofree char *options = NULL, *name = wg_format("fsname=%s", mount->view->host->place.root);
@@ -98,7 +112,7 @@ static int open_session(wg_mount *mount, wg_error *error) {
     answers_intercept(&table);
     mount->session = fuse_session_new(&arguments, &table, sizeof table, mount);
     fuse_opt_free_args(&arguments);
-    if (!mount->session || fuse_session_mount(mount->session, mount->mountpoint) != 0)
+    if (!mount->session || mount_session(mount) != 0)
         return wg_fail(error, -EIO, "cannot mount on %s; %s", mount->mountpoint,
                        mount->allow_other && geteuid() != 0
                            ? "--allow-other needs the line `user_allow_other` in /etc/fuse.conf"
@@ -173,12 +187,6 @@ void wg_mount_prepare_unmount(wg_mount *mount) {
 
 void wg_mount_disown(wg_mount *mount) {
     mount->is_mounted = false;
-}
-
-/* Only fuse_session_unmount() frees libfuse's copy of the mountpoint, and wg_mount_free() cannot call it. */
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void) {
-    return "leak:fuse_session_mount";
 }
 
 void wg_mount_free(wg_mount *mount) {
