@@ -155,7 +155,10 @@ class FailingCalls(Trials):
         self.attempt(piece, Mode.LIST)
         calls = self.faults.calls()
         self.tally.update(calls=len(calls), stacks=len({call.site for call in calls}))
-        for call, mode in first(FAULTS, self.in_turn(calls)):
+        for tried, (call, mode) in enumerate(self.in_turn(calls)):
+            # The scheduler may keep a call from coming again, so a few more are tried if none has.
+            if 0 <= FAULTS <= tried and (tried > self.tally["not reached"] or tried >= FAULTS + 6):
+                break
             try:
                 outcome = self.attempt(piece, mode, call)
             except (AssertionError, OSError, Refused) as breach:
