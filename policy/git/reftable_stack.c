@@ -87,7 +87,7 @@ void wg_stack_parse(const wg_buf *text, wg_stack *out) {
     *out = (wg_stack){0};
     wg_strv_split(&lines, wg_buf_str(text), "\n");
     for (size_t i = 0; i < lines.count; i++) {
-        const char *next = lines.items[i + 1] ?: "";
+        const char *next = i + 1 < lines.count ? lines.items[i + 1] : "";
         char *rest = lines.items[i];
         size_t head = strlen(rest) > 4 ? 4 + strcspn(rest + 4, " ") : 0;
         bool goes_on = strncmp(rest, next, head + 1) == 0;
