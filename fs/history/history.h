@@ -22,6 +22,7 @@ typedef struct repository {
     wg_buf shallow_text;
     wg_map shallow;
     wg_map kept;    /* the IDs that a pack of ours holds */
+    wg_pack small;  /* the last of those packs, while further objects may join it */
     wg_map vouched; /* a commit's ID and a version in it that the host has had */
     /* These hold for one generation of the models. */
     uint64_t generation;

@@ -12,6 +12,7 @@
 #define OBJECT_LIMIT (1024 * WG_MIB)
 #define BENEATH_BYTES ((int64_t)(16 * WG_MIB))
 #define BENEATH_OBJECTS 1000
+#define SMALL_PACK_BYTES (512 * WG_KIB)
 #define PACK_BYTES (64 * WG_MIB)
 
 static int add_new_id(void *ids, const char *path, const wg_version *old, const wg_version *new) {
@@ -72,9 +73,18 @@ static int keep_pack(void *folder, const char *name, mode_t type) {
                : wg_write_file(*(int *)folder, keep, KEEP_TEXT, strlen(KEEP_TEXT), 0644);
 }
 
+/* A small pack grows by the next objects, so that each commit does not leave one behind. */
+static int install_copies(wg_pack *pack, int folder) {
+    int result = wg_pack_install(pack, folder, KEEP_TEXT);
+    if (result < 0 || pack->bytes.len > SMALL_PACK_BYTES)
+        wg_pack_clear(pack);
+    return result;
+}
+
 /* An object that is missing, as in a partial clone, cannot be lost. */
 static int copy_objects(history_reading *r, const wg_map *ids, int folder) {
-    wg_auto(wg_pack) pack = {r->names.id_size};
+    wg_pack *pack = &r->repository->small;
+    pack->id_size = r->names.id_size;
     int result = 0;
     for (const wg_map_node *node = ids->head[0]; node && result == 0; node = node->next[0]) {
         wg_auto(wg_buf) bytes = {0};
@@ -84,14 +94,14 @@ static int copy_objects(history_reading *r, const wg_map *ids, int folder) {
             continue;
         int read = wg_objects_read(r->objects, &id, OBJECT_LIMIT, &type, &bytes);
         if (read == 0)
-            wg_pack_add(&pack, type, &bytes);
+            wg_pack_add(pack, type, &bytes);
         else if (read != -ENOENT)
             wg_warn("`git gc --prune=now` could take an object that waits: %s",
                     wg_objects_complaint(r->objects));
-        if (pack.bytes.len > PACK_BYTES)
-            result = wg_pack_install(&pack, folder, KEEP_TEXT);
+        if (pack->bytes.len > PACK_BYTES)
+            result = install_copies(pack, folder);
     }
-    return result < 0 ? result : wg_pack_install(&pack, folder, KEEP_TEXT);
+    return result < 0 ? result : install_copies(pack, folder);
 }
 
 /* Takes the objects from `room`, and returns whether they fit. */
@@ -185,8 +195,10 @@ static int remove_our_keep(void *folder, const char *name, mode_t type) {
 void wg_history_stop_keeping(wg_history *history, const char *common) {
     pthread_mutex_lock(&history->reading);
     repository *repo = wg_map_get(&history->repositories, common);
-    if (repo)
+    if (repo) {
         wg_map_clear(&repo->kept);
+        wg_pack_clear(&repo->small);
+    }
     wg_autofree char *key = wg_format(KEEPING "%s", common);
     wg_autoclose int folder = open_packs(history, common, false);
     int r = folder < 0 ? folder : wg_list_folder(folder, "", remove_our_keep, &folder);

@@ -21,6 +21,7 @@ uint64_t history_generation(const wg_history *history) {
 void history_repository_free(void *value) {
     repository *repo = value;
     wg_objects_freep(&repo->objects);
+    wg_pack_clear(&repo->small);
     wg_buf_clear(&repo->shallow_text);
     wg_strv_clear(&repo->worktrees);
     wg_strv_clear(&repo->modules);

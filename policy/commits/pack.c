@@ -2,6 +2,8 @@
 #include "wg/pack.h"
 
 #include <endian.h>
+#include <fcntl.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #define HEADER_SIZE 12
@@ -75,6 +77,16 @@ static int write_part(int folder, const wg_oid *name, const char *ending, const 
     return wg_write_file(folder, file, data, length, 0644);
 }
 
+/* Git finds the objects again in the newer pack. A multi-pack-index would go on naming the older. */
+static void remove_former(int folder, const wg_oid *name) {
+    if (faccessat(folder, "multi-pack-index", F_OK, 0) == 0 || faccessat(folder, "multi-pack-index.d", F_OK, 0) == 0)
+        return;
+    for (const char *const *ending = (const char *[]){"idx", "pack", "keep", NULL}; *ending; ending++) {
+        wg_autofree char *file = wg_format("pack-%s.%s", name->hex, *ending);
+        unlinkat(folder, file, 0);
+    }
+}
+
 /* Git sees a pack once its index is there. */
 int wg_pack_install(wg_pack *pack, int folder, const char *keep) {
     if (pack->places.count == 0)
@@ -84,14 +96,19 @@ int wg_pack_install(wg_pack *pack, int folder, const char *keep) {
     const uint8_t *checksum = (const uint8_t *)file.data + file.len - pack->id_size;
     wg_oid name = wg_git_hex(checksum, pack->id_size);
     make_index(pack, checksum, &index);
-    wg_pack_clear(pack);
     int r = keep ? write_part(folder, &name, "keep", keep, strlen(keep)) : 0;
     if (r == 0)
         r = write_part(folder, &name, "pack", file.data, file.len);
-    return r < 0 ? r : write_part(folder, &name, "idx", index.data, index.len);
+    if (r < 0 || (r = write_part(folder, &name, "idx", index.data, index.len)) < 0)
+        return r;
+    if (*pack->installed.hex && !wg_streq(pack->installed.hex, name.hex))
+        remove_former(folder, &pack->installed);
+    pack->installed = name;
+    return 0;
 }
 
 void wg_pack_clear(wg_pack *pack) {
     wg_buf_clear(&pack->bytes);
     wg_map_clear(&pack->places);
+    pack->installed = (wg_oid){0};
 }

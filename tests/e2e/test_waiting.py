@@ -171,6 +171,11 @@ class HostMeanwhile(Waiting):
         self.assertEqual(self.subjects(), "four three two one first")
         self.assert_nothing_is_left()
 
+    def test_commits_that_wait_share_one_pack(self) -> None:
+        self.mount()
+        self.agent(WORK)
+        self.assertEqual(len(list(self.ws.glob(".git/objects/pack/*.pack"))), 1)
+
     def test_what_the_host_staged_stays_staged(self) -> None:
         self.mount()
         self.agent(WORK)
