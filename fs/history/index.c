@@ -152,10 +152,8 @@ static void list_cached_trees(staging *s) {
 
 int history_judge_index(history_reading *r, const wg_name_file *file, const wg_buf *before) {
     wg_auto(staging) s = {r};
-    if (wg_index_load(&r->names, before, &s.old, NULL) < 0) /* then all counts as new */
-        wg_index_clear(&s.old);
     int result;
-    if ((result = wg_index_load(&r->names, file->text, &s.new, &r->error)) == 0 &&
+    if ((result = wg_index_load_differing(&r->names, before, file->text, &s.old, &s.new, &r->error)) == 0 &&
         (result = compare_rows(&s)) == 0 && (result = compare_extras(&s)) == 0)
         result = judge_files(&s);
     if (result == 0 && r->answer->carried.count == 0)

@@ -33,6 +33,9 @@ typedef int (*wg_index_visit)(void *data, const wg_index_entry *entry);
 /* Visits the entries of this one file, and then checks its extensions. */
 int wg_index_read(wg_index_file *file, wg_index_visit visit, void *data, wg_error *error);
 
+/* The same for two files, without the files that both stage alike. */
+int wg_index_read_differing(wg_index_file files[2], wg_index_visit visit, void *data[2]);
+
 /* Visits the entries that git would see if the repository had the other object format. Nothing in the file
  * tells the two apart, git checks no checksum, and the config can change after the index was judged. Only
  * the `path` and `mode` of these entries mean anything. */
@@ -76,7 +79,10 @@ typedef struct wg_index {
 
 /* No bytes make an empty index. Clear `out` even after a failure. */
 int wg_index_load(const wg_repository *repository, const wg_buf *bytes, wg_index *out, wg_error *error);
-/* The same for the index that `gitdir` has, if any. `out` keeps the bytes. */
+/* The same for two, from which it may leave out the files that both stage alike. If `before` cannot be read,
+ * `old` is empty. */
+int wg_index_load_differing(const wg_repository *repository, const wg_buf *before, const wg_buf *after, wg_index *old, wg_index *new, wg_error *error);
+/* As wg_index_load(), for the index that `gitdir` has, if any. `out` keeps the bytes. */
 WG_MUST_USE int wg_index_open(wg_tree *tree, const char *gitdir, wg_index *out);
 void wg_index_clear(wg_index *index);
 /* Adds a row at stage 0, out of order. `path` must outlive it. */

@@ -16,7 +16,8 @@
 
 int wg_read_all(int fd, size_t limit, wg_buf *out) {
     for (size_t start = out->len;;) {
-        size_t room = WG_MAX(4 * WG_KIB, (out->len - start) / 2);
+        size_t spare = out->capacity > out->len ? WG_MIN(out->capacity - out->len - 1, limit) : 0;
+        size_t room = spare >= 4 * WG_KIB ? spare : WG_MAX(4 * WG_KIB, (out->len - start) / 2);
         ssize_t got = read(fd, wg_buf_reserve(out, room), room);
         if (got < 0 && errno == EINTR)
             continue;
@@ -35,7 +36,10 @@ int wg_read_file(int dir, const char *path, size_t limit, wg_buf *out) {
         return wg_errno();
     if (!S_ISREG(st.st_mode))
         return S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL;
-    return (uint64_t)st.st_size > limit ? -EFBIG : wg_read_all(fd, limit, out);
+    if ((uint64_t)st.st_size > limit)
+        return -EFBIG;
+    wg_buf_reserve(out, (size_t)st.st_size + 4 * WG_KIB);
+    return wg_read_all(fd, limit, out);
 }
 
 int wg_write_all(int fd, const void *data, size_t len) {
@@ -284,6 +288,8 @@ int wg_read_content(int fd, size_t limit, wg_buf *out) {
     }
     if (S_ISREG(st.st_mode) && (uint64_t)st.st_size > limit)
         return -EFBIG;
+    if (S_ISREG(st.st_mode))
+        wg_buf_reserve(out, (size_t)st.st_size + 4 * WG_KIB);
     wg_autoclose int file = wg_reopen(fd, O_RDONLY);
     return file < 0 ? file : wg_read_all(file, limit, out);
 }

@@ -221,3 +221,38 @@ int wg_index_read(wg_index_file *file, wg_index_visit visit, void *data, wg_erro
     }
     return read_extensions(&in, file, error);
 }
+
+static bool stage_the_same(const cursor *a, const cursor *b) {
+    const wg_index_entry *x = &a->entry, *y = &b->entry;
+    return x->stage == 0 && y->stage == 0 && x->mode == y->mode && !S_ISDIR(x->mode) &&
+           memcmp(x->id, y->id, a->id_size) == 0;
+}
+
+int wg_index_read_differing(wg_index_file files[2], wg_index_visit visit, void *data[2]) {
+    cursor in[2];
+    if (!start(&in[0], &files[0]) || !start(&in[1], &files[1]))
+        return -EBADMSG;
+    bool has[2] = {false, false};
+    for (uint32_t read[2] = {0, 0};;) {
+        for (int side = 0; side < 2; side++) {
+            if (has[side] || read[side] == in[side].count)
+                continue;
+            if (!read_entry(&in[side]))
+                return -EBADMSG;
+            has[side] = true;
+            read[side]++;
+        }
+        if (!has[0] && !has[1])
+            return read_extensions(&in[0], &files[0], NULL) ?: read_extensions(&in[1], &files[1], NULL);
+        int order = !has[0] ? 1 : !has[1] ? -1 : strcmp(in[0].entry.path, in[1].entry.path);
+        bool differ = order != 0 || !stage_the_same(&in[0], &in[1]);
+        for (int side = 0; side < 2; side++) {
+            if (side == 0 ? order > 0 : order < 0)
+                continue;
+            int result = differ ? visit(data[side], &in[side].entry) : 0;
+            if (result != 0)
+                return result;
+            has[side] = false;
+        }
+    }
+}

@@ -111,21 +111,36 @@ static cursor cursor_of(wg_index_span span) {
     return (cursor){(const char *)span.data, span.data ? (const char *)span.data + span.len : NULL};
 }
 
+static int finish_loading(const wg_index_file *file, wg_index *out, wg_error *error) {
+    sort(out->rows, out->count);
+    cursor trees = cursor_of(file->trees), undo = cursor_of(file->undo);
+    bool read = trees.at == trees.end || read_cached_tree(&trees, out, "", 0);
+    while (read && undo.at != undo.end)
+        read = read_resolved_conflict(&undo, out);
+    return read ? 0
+                : wg_fail(error, -EBADMSG, "the index's cached trees or resolved conflicts are malformed");
+}
+
 int wg_index_load(const wg_repository *repository, const wg_buf *bytes, wg_index *out, wg_error *error) {
     *out = (wg_index){.id_size = repository->id_size};
     wg_index_file file = {bytes, repository->id_size};
     int r = bytes->len == 0 ? 0
                             : wg_index_each_in(repository->tree, repository->gitdir, &file, add_row,
                                                &(loading){out, bytes}, error);
-    if (r < 0)
-        return r;
-    sort(out->rows, out->count);
-    cursor trees = cursor_of(file.trees), undo = cursor_of(file.undo);
-    bool read = trees.at == trees.end || read_cached_tree(&trees, out, "", 0);
-    while (read && undo.at != undo.end)
-        read = read_resolved_conflict(&undo, out);
-    return read ? 0
-                : wg_fail(error, -EBADMSG, "the index's cached trees or resolved conflicts are malformed");
+    return r < 0 ? r : finish_loading(&file, out, error);
+}
+
+int wg_index_load_differing(const wg_repository *repository, const wg_buf *before, const wg_buf *after, wg_index *old, wg_index *new, wg_error *error) {
+    *old = *new = (wg_index){.id_size = repository->id_size};
+    wg_index_file files[] = {{before, repository->id_size}, {after, repository->id_size}};
+    if (wg_index_read_differing(files, add_row, (void *[]){&(loading){old, before}, &(loading){new, after}}) == 0 &&
+        !files[0].link.data && !files[1].link.data && finish_loading(&files[0], old, NULL) == 0)
+        return finish_loading(&files[1], new, error);
+    wg_index_clear(old);
+    wg_index_clear(new);
+    if (wg_index_load(repository, before, old, NULL) < 0)
+        wg_index_clear(old);
+    return wg_index_load(repository, after, new, error);
 }
 
 int wg_index_open(wg_tree *tree, const char *gitdir, wg_index *out) {

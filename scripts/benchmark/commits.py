@@ -13,7 +13,6 @@ from .systems import open_scratch, progress, shell
 SIDES = ("baseline", "writeguard")
 VERIFYING = "verify, to index-pack"
 FILES_PER_FOLDER = 100
-HUNDRED = "for n in $(seq 100); do echo $ROUND >>{0}-$n; git add {0}-$n; git commit -qm $n; done"
 
 # What the host does first, in the real folder, and what is then timed in the mount.
 WORK = {
@@ -45,18 +44,26 @@ def history(branch: str, numbers: range, files: int) -> Iterator[str]:
             yield f"reset refs/tags/v{number}\nfrom refs/heads/{branch}\n"
 
 
+def topic() -> Iterator[str]:
+    yield "reset refs/heads/topic\nfrom refs/heads/main\n"
+    for number in range(100):
+        yield "commit refs/heads/topic\ncommitter t <t> 1700000000 +0000\ndata 1\nx\n"
+        yield f"M 100644 inline topic-{number}\ndata 2\n0\n"
+
+
 def prepare(scratch: Scratch, commits: int, files: int) -> None:
     """The clone takes over the remote's first pack as it is, which saves making another."""
     (scratch.path / "old").write_text("".join(history("main", range(commits), files)))
     later = history("all", range(commits, commits + 2000), files)
     (scratch.path / "new").write_text("".join(["reset refs/heads/all\nfrom refs/heads/main\n", *later]))
+    (scratch.path / "topic").write_text("".join(topic()))
     shell(
         scratch,
-        f"""git init -q --bare remote.git; git -C remote.git fast-import --quiet <old
+        """git init -q --bare remote.git; git -C remote.git fast-import --quiet <old
         git clone -q remote.git baseline; git -C remote.git fast-import --quiet <new; rm old new
         cd baseline; git config remote.origin.url ../remote.git; git config remote.origin.tagOpt --no-tags
         git config remote.origin.fetch +refs/heads/main:refs/remotes/origin/main
-        git switch -qc topic; ROUND=0; {HUNDRED.format("topic")}
+        git fast-import --quiet <../topic; git switch -q topic
         cd ..; cp -a baseline writeguard; mkdir -p report/writeguard""",
     )
     (scratch.path / "report/writeguard/policy.ini").write_text("[policy]\nhistory = report\n")
