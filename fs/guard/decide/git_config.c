@@ -34,11 +34,33 @@ void wg_agent_urls_list(const wg_view *view, const char *gitdir, wg_strv *urls) 
             wg_strv_add(urls, node->key + strlen(URL_MARK));
 }
 
+/* A repository's config is several files, and each is judged with the others' entries. */
+static bool is_of_same_repository(const config_case *c, const char *file) {
+    wg_tree *host = &c->view->host->tree;
+    wg_classification classification = wg_model_classify(c->view->host_model, file, S_IFREG);
+    wg_autofree char *gitdir = wg_classification_gitdir(&classification, file);
+    if (classification.git != WG_GITFILE_CONFIG || !gitdir || !c->gitdir)
+        return classification.git == WG_GITFILE_CONFIG && !gitdir;
+    wg_autofree char *ours = wg_git_common_dir(host, c->gitdir), *theirs = wg_git_common_dir(host, gitdir);
+    return ours && theirs && wg_streq(ours, theirs);
+}
+
+static bool is_marked_beside(const config_case *c, const char *url) {
+    WG_MAP_EACH(node, &c->view->store->marks) {
+        const char *file = wg_after(node->key, URL_MARK), *end = file ? strchr(file, '\n') : NULL;
+        wg_autofree char *path =
+            end && wg_streq(end + 1, url) ? wg_strndup(file, (size_t)(end - file)) : NULL;
+        if (path && is_of_same_repository(c, path))
+            return true;
+    }
+    return false;
+}
+
 static bool url_is_agents(void *data, const wg_gitconfig_entry *entry) {
     const config_case *c = data;
     wg_autofree char *url = wg_format("%s\n%s", entry->key, entry->value ? entry->value : "");
     wg_autofree char *mark = wg_agent_url_mark(c->path, url);
-    return wg_map_has(&c->view->store->marks, mark);
+    return wg_map_has(&c->view->store->marks, mark) || is_marked_beside(c, url);
 }
 
 static const char *worktree_of(const wg_view *view, const char *gitdir) {
