@@ -84,6 +84,9 @@ static int install_copies(wg_pack *pack, int folder) {
 /* An object that is missing, as in a partial clone, cannot be lost. */
 static int copy_objects(history_reading *r, const wg_map *ids, int folder) {
     wg_pack *pack = &r->repository->small;
+    wg_autofree char *former = wg_format("pack-%s.pack", pack->installed.hex);
+    if (faccessat(folder, former, F_OK, 0) < 0) /* `git gc` has taken what it wanted of it */
+        wg_pack_clear(pack);
     pack->id_size = r->names.id_size;
     int result = 0;
     for (const wg_map_node *node = ids->head[0]; node && result == 0; node = node->next[0]) {
@@ -195,10 +198,8 @@ static int remove_our_keep(void *folder, const char *name, mode_t type) {
 void wg_history_stop_keeping(wg_history *history, const char *common) {
     pthread_mutex_lock(&history->reading);
     repository *repo = wg_map_get(&history->repositories, common);
-    if (repo) {
+    if (repo)
         wg_map_clear(&repo->kept);
-        wg_pack_clear(&repo->small);
-    }
     wg_autofree char *key = wg_format(KEEPING "%s", common);
     wg_autoclose int folder = open_packs(history, common, false);
     int r = folder < 0 ? folder : wg_list_folder(folder, "", remove_our_keep, &folder);

@@ -126,7 +126,8 @@ static void tell_of_private(items *all, const wg_name_question *q, const wg_answ
             continue;
         if (wg_gitdir_is_autostash(node->key) && !wg_map_has(&answer->held, id.hex))
             tell_of_autostash(all, id.hex);
-        else if (all->notices.count < MOST_TRACED)
+        else if (all->notices.count < MOST_TRACED &&
+                 (wg_map_has(&answer->held, id.hex) || wg_after(node->key, "refs/replace/")))
             wg_strv_consume(
                 &all->notices,
                 wg_format(

@@ -164,7 +164,8 @@ int commits_reject(const call *c, const choice *ch, wg_rejected *kept) {
 static const char *find_stuck(const call *c, const items *all) {
     WG_MAP_EACH(node, &all->names) {
         const wg_entry *entry = wg_view_entry(c->view, node->key);
-        if (entry && entry->review_state == WG_PENDING)
+        if (entry && (entry->review_state == WG_PENDING || (wg_ends_with(node->key, WG_REFTABLE_LIST) &&
+                                                            wg_git_reftable_is_locked(c->txn, node->key))))
             return node->key;
     }
     return NULL;

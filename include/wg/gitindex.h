@@ -81,7 +81,8 @@ typedef struct wg_index {
 int wg_index_load(const wg_repository *repository, const wg_buf *bytes, wg_index *out, wg_error *error);
 /* The same for two, from which it may leave out the files that both stage alike. If `before` cannot be read,
  * `old` is empty. */
-int wg_index_load_differing(const wg_repository *repository, const wg_buf *before, const wg_buf *after, wg_index *old, wg_index *new, wg_error *error);
+int wg_index_load_differing(const wg_repository *repository, const wg_buf *before, const wg_buf *after,
+                            wg_index *old, wg_index *new, wg_error *error);
 /* As wg_index_load(), for the index that `gitdir` has, if any. `out` keeps the bytes. */
 WG_MUST_USE int wg_index_open(wg_tree *tree, const char *gitdir, wg_index *out);
 void wg_index_clear(wg_index *index);

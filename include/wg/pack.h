@@ -8,7 +8,7 @@
 typedef struct wg_pack {
     size_t id_size;
     wg_buf bytes;
-    wg_map places; /* by ID */
+    wg_map places;    /* by ID */
     wg_oid installed; /* its name, when it was last installed */
 } wg_pack;
 
@@ -16,8 +16,9 @@ typedef struct wg_pack {
 wg_oid wg_pack_add(wg_pack *pack, wg_object_type type, const wg_buf *content);
 /* Appends the pack as a file. */
 void wg_pack_finish(const wg_pack *pack, wg_buf *out);
-/* Writes the pack and its index durably into the open folder objects/pack, in place of what it was when it was last installed. With `keep`, it
- * first writes that text as the pack's .keep file, so that `git gc` leaves the pack alone. */
+/* Writes the pack and its index durably into the open folder objects/pack, in place of what it was when it
+ * was last installed. With `keep`, it first writes that text as the pack's .keep file, so that `git gc`
+ * leaves the pack alone. */
 int wg_pack_install(wg_pack *pack, int folder, const char *keep);
 void wg_pack_clear(wg_pack *pack);
 

@@ -79,7 +79,8 @@ static int write_part(int folder, const wg_oid *name, const char *ending, const 
 
 /* Git finds the objects again in the newer pack. A multi-pack-index would go on naming the older. */
 static void remove_former(int folder, const wg_oid *name) {
-    if (faccessat(folder, "multi-pack-index", F_OK, 0) == 0 || faccessat(folder, "multi-pack-index.d", F_OK, 0) == 0)
+    if (faccessat(folder, "multi-pack-index", F_OK, 0) == 0 ||
+        faccessat(folder, "multi-pack-index.d", F_OK, 0) == 0)
         return;
     for (const char *const *ending = (const char *[]){"idx", "pack", "keep", NULL}; *ending; ending++) {
         wg_autofree char *file = wg_format("pack-%s.%s", name->hex, *ending);

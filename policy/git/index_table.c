@@ -130,10 +130,12 @@ int wg_index_load(const wg_repository *repository, const wg_buf *bytes, wg_index
     return r < 0 ? r : finish_loading(&file, out, error);
 }
 
-int wg_index_load_differing(const wg_repository *repository, const wg_buf *before, const wg_buf *after, wg_index *old, wg_index *new, wg_error *error) {
+int wg_index_load_differing(const wg_repository *repository, const wg_buf *before, const wg_buf *after,
+                            wg_index *old, wg_index *new, wg_error *error) {
     *old = *new = (wg_index){.id_size = repository->id_size};
     wg_index_file files[] = {{before, repository->id_size}, {after, repository->id_size}};
-    if (wg_index_read_differing(files, add_row, (void *[]){&(loading){old, before}, &(loading){new, after}}) == 0 &&
+    if (wg_index_read_differing(files, add_row,
+                                (void *[]){&(loading){old, before}, &(loading){new, after}}) == 0 &&
         !files[0].link.data && !files[1].link.data && finish_loading(&files[0], old, NULL) == 0)
         return finish_loading(&files[1], new, error);
     wg_index_clear(old);

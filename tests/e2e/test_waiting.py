@@ -313,6 +313,28 @@ class Reftable(Waiting):
         self.approve()
         self.assertEqual(self.host(logs).stdout, before)
 
+    def test_sha256_and_a_log_of_many_blocks(self) -> None:
+        self.host(
+            """rm -rf .git; git init -qb main --object-format=sha256; git add -A; git commit -qm first
+            git refs migrate --ref-format=reftable || true
+            seq -f 'create refs/heads/b%g HEAD' 300 | git update-ref -m "$(seq 200 | xargs)" --stdin"""
+        )
+        logs = "git for-each-ref 'refs/heads/b*'; git reflog b1 b150 b99"
+        before = self.host(logs).stdout
+        self.mount()
+        self.agent(WORK)
+        self.wgctl("reject", ".envrc")
+        self.assertEqual((self.subjects(), self.host(logs).stdout), ("three two one first", before))
+        self.assert_nothing_is_left()
+
+    def test_undo_after_an_approval(self) -> None:
+        self.mount()
+        self.agent(WORK)
+        self.approve()
+        self.wgctl("undo", "--all", "--yes")
+        self.assertEqual(self.subjects(), "first")
+        self.host("git fsck")
+
     def test_an_abandoned_commit_asks_nothing(self) -> None:
         self.mount()
         self.agent(WORK + "git reset -q --hard HEAD~2; git commit -q --allow-empty -m four")

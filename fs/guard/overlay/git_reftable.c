@@ -25,9 +25,9 @@ static int list_tables(wg_tree *tree, const char *list, wg_strv *paths) {
     return r == -ENOENT ? 0 : r;
 }
 
-/* A git of the agent's that has the lock has read the list, and will name the same tables again. The lock
- * stays while it is being renamed, and then has the list's new text. */
-static bool is_being_updated(const wg_txn *txn, const char *list) {
+/* The lock stays while it is being renamed, and then has the list's new text. */
+bool wg_git_reftable_is_locked(const wg_txn *txn, const char *list) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
     wg_tree *agents = wg_view_tree(txn->view);
     wg_autofree char *lock = wg_format("%s.lock", list);
     wg_auto(wg_buf) locked = {0}, present = {0};
@@ -95,7 +95,7 @@ int wg_git_reftable_add(wg_txn *txn, wg_entry *like, const wg_repository *hosts,
     wg_autofree char *list = wg_path_join(hosts->common, WG_REFTABLE_LIST);
     wg_auto(wg_buf) text = {0};
     wg_digest state;
-    int r = is_being_updated(txn, list) ? -EBUSY : wg_host_digest(txn->view->host, list, &state);
+    int r = wg_git_reftable_is_locked(txn, list) ? -EBUSY : wg_host_digest(txn->view->host, list, &state);
     if (r < 0 || (r = wg_stack_read(hosts->tree, hosts->common, NULL, &text)) < 0)
         return r;
     wg_buf_printf(&text, "ref %s %s\n", name, id->hex);
@@ -164,7 +164,8 @@ static int replace_agents(wg_txn *txn, wg_entry *entry, const char *gitdir, cons
 
 int wg_git_reftable_rewrite(wg_txn *txn, wg_entry *entry, const char *gitdir, const wg_buf *text) {
     WG_ASSERT_LEVEL(WG_HOLDING);
-    return is_being_updated(txn, entry->path) ? -EBUSY : replace_agents(txn, entry, gitdir, text, NULL);
+    return wg_git_reftable_is_locked(txn, entry->path) ? -EBUSY
+                                                       : replace_agents(txn, entry, gitdir, text, NULL);
 }
 
 static bool shares_tables(const wg_view *view, const char *list) {
@@ -235,8 +236,10 @@ static int merge_and_keep_all(settling *s) {
         if (r == 0 && (wg_after(node->key, "refs/") || wg_streq(node->key, "HEAD")))
             r = wg_side_branch_keep(s->txn, list_of(s), &s->hosts, node->key, node->value);
     const char *autostash = wg_stack_get(&s->merge.agent.refs, AUTOSTASH);
-    if (r == 0 && wg_map_has(&s->merge.waiting, AUTOSTASH) && !wg_map_has(&s->answer->held, autostash) &&
-        !strchr(autostash, ' '))
+    /* The list's last writer need not be the git that merges, so this is left to a review. */
+    bool is_review = s->txn->level == WG_REVIEWING && !s->txn->shares;
+    if (r == 0 && is_review && wg_map_has(&s->merge.waiting, AUTOSTASH) &&
+        !wg_map_has(&s->answer->held, autostash) && !strchr(autostash, ' '))
         r = ended =
             wg_side_branch_keep_autostash(s->txn, list_of(s), s->question.gitdir, AUTOSTASH, autostash);
     if (r < 0 || ((ended || s->merge.clashes.count > 0) && (r = merge(s)) < 0))
@@ -283,7 +286,7 @@ static int settle_list(wg_txn *txn, wg_entry *entry) {
     entry->review_state = WG_UNLISTED;
     entry->flaw = WG_NO_FLAW; /* each table ends in its header again, so they are whole */
     wg_settle_queue_recheck(queue, q->path, true);
-    if (is_being_updated(txn, q->path)) {
+    if (wg_git_reftable_is_locked(txn, q->path)) {
         wg_settle_queue_add(queue, q->path, WG_SETTLE_MS);
         return 0;
     }

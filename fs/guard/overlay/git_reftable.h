@@ -13,3 +13,5 @@ WG_MUST_USE int wg_git_reftable_rewrite(wg_txn *txn, wg_entry *entry, const char
 /* WG_HOLDING. Gives the host a new shared ref, as the doing of the writer of `like`. */
 WG_MUST_USE int wg_git_reftable_add(wg_txn *txn, wg_entry *like, const wg_repository *hosts, const char *name,
                                     const wg_oid *id);
+/* WG_HOLDING. Whether a git of the agent's has read this list, and is about to name the same tables again. */
+bool wg_git_reftable_is_locked(const wg_txn *txn, const char *list);
