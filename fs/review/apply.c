@@ -204,9 +204,10 @@ void apply_keep_marks(wg_view *view, wg_batch *marks) {
 static int take_step(apply_plan *p, step *s) {
     wg_view *view = p->txn->view;
     wg_entry *entry = s->entry;
-    wg_digest host;
-    int r;
-    if ((r = wg_host_digest(view->host, entry->path, &host)) < 0)
+    wg_digest host = {0};
+    /* A link replaces nothing, so it needs no look first. */
+    int r = s->copy.blob ? 0 : wg_host_digest(view->host, entry->path, &host);
+    if (r < 0)
         return r;
     s->done = wg_entry_equals(view->store, entry, &host); /* before a crash */
     if (s->done)

@@ -7,6 +7,7 @@
 #include "overlay/publish.h"
 #include "overlay/settle.h"
 #include "state/host.h"
+#include "wg/spread.h"
 
 static void remember_promoted(wg_view *view, const item *it) {
     wg_auto(wg_batch) marks = {0};
@@ -209,6 +210,16 @@ static int approve(const call *c) {
     return r < 0 ? r : call_first_failure(c);
 }
 
+typedef struct deleting {
+    const wg_store *store;
+    const wg_blobs *blobs;
+} deleting;
+
+static void delete_unused(void *data, size_t number) {
+    const deleting *d = data;
+    wg_blob_delete(d->store, d->blobs->each[number]);
+}
+
 /* Deleting a synced file can wait for the disk, so the blobs go last, when nobody waits for us any more. */
 int serve_approve(const call *c) {
     wg_store *store = c->view->store;
@@ -217,7 +228,6 @@ int serve_approve(const call *c) {
     int r = approve(c);
     store->unused = NULL;
     wg_txn_clear(c->txn);
-    for (size_t i = 0; i < unused.count; i++)
-        wg_blob_delete(store, unused.each[i]);
+    wg_spread(unused.count, delete_unused, &(deleting){store, &unused});
     return r;
 }

@@ -33,8 +33,7 @@ static void add_daemon(stamps *s, const wg_view *view) {
     size_t flaws = 0;
     WG_OVERLAY_EACH(node, view->store)
         flaws += ((const wg_entry *)node->value)->flaw;
-    wg_autofree char *state =
-        wg_format("%d %" PRId64 " %" PRIu64 " %zu", (int)getpid(), started, view->store->revision, flaws);
+    wg_autofree char *state = wg_format("%d %" PRId64 " %zu", (int)getpid(), started, flaws);
     wg_hash_add_field(&s->hash, state);
 }
 
@@ -180,9 +179,11 @@ void last_status_keep(const call *c, const items *all) {
     }
     if (!c->caller->looked_at || is_provisional(c, all))
         return;
-    wg_store_tidy(store); /* now, as what comes later would outdate the journal's stamp */
-    if (!a.daemon && wg_store_seal(store) < 0)
-        return;
+    if (!a.daemon) { /* closing the store later would outdate the journal's stamp */
+        wg_store_tidy(store);
+        if (wg_store_seal(store) < 0)
+            return;
+    }
 
     wg_autojson json_object *kept = json_object_new_object();
     wg_json_set_int(kept, "format", FORMAT);

@@ -179,7 +179,7 @@ int wg_publish_commit(wg_txn *txn, const wg_publishing *what, wg_staged *copy) {
     wg_view *view = txn->view;
     const char *path = what->path;
     const wg_content *content = what->content;
-    int old = wg_host_type(view->host, path);
+    int old = copy->blob ? 0 : wg_host_type(view->host, path); /* or else the link fails */
     if (old < 0 || (!old && !content))
         return old;
     wg_publication record = {what->writer, what->approver, path, .before = (mode_t)old,
@@ -200,7 +200,8 @@ int wg_publish_commit(wg_txn *txn, const wg_publishing *what, wg_staged *copy) {
         wg_secrets_disclose(view, fd);
     }
     wg_refresh_host_path(view, path);
-    if (!old && wg_view_entry(view, path))
+    bool may_be_gitdir = S_ISDIR(record.after) || wg_model_trusted(view->host_model, folder, WG_ROLE_GITDIR);
+    if (!old && may_be_gitdir && wg_view_entry(view, path))
         wg_git_events_made(view, path, was_repository);
     return 0;
 }
