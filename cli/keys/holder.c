@@ -9,7 +9,6 @@
 #include "message.h"
 
 #define HANDSHAKE_SECONDS 30L
-#define CHECK_MS 100
 #define LOGGED_PATH_BYTES 200
 
 /* One request and its reply. */
@@ -17,9 +16,9 @@ typedef struct exchange {
     const key_holder *holder;
     size_t host;
     int proxy, front;
+    int *server; /* the socket that libcurl has, which outlasts the exchange */
     CURL *curl;
     key_request request;
-    int64_t checked; /* when we last looked whether the front is there */
 
     wg_buf upload;
     size_t taken;  /* of `upload` */
@@ -30,7 +29,7 @@ typedef struct exchange {
     size_t head_size;
     bool decoded; /* the body that the agent gets is not as long as the host said */
     bool replying;
-    wg_buf body; /* what is kept back */
+    wg_buf body; /* what has not been passed on */
 } exchange;
 
 static void exchange_clear(exchange *self) {
@@ -44,10 +43,10 @@ static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_s
     (void)purpose, (void)address;
     const exchange *self = data;
     wg_auto(wg_buf) content = {0};
-    int server = -1;
+    *self->server = -1;
     if (message_send_text(self->proxy, MESSAGE_SERVER, "") == 0)
-        message_receive(self->proxy, &content, &server);
-    return server < 0 ? CURL_SOCKET_BAD : server;
+        message_receive(self->proxy, &content, self->server);
+    return *self->server < 0 ? CURL_SOCKET_BAD : *self->server;
 }
 
 static int prepare_socket(void *data, curl_socket_t server, curlsocktype purpose) {
@@ -129,26 +128,34 @@ static size_t take_head(char *bytes, size_t size, size_t count, void *data) {
     return self->head_size > MESSAGE_LIMIT || take_head_line(self, line) < 0 ? 0 : size * count;
 }
 
-static size_t take_body(char *bytes, size_t size, size_t count, void *data) {
-    exchange *self = data;
+/* Keeps back a tail that may be the start of a secret. */
+static int pass_on_body(exchange *self) {
     wg_buf *body = &self->body;
-    wg_buf_add(body, bytes, size * count);
     size_t ready = swap_apply_so_far(&self->request.back, body->data, body->len);
-    if (!self->replying || message_send_data(self->front, body->data, ready) < 0)
+    if (ready == 0)
         return 0;
+    int r = message_send_data(self->front, body->data, ready);
     memmove(body->data, body->data + ready, body->len - ready);
     wg_buf_resize(body, body->len - ready);
+    return r;
+}
+
+static size_t take_body(char *bytes, size_t size, size_t count, void *data) {
+    exchange *self = data;
+    if (!self->replying || (self->body.len + size * count > MESSAGE_LIMIT && pass_on_body(self) < 0))
+        return 0;
+    wg_buf_add(&self->body, bytes, size * count);
     return size * count;
 }
 
-/* A request that the agent has given up should cost the user no more. */
-static int check_front(void *data, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
+/* libcurl calls this after each read, before it waits again. What has arrived together is passed on together,
+ * and nothing waits for bytes that are not there yet. A request that the agent has given up costs no more. */
+static int after_reading(void *data, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
     (void)a, (void)b, (void)c, (void)d;
     exchange *self = data;
-    if (wg_now_ms() - self->checked < CHECK_MS)
-        return 0;
-    self->checked = wg_now_ms();
-    return poll(&(struct pollfd){self->front, POLLRDHUP}, 1, 0) > 0;
+    struct pollfd states[] = {{self->front, POLLRDHUP}, {*self->server, POLLIN}};
+    poll(states, WG_COUNT(states), 0);
+    return states[0].revents || (!states[1].revents && pass_on_body(self) < 0);
 }
 
 static int add_line(struct curl_slist **list, const char *line) {
@@ -212,7 +219,7 @@ static CURLcode set_request(exchange *self, struct curl_slist *fields) {
     SET(HEADERDATA, self);
     SET(WRITEFUNCTION, take_body);
     SET(WRITEDATA, self);
-    SET(XFERINFOFUNCTION, check_front);
+    SET(XFERINFOFUNCTION, after_reading);
     SET(XFERINFODATA, self);
     SET(NOPROGRESS, 0L);
     return r;
@@ -260,6 +267,7 @@ static bool carry(exchange *self, const wg_buf *head) {
         return message_send_data(self->front, self->body.data, self->body.len) == 0 &&
                message_send_text(self->front, MESSAGE_END, "") == 0;
     }
+    pass_on_body(self);
     message_send_text(self->proxy, MESSAGE_RECORD, error.message);
     return drop_upload(self) == 0 && message_send_text(self->front, MESSAGE_FAILURE, error.message) == 0 &&
            !self->replying;
@@ -270,10 +278,11 @@ static void serve(const void *data, size_t host, int channel, int client) {
     wg_autoclose int front = message_hand_over(holder->front, host, client);
     close(client);
     wg_auto(wg_buf) head = {0};
+    int server = -1;
     CURL *curl = curl_easy_init();
     for (bool open = curl && front >= 0; open && message_receive(front, &head, NULL) == MESSAGE_HEAD;) {
         wg_auto(exchange) one = {
-            .holder = holder, .host = host, .proxy = channel, .front = front, .curl = curl};
+            .holder = holder, .host = host, .proxy = channel, .front = front, .server = &server, .curl = curl};
         open = carry(&one, &head);
         curl_easy_reset(curl); /* forgets the exchange, and keeps the connection */
     }
