@@ -54,17 +54,27 @@ static bool has_whole_history(const broker_terms *terms) {
     return !terms->is_partial && access(shallow, F_OK) < 0;
 }
 
-/* What the workspace has need not be downloaded, unless it lacks some of what lies behind. */
-static int borrow(git_request *request, host_git *mirror, const wg_map *refs) {
+/* A shallow clone that is not deepening needs nothing from behind where it ends. */
+static bool stays_shallow(const git_request *request) {
+    return !request->terms->is_partial && !has_whole_history(request->terms) &&
+           wg_streq(request->asked->op, "fetch-packs");
+}
+
+/* What the workspace has need not be downloaded, unless it wants some of what it lacks behind that. */
+static int borrow(git_request *request, host_git *mirror, const wg_map *refs, bool is_shallow) {
     wg_autofree char *borrowing = host_git_path(mirror, "tips");
-    if (!has_whole_history(request->terms) && access(borrowing, F_OK) < 0)
+    bool is_first = access(borrowing, F_OK) < 0;
+    if (is_first && !is_shallow && !has_whole_history(request->terms))
         return 0;
     wg_auto(wg_buf) tips = {0};
     WG_MAP_EACH(node, refs)
         wg_buf_printf(&tips, "%s\n", (const char *)node->value);
-    return (access(borrowing, F_OK) < 0 ? seed(request, mirror, refs) : 0)
-               ?: host_git_write(mirror, "tips", &tips, &request->error)
-                      ?: host_git_borrow(mirror, request->terms, &request->error);
+    int r;
+    if ((is_first && (r = seed(request, mirror, refs)) < 0) ||
+        (is_shallow && (r = host_git_copy_shallow(mirror, request->terms, &request->error)) < 0))
+        return r;
+    return host_git_write(mirror, "tips", &tips, &request->error)
+               ?: host_git_borrow(mirror, request->terms, &request->error);
 }
 
 static int send_notes(git_request *request, json_object **notes) {
@@ -110,12 +120,14 @@ static void list_packs(const host_git *mirror, wg_strv *names) {
 
 /* `old_packs` gets the names of those that the mirror had before. */
 static int update(git_request *request, host_git *mirror, wg_strv *old_packs) {
-    wg_autofree char *name = wg_format("mirror-%td", request->remote - request->terms->remotes);
+    bool is_shallow = stays_shallow(request);
+    wg_autofree char *name =
+        wg_format("%s-%td", is_shallow ? "shallow" : "mirror", request->remote - request->terms->remotes);
     wg_auto(wg_map) had = {.free_value = free};
     list_workspace_refs(request->terms, &had);
     int r = host_git_make(request->terms, name, request->remote->urls.items[0], request->client, mirror,
                           &request->error)
-                ?: borrow(request, mirror, &had);
+                ?: borrow(request, mirror, &had, is_shallow);
     list_packs(mirror, old_packs);
     if (r == 0)
         r = host_git_run(mirror, (host_call){.as_user = true},

@@ -164,6 +164,14 @@ int host_git_borrow(host_git *git, const broker_terms *terms, wg_error *error) {
     return host_git_write(git, "objects/info/alternates", &line, error);
 }
 
+int host_git_copy_shallow(const host_git *git, const broker_terms *terms, wg_error *error) {
+    wg_autofree char *path = wg_path_join(terms->common, "shallow");
+    wg_auto(wg_buf) shallow = {0};
+    return wg_read_file(AT_FDCWD, path, WG_MIB, &shallow) < 0
+               ? 0
+               : host_git_write(git, "shallow", &shallow, error);
+}
+
 static bool is_writable(const host_git *git, const char *folder) {
     wg_autofree char *real = *folder == '/' ? realpath(folder, NULL) : NULL;
     WG_STRV_EACH(writable, git->writable)

@@ -32,6 +32,8 @@ char *host_git_path(const host_git *git, const char *name);
 int host_git_write(const host_git *git, const char *name, const wg_buf *text, wg_error *error);
 /* Lets it read the workspace's objects. */
 int host_git_borrow(host_git *git, const broker_terms *terms, wg_error *error);
+/* Makes its history end where the workspace's does. */
+int host_git_copy_shallow(const host_git *git, const broker_terms *terms, wg_error *error);
 
 typedef struct host_call {
     bool as_user;

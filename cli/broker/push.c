@@ -1,6 +1,5 @@
 #include "push.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <unistd.h>
 
@@ -76,16 +75,6 @@ static int check_update(const pushing *p, const host_git *git, const char *ref, 
     wg_autojson json_object *asked = wg_request_new("check-push");
     wg_json_set_str(asked, "id", id);
     return session_call_daemon(p->request->session, asked, NULL, error);
-}
-
-static int borrow(const pushing *p, host_git *git) {
-    const broker_terms *terms = p->request->terms;
-    wg_autofree char *path = wg_path_join(terms->common, "shallow");
-    wg_auto(wg_buf) shallow = {0};
-    int r = host_git_borrow(git, terms, &p->request->error);
-    if (r == 0 && wg_read_file(AT_FDCWD, path, WG_MIB, &shallow) == 0)
-        r = host_git_write(git, "shallow", &shallow, &p->request->error);
-    return r;
 }
 
 static json_object *new_question(const pushing *p, const char *ref, const char *id) {
@@ -189,7 +178,7 @@ static int push_one(const pushing *p, const agent_update *update) {
     const char *ref = update->ref, *id = update->id;
     wg_auto(host_git) git = {0};
     int r = host_git_make(request->terms, NULL, p->url, request->client, &git, &request->error)
-                ?: check_update(p, &git, ref, id) ?: borrow(p, &git);
+                ?: check_update(p, &git, ref, id) ?: host_git_borrow(&git, request->terms, &request->error) ?: host_git_copy_shallow(&git, request->terms, &request->error);
     if (r < 0)
         return r;
     wg_autojson json_object *question = new_question(p, ref, id);

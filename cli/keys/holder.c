@@ -281,8 +281,12 @@ static void serve(const void *data, size_t host, int channel, int client) {
     int server = -1;
     CURL *curl = curl_easy_init();
     for (bool open = curl && front >= 0; open && message_receive(front, &head, NULL) == MESSAGE_HEAD;) {
-        wg_auto(exchange) one = {
-            .holder = holder, .host = host, .proxy = channel, .front = front, .server = &server, .curl = curl};
+        wg_auto(exchange) one = {.holder = holder,
+                                 .host = host,
+                                 .proxy = channel,
+                                 .front = front,
+                                 .server = &server,
+                                 .curl = curl};
         open = carry(&one, &head);
         curl_easy_reset(curl); /* forgets the exchange, and keeps the connection */
     }

@@ -69,6 +69,14 @@ class Fetch(RemoteFixture):
         self.host("git config remote.origin.fetch refs/heads/main:refs/remotes/origin/main")
         self.assertIn("index-pack", self.inside("GIT_TRACE=1 git fetch -q").stderr)
 
+    def test_a_shallow_clone_does_not_download_what_lies_behind_it(self) -> None:
+        self.colleague("echo old >file")
+        self.colleague("echo middle >file")
+        self.host('git clone -q --depth 1 "file://$S/origin.git" "$S/shallow"')
+        self.colleague("echo new >file")
+        self.host("""rm -f "$S/origin.git/objects/$(echo old | git hash-object --stdin | sed 's|..|&/|')" """)
+        self.inside("git pull -q; grep new file; git fsck", cwd=self.scratch / "shallow")
+
     def test_the_workspaces_own_refs_do_not_pass_for_the_remotes(self) -> None:
         before = self.inside("git ls-remote -q").stdout
         after = self.inside("""git commit -q --allow-empty -m own; git tag own
