@@ -19,10 +19,6 @@
 #include "wg/pointer.h"
 #include "wg/service.h"
 
-/* With more entries than this, the mount does not wait: they are settled in its idle moments. But in deny
- * mode the gate must know which of them are pending. */
-#define SETTLED_BEFORE_MOUNTING 1000
-
 struct wg_workspace {
     wg_guard guard;
     wg_policy *policy;
@@ -112,7 +108,8 @@ static int read_tree(wg_guard *guard, const wg_workspace_options *options, wg_er
     if ((r = point_at_external_gitdir(&txn)) < 0)
         return wg_fail(error, r, "cannot serve the gitdir %s: %s", view->host->place.external_gitdir,
                        strerror(-r));
-    if (view->mode.deny || wg_overlay_count(view->store) <= SETTLED_BEFORE_MOUNTING)
+    /* Many are settled in the mount's idle moments. But in deny mode the gate must know which are pending. */
+    if (view->mode.deny || wg_overlay_count(view->store) <= WG_MANY_ENTRIES)
         wg_sweep_all(&txn);
     return 0;
 }
@@ -234,7 +231,8 @@ int wg_workspace_finish(wg_workspace *workspace) {
     if (guard->view.watches) {
         WG_OVERLAY_EACH(node, store) /* nothing can fill them any more */
             ((wg_entry *)node->value)->was_emptied = false;
-        wg_sweep_all(&txn);
+        wg_sweep_ahead_of_end(&txn);
+        wg_sweep_rest(&txn);
         wg_notify_flush(guard->notify);
     }
     save_inherited(workspace);

@@ -357,7 +357,7 @@ static int gather(const call *c, items *out) {
 
 int items_list_without_ids(const call *c, items *out) {
     *out = (items){.by_path.free_value = item_free};
-    wg_sweep_ahead(c->txn);
+    wg_sweep_ahead_of_end(c->txn);
     return gather(c, out);
 }
 

@@ -158,6 +158,13 @@ class LastStatus(ManyHeld):
         self.policy("allow = .envrc\n")
         self.assertNotIn(".envrc", self.pending_paths())
 
+    def test_the_end_of_a_mount_still_settles_what_was_just_written(self) -> None:
+        self.hold(1000, "py")
+        self.pending()
+        self.agent("git config user.name late; echo true >.envrc; mv py/lib moved")
+        self.unmount()
+        self.host('test "$(git config user.name)" = late; test "$(cat moved/999.py)" = 999; test ! -e .envrc')
+
     def test_with_a_daemon(self) -> None:
         self.prepare()
         self.mount()

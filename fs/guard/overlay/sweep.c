@@ -99,11 +99,31 @@ bool wg_sweep_due(wg_txn *txn) {
     return p != ALL_SETTLED;
 }
 
+static void settle_queued(wg_txn *txn) {
+    for (int64_t written = wg_now_ms() + WG_SETTLE_MS; settle_batch(txn, written, true) == MIDWAY;)
+        ;
+}
+
 void wg_sweep_ahead(wg_txn *txn) {
     WG_ASSERT_LEVEL(WG_REVIEWING);
     wg_settle_queue_sweep(txn->guard->settle_queue, clock_of(txn->guard));
-    for (int64_t written = wg_now_ms() + WG_SETTLE_MS; settle_batch(txn, written, true) == MIDWAY;)
-        ;
+    settle_queued(txn);
+}
+
+static bool are_judged_or_queued(const wg_txn *txn) {
+    const wg_map *queued = wg_settle_queue_paths(txn->guard->settle_queue);
+    WG_OVERLAY_EACH(node, txn->view->store)
+        if (((const wg_entry *)node->value)->review_state == WG_UNSETTLED && !wg_map_has(queued, node->key))
+            return false;
+    return true;
+}
+
+void wg_sweep_ahead_of_end(wg_txn *txn) {
+    WG_ASSERT_LEVEL(WG_REVIEWING);
+    if (wg_overlay_count(txn->view->store) > WG_MANY_ENTRIES && are_judged_or_queued(txn))
+        settle_queued(txn);
+    else
+        wg_sweep_ahead(txn);
 }
 
 void wg_sweep_rest(wg_txn *txn) {
