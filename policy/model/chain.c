@@ -35,6 +35,7 @@ static void queued_reference_clear(queued_reference *q) {
 static void enqueue(void *data, const wg_reference *reference) {
     const referring *from = data;
     reading *r = from->r;
+    focus_note_reference(r, reference);
     queued_reference *q = WG_APPEND(r->queue, r->queued);
     *q = (queued_reference){.kind = reference->kind,
                             .target = wg_strdup(reference->target),
@@ -186,10 +187,15 @@ static void trust_entries(reading *r, const char *folder, const running *how) {
     wg_autofree char *manner = manner_of("", &each);
     wg_auto(wg_strv) names = {0};
     if (reading_is_first_visit(r, "folder", folder, manner))
-        reading_list(r, folder, LISTING, &names);
-    WG_STRV_EACH(name, &names)
-        if (!wg_path_is_named(name, "node_modules __pycache__"))
-            chain_trust_program(r, folder, name, &each);
+        reading_list_matches(r, folder, manner, &names);
+    WG_STRV_EACH(name, &names) {
+        if (wg_path_is_named(name, "node_modules __pycache__"))
+            continue;
+        wg_autofree char *path = wg_path_join(folder, name);
+        const char *outer = focus_begin_match(r, path);
+        chain_trust_program(r, folder, name, &each);
+        focus_end_match(r, outer);
+    }
 }
 
 void chain_trust_program(reading *r, const char *folder, const char *target, const running *how) {
@@ -323,7 +329,7 @@ static void trust_matches(reading *r, const queued_reference *q) {
     wg_autofree char *manner = manner_of(q->kind == WG_REFERENCE_FOLDER ? "/" : "", &how);
     if (reading_is_first_visit(r, "pattern", q->target, manner))
         globs_follow(r, "", q->target,
-                     &(pattern_visitor){q->rule, trust_pattern, trust_match, &(matching){r, q}});
+                     &(pattern_visitor){q->rule, trust_pattern, trust_match, &(matching){r, q}, manner});
 }
 
 static void trust_modules(reading *r, const queued_reference *q) {

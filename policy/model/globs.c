@@ -11,7 +11,23 @@ typedef struct tracing {
 static int trace_entry(void *data, const char *path, const char *rest) {
     const tracing *t = data;
     wg_autofree char *written = wg_path_join(t->written, wg_path_within(path, t->real));
-    return globs_follow(t->r, written, rest, t->visitor);
+    if (*rest || !t->visitor->manner)
+        return globs_follow(t->r, written, rest, t->visitor);
+    const char *outer = focus_begin_match(t->r, path);
+    int result = globs_follow(t->r, written, rest, t->visitor);
+    focus_end_match(t->r, outer);
+    return result;
+}
+
+static int expand(tracing *t, const char *pattern) {
+    reading *r = t->r;
+    const char *inner = r->focus ? wg_path_within(r->focus, t->real) : NULL;
+    focus_note_expansion(r, t->real, pattern, t->visitor->manner ?: "");
+    if (!r->focus || !t->visitor->manner)
+        return patterns_expand(&(pattern_expansion){r->model->tree, &r->tried, trace_entry, t}, t->real,
+                               pattern);
+    int type = inner && patterns_match(pattern, inner) ? wg_tree_type(r->model->tree, r->focus) : 0;
+    return type > 0 ? trace_entry(t, r->focus, "") : type;
 }
 
 /* Beneath a real folder, `..` takes back the part before it. Returns NULL if there is no such part. */
@@ -29,8 +45,7 @@ static int trace_inside(tracing *t, const char *pattern) {
     if (t->visitor->pattern)
         t->visitor->pattern(t->visitor->data, t->real, pattern);
 
-    int result =
-        patterns_expand(&(pattern_expansion){r->model->tree, &r->tried, trace_entry, t}, t->real, pattern);
+    int result = expand(t, pattern);
     if (result == -E2BIG)
         reading_exceeds(r, "the patterns that %s leads to take more than %d looks", r->trust_source->path,
                         PATTERNS_MOST_TRIED);

@@ -4,6 +4,7 @@
  * ~/.gitconfig lies outside, and may include a file inside. Only tree paths become trusted paths. */
 #pragma once
 
+#include "wg/hash.h"
 #include "wg/model.h"
 #include "wg/path.h"
 #include "wg/references.h"
@@ -23,6 +24,9 @@ typedef struct pointers {
     size_t count;
 } pointers;
 
+/* Bounds one trust source's work against a tree that is built to be slow. */
+#define MOST_VISITS 200000
+
 typedef struct trust_source {
     const char *path;
     wg_trusted **trusted_paths;
@@ -30,6 +34,11 @@ typedef struct trust_source {
     size_t inherited; /* how many of those, at the end, only a reading before the `gap` found */
     wg_map looked;    /* the locations that it depends on */
     wg_map patterns;  /* and the patterns, each as FOLDER/LISTING/PATTERN */
+    /* A *match* is a file that is trusted as one of a folder or of a pattern. See focus.c. */
+    wg_map expansions; /* each way in which it went through a folder's entries -> that folder */
+    wg_map matches;    /* a match -> a digest of what it names, empty for nothing */
+    wg_map shared;     /* the matches that were also looked at for another reason */
+    wg_map keys;       /* of `trusted_paths`, once a focused reading has added to them */
     wg_strv problems;
     bool is_partial; /* it may name more than was found */
     char *gap;       /* says why, if the cause is a limit or `error` */
@@ -67,6 +76,8 @@ typedef struct reading {
     size_t tried;             /* paths, against patterns */
     size_t secrets;           /* found under another name */
     const char *alias_folder; /* the folder of the host that aliases start from, or NULL for the tree */
+    const char *focus;        /* if set, all other matches are left out */
+    const char *match;        /* the one that is being read, or NULL */
 } reading;
 
 static inline bool is_outside(const char *location) {
@@ -90,6 +101,7 @@ const char *patterns_next_part(const char *path);
 /* Whether the first part of `path` matches that of `pattern`. As in a shell, a star matches no leading dot.
  */
 bool patterns_part_matches(const char *pattern, const char *path);
+bool patterns_match(const char *pattern, const char *path);
 /* A walk over what a tree has of a pattern. */
 typedef struct pattern_expansion {
     wg_tree *tree;
@@ -125,6 +137,18 @@ size_t tools_module_length(const char *path, mode_t type);
 /* The classification of a path by the policy's names and git's, with no symlink's alias. */
 wg_classification model_classify_directly(const wg_model *model, const char *path, mode_t type);
 
+/* focus.c */
+void focus_note_expansion(reading *r, const char *folder, const char *pattern, const char *manner);
+/* Until the end, what the reading looks at and finds is on behalf of the match at `path`. */
+const char *focus_begin_match(reading *r, const char *path);
+void focus_end_match(reading *r, const char *outer);
+void focus_note_look(reading *r, const char *location);
+void focus_note_reference(reading *r, const wg_reference *reference);
+/* Whether it is worth reading this trust source for `path` alone. */
+bool focus_may_do(const wg_model *model, const char *trust_source_path, const char *path);
+/* Whether a whole reading would differ from the last one by no more than `focused` has. */
+bool focus_did(const wg_model *model, const trust_source *focused, const char *path);
+
 /* reading.c */
 void trust_source_free(void *value);
 void reading_begin(reading *r, const wg_model *model, trust_source *s);
@@ -136,6 +160,8 @@ int reading_read_start(reading *r, const char *location, wg_buf *out);
 int reading_read(reading *r, const char *location, size_t limit, wg_buf *out);
 /* `kind` is LISTING or HOOK_LISTING. */
 void reading_list(reading *r, const char *location, const char *kind, wg_strv *names);
+/* As reading_list() for LISTING, where each entry is a match that is run in this `manner`. */
+void reading_list_matches(reading *r, const char *folder, const char *manner, wg_strv *names);
 void reading_each(reading *r, const char *location, const char *kind, wg_entry_fn visit, void *data);
 void reading_trust(reading *r, const char *location, wg_role role, const wg_rule *rule, const char *detail);
 void reading_trust_pattern(reading *r, const char *folder, const char *pattern, wg_role role,
@@ -171,6 +197,7 @@ typedef struct pattern_visitor {
     /* Gets each path that may match, with its symlinks unresolved. Returns 1 to end the search, or 0. */
     int (*match)(void *data, const char *written);
     void *data;
+    const char *manner; /* if set, the matches are run in this way, and each can be read by itself */
 } pattern_visitor;
 /* Follows `target` from `folder`, and makes the trust source depend on all that could match. */
 int globs_follow(reading *r, const char *folder, const char *target, const pattern_visitor *visitor);
@@ -213,7 +240,8 @@ void trust_source_read(reading *r);
 /* model.c */
 /* As model_reread(), as if `old` had been the reading before. */
 void model_reread_after(wg_model *model, const char *trust_source_path, const trust_source *old);
-void model_reread(wg_model *model, const char *trust_source_path);
+/* `changed` is the only path that differs from the last reading, or NULL. */
+void model_reread(wg_model *model, const char *trust_source_path, const char *changed);
 /* Adds the paths of the trust sources that depend on something of this `type` at `path`. */
 void model_readers(const wg_model *model, const char *path, mode_t type, wg_strv *trust_source_paths);
 /* Adds the paths of the trust sources of `model` and its bases that a change to `path` affects or makes. */

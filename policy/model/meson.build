@@ -4,6 +4,7 @@ model_sources = files(
   'checkout.c',
   'classification.c',
   'classify.c',
+  'focus.c',
   'globs.c',
   'host_names.c',
   'inherited.c',

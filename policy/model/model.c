@@ -62,15 +62,18 @@ static void drop_trust_source(wg_model *model, const char *path) {
     wg_map_remove(&model->trust_sources, path);
 }
 
+static void index_trusted(wg_model *model, wg_trusted *c) {
+    wg_autofree char *key = wg_path_folded(c->path);
+    index_add(index_for(model, c), key, c);
+    if (is_linked_gitdir(c))
+        index_add(&model->worktrees, c->detail, c);
+}
+
 static void keep_trust_source(wg_model *model, const char *path, trust_source *s) {
     renew_version(model);
     s->path = wg_map_put(&model->trust_sources, path, s)->key;
-    for (size_t i = 0; i < s->trusted_count; i++) {
-        wg_autofree char *key = wg_path_folded(s->trusted_paths[i]->path);
-        index_add(index_for(model, s->trusted_paths[i]), key, s->trusted_paths[i]);
-        if (is_linked_gitdir(s->trusted_paths[i]))
-            index_add(&model->worktrees, s->trusted_paths[i]->detail, s->trusted_paths[i]);
-    }
+    for (size_t i = 0; i < s->trusted_count; i++)
+        index_trusted(model, s->trusted_paths[i]);
     WG_MAP_EACH(node, &s->looked)
         index_add(&model->readers, node->key, s);
     WG_MAP_EACH(node, &s->patterns)
@@ -108,17 +111,99 @@ static void find_new_symlinks(reading *r, const trust_source *old, wg_strv *path
     }
 }
 
-void model_reread(wg_model *model, const char *trust_source_path) {
-    model_reread_after(model, trust_source_path, wg_map_get(&model->trust_sources, trust_source_path));
+static trust_source *read_afresh(reading *r, const wg_model *model, const char *path, const char *focus) {
+    trust_source *fresh = wg_alloc(sizeof *fresh);
+    fresh->path = path;
+    reading_begin(r, model, fresh);
+    r->focus = focus;
+    trust_source_read(r);
+    chain_follow_queued(r);
+    return fresh;
+}
+
+/* Notes a trusted path among the `keys` of `s`, and returns whether it was not there. */
+static bool is_new_to_source(trust_source *s, const wg_trusted *c) {
+    wg_autofree char *key = wg_format("%d %zu %zu %s%s%s", c->role, strlen(c->path), strlen(c->pattern ?: ""),
+                                      c->path, c->pattern ?: "", c->detail ?: "");
+    return !wg_map_has(&s->keys, key) && wg_map_put(&s->keys, key, NULL);
+}
+
+static void add_keys(trust_source *s, wg_map *to, const wg_map *from, wg_map *readers) {
+    WG_MAP_EACH(node, from)
+        if (!wg_map_has(to, node->key) && wg_map_put(to, node->key, NULL) && readers)
+            index_add(readers, node->key, s);
+}
+
+/* Moves what a focused reading found into the trust source. */
+static void add_focused(wg_model *model, trust_source *s, trust_source *focused) {
+    for (size_t i = s->keys.count; i < s->trusted_count; i++)
+        is_new_to_source(s, s->trusted_paths[i]);
+    size_t left = 0;
+    for (size_t i = 0; i < focused->trusted_count; i++) {
+        wg_trusted *c = focused->trusted_paths[i];
+        if (is_new_to_source(s, c))
+            index_trusted(model, *WG_APPEND(s->trusted_paths, s->trusted_count) = c);
+        else
+            focused->trusted_paths[left++] = c;
+    }
+    model->generation += left < focused->trusted_count;
+    focused->trusted_count = left;
+
+    WG_MAP_EACH(node, &focused->looked)
+        if (wg_map_has(&s->matches, node->key) && !wg_map_has(&focused->matches, node->key))
+            wg_map_put(&s->shared, node->key, NULL);
+    WG_MAP_EACH(node, &focused->matches) {
+        if (wg_map_has(&s->looked, node->key) && !wg_map_has(&s->matches, node->key))
+            wg_map_put(&s->shared, node->key, NULL);
+        wg_map_put(&s->matches, node->key, wg_take(node->value));
+    }
+    WG_MAP_EACH(node, &focused->expansions)
+        wg_map_put(&s->expansions, node->key, wg_take(node->value));
+    add_keys(s, &s->shared, &focused->shared, NULL);
+    add_keys(s, &s->looked, &focused->looked, &model->readers);
+    add_keys(s, &s->patterns, &focused->patterns, &model->pattern_readers);
+}
+
+static void reread_configurations(wg_model *model, const wg_strv *tools_before) {
+    wg_auto(wg_strv) configurations = {0};
+    tools_readers(model, tools_before, &configurations);
+    WG_STRV_EACH(path, &configurations)
+        model_reread(model, path, NULL);
+}
+
+static bool reread_focused(wg_model *model, const char *trust_source_path, const char *changed) {
+    wg_auto(reading) r;
+    wg_auto(wg_strv) tools = {0}, symlinks = {0};
+    trust_source *fresh = read_afresh(&r, model, trust_source_path, changed);
+    trust_source *old = wg_map_get(&model->trust_sources, trust_source_path);
+    find_new_symlinks(&r, old, &symlinks);
+    if (symlinks.count > 0 || !focus_did(model, fresh, changed)) {
+        trust_source_free(fresh);
+        return false;
+    }
+    wg_model_tools(model, &tools);
+    if (old) {
+        if (wg_map_has(&old->matches, changed)) /* if it is gone, it names nothing any more */
+            wg_map_put(&old->matches, changed, wg_alloc(sizeof(wg_digest)));
+        add_focused(model, old, fresh);
+        trust_source_free(fresh);
+    } else {
+        keep_trust_source(model, trust_source_path, fresh);
+        model->generation++;
+    }
+    reread_configurations(model, &tools);
+    return true;
+}
+
+void model_reread(wg_model *model, const char *trust_source_path, const char *changed) {
+    if (!changed || !focus_may_do(model, trust_source_path, changed) ||
+        !reread_focused(model, trust_source_path, changed))
+        model_reread_after(model, trust_source_path, wg_map_get(&model->trust_sources, trust_source_path));
 }
 
 void model_reread_after(wg_model *model, const char *trust_source_path, const trust_source *old) {
-    trust_source *fresh = wg_alloc(sizeof *fresh);
-    fresh->path = trust_source_path;
     wg_auto(reading) r;
-    reading_begin(&r, model, fresh);
-    trust_source_read(&r);
-    chain_follow_queued(&r);
+    trust_source *fresh = read_afresh(&r, model, trust_source_path, NULL);
     size_t found = fresh->trusted_count;
     /* A model over another has its base's trusted paths in any case. Its own may stem from what was rejected.
      */
@@ -130,16 +215,14 @@ void model_reread_after(wg_model *model, const char *trust_source_path, const tr
     find_new_symlinks(&r, old, &symlinks);
 
     model->generation += !trust_alike(old, fresh) || (old && old->error && !fresh->error);
-    wg_auto(wg_strv) tools = {0}, configurations = {0};
+    wg_auto(wg_strv) tools = {0};
     wg_model_tools(model, &tools);
     drop_trust_source(model, trust_source_path);
     if (fresh->trusted_count > 0 || fresh->problems.count > 0 || fresh->looked.count > 0)
         keep_trust_source(model, trust_source_path, fresh);
     else
         trust_source_free(fresh);
-    tools_readers(model, &tools, &configurations);
-    WG_STRV_EACH(path, &configurations)
-        model_reread(model, path);
+    reread_configurations(model, &tools);
     WG_STRV_EACH(path, &symlinks)
         if (!wg_streq(path, trust_source_path))
             wg_model_update(model, path, S_IFLNK);
@@ -165,12 +248,12 @@ void model_readers(const wg_model *model, const char *path, mode_t type, wg_strv
         add_readers(of_hooks, trust_source_paths);
 }
 
-static void reread_all(wg_model *model, const wg_strv *trust_source_paths) {
+static void reread_all(wg_model *model, const wg_strv *trust_source_paths, const char *changed) {
     wg_auto(wg_map) distinct = {0};
     WG_STRV_EACH(path, trust_source_paths)
         wg_map_put(&distinct, path, NULL);
     WG_MAP_EACH(node, &distinct)
-        model_reread(model, node->key);
+        model_reread(model, node->key, changed);
 }
 
 void model_affected_trust_sources(const wg_model *model, const char *path, int type,
@@ -190,7 +273,7 @@ void wg_model_update(wg_model *model, const char *path, int type) {
     model_affected_trust_sources(model, path, type, &stale);
     if (!is_outside(path) && wg_map_has(&model->trust_sources, path))
         wg_strv_add(&stale, path);
-    reread_all(model, &stale);
+    reread_all(model, &stale, path);
 }
 
 int wg_model_error(const wg_model *model) {
@@ -201,7 +284,7 @@ void wg_model_retry(wg_model *model) {
     wg_auto(wg_strv) stale = {0};
     WG_MAP_EACH(node, &model->failed)
         wg_strv_add(&stale, node->key);
-    reread_all(model, &stale);
+    reread_all(model, &stale, NULL);
 }
 
 const char *wg_model_gap(const wg_model *model) {
@@ -222,7 +305,7 @@ void wg_model_follow_base(wg_model *model, const char *path) {
         wg_strv_add(&stale, shaped);
     if (wg_map_has(&model->trust_sources, path))
         wg_strv_add(&stale, path);
-    reread_all(model, &stale);
+    reread_all(model, &stale, path);
 }
 
 bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
@@ -253,7 +336,7 @@ static int take_in(void *data, const char *path, mode_t type) {
 void wg_model_take_in(wg_model *model, const char *path, mode_t type) {
     wg_autofree char *own = trust_source_for(model, path, type, true);
     if (own)
-        model_reread(model, own);
+        model_reread(model, own, NULL);
 }
 
 void wg_model_recheck(wg_model *model, const char *path) {
@@ -263,7 +346,7 @@ void wg_model_recheck(wg_model *model, const char *path) {
     WG_MAP_EACH_WITHIN(node, &model->readers, path)
         add_readers(node->value, &stale);
     patterns_readers_within(model, path, &stale);
-    reread_all(model, &stale);
+    reread_all(model, &stale, NULL);
 }
 
 void wg_model_scan(wg_model *model, const char *path) {
@@ -295,7 +378,7 @@ wg_model *wg_model_new(const wg_policy *policy, wg_tree *tree) {
     wg_auto(wg_strv) outer = {0};
     wg_strv_add(&outer, OUTER_TRUST_SOURCE);
     host_names_trust_sources(&outer);
-    reread_all(model, &outer);
+    reread_all(model, &outer, NULL);
     return model;
 }
 

@@ -21,6 +21,10 @@ static bool match_parts(const char **pattern, const char **path) {
     return true;
 }
 
+bool patterns_match(const char *pattern, const char *path) {
+    return match_parts(&pattern, &path) && !*pattern && !*path;
+}
+
 /* The length of the leading `count` parts of `path`. */
 static size_t length_of_parts(const char *path, size_t count) {
     const char *end = path;

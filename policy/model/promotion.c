@@ -12,7 +12,7 @@ wg_model *wg_model_propose(const wg_model *base, wg_tree *proposed, const wg_str
             wg_map_put(&affected, trust_source_path, NULL);
     }
     WG_MAP_EACH(node, &affected)
-        model_reread(proposal, node->key);
+        model_reread(proposal, node->key, changed->count == 1 ? changed->items[0] : NULL);
     return proposal;
 }
 

@@ -5,8 +5,6 @@
 
 #include "internal.h"
 
-/* Bounds one trust source's work against a tree that is built to be slow. */
-#define MOST_VISITS 200000
 #define MOST_PROBLEMS 16
 #define MAY_MISS "; not all that it runs may be guarded"
 
@@ -17,11 +15,14 @@ typedef struct sighting {
 
 static void note(reading *r, const char *location) {
     wg_map_put(&r->trust_source->looked, location, NULL);
+    focus_note_look(r, location);
 }
 
 static void note_listing(reading *r, const char *folder, const char *kind) {
     wg_autofree char *key = wg_format("%s%s%s", folder, *folder ? "/" : "", kind);
     note(r, key);
+    if (wg_streq(kind, LISTING))
+        focus_note_expansion(r, folder, "", "");
 }
 
 static char *format_text(const char *format, va_list arguments) WG_PRINTF(1, 0);
@@ -82,6 +83,7 @@ static int noting_stat(wg_tree *tree, const char *path, struct stat *st) {
             wg_path_is_tree_path(path) ? r->model->tree->stat(r->model->tree, path, &known->st) : -ENOENT;
         reading_answer(r, path, known->result);
     }
+    focus_note_look(r, path);
     *st = known->st;
     return known->result;
 }
@@ -117,12 +119,17 @@ void trust_source_free(void *value) {
     free(s->trusted_paths);
     wg_map_clear(&s->looked);
     wg_map_clear(&s->patterns);
+    wg_map_clear(&s->expansions);
+    wg_map_clear(&s->matches);
+    wg_map_clear(&s->shared);
+    wg_map_clear(&s->keys);
     wg_strv_clear(&s->problems);
     free(s->gap);
     free(s);
 }
 
 void reading_begin(reading *r, const wg_model *model, trust_source *s) {
+    s->expansions.free_value = s->matches.free_value = free;
     *r = (reading){.tree = {noting_stat, noting_read, noting_list, model->tree->place},
                    .model = model,
                    .trust_source = s,
@@ -180,6 +187,20 @@ void reading_each(reading *r, const char *location, const char *kind, wg_entry_f
 
 void reading_list(reading *r, const char *location, const char *kind, wg_strv *names) {
     reading_each(r, location, kind, wg_collect_name, names);
+}
+
+void reading_list_matches(reading *r, const char *folder, const char *manner, wg_strv *names) {
+    wg_autofree char *key = wg_path_join(folder, LISTING);
+    note(r, key);
+    focus_note_expansion(r, folder, "", manner);
+    if (!r->focus) {
+        list_inside(r, folder, wg_collect_name, names);
+        return;
+    }
+    const char *inner = wg_path_within(r->focus, folder) ?: "";
+    wg_autofree char *name = wg_strndup(inner, strcspn(inner, "/")), *path = wg_path_join(folder, name);
+    if (*name && reading_answer(r, path, wg_tree_type(r->model->tree, path)) > 0)
+        wg_strv_add(names, name);
 }
 
 static bool is_new_to(reading *r, const char *purpose, const char *location, const char *detail) {

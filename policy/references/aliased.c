@@ -161,31 +161,11 @@ static void follow_if_installed(wg_reader *reader, const char *name) {
         wg_follow_aliased(reader, ".", name);
 }
 
-static void follow_namesakes(wg_reader *reader, const char *folder) {
-    wg_auto(wg_strv) names = {0};
-    wg_reader_entries(reader, folder, &names);
-    WG_STRV_EACH(name, &names) {
-        wg_autofree char *stem = wg_strdup(name);
-        if (wg_text_matches(stem, WG_JAVASCRIPT_FILES))
-            *strrchr(stem, '.') = '\0';
-        if (*stem && *stem != '.' && !wg_streq(stem, WG_NODE_MODULES))
-            follow_if_installed(reader, stem);
-    }
-}
-
-/* What packages import is not read, so any alias or file that has the name of an installed one counts. */
+/* What packages import is not read, so each alias that has the name of an installed one counts. */
 static void follow_for_packages(wg_reader *reader, const aliases *found) {
-    WG_STRV_EACH(base, &found->bases)
-        follow_namesakes(reader, base);
-    for (size_t i = 0; i < found->keys.count; i++) {
-        const char *key = found->keys.items[i];
-        wg_autofree char *parent = wg_path_parent(found->targets.items[i]);
-        wg_autofree char *folder = beside(found->folders.items[i], parent);
-        if (wg_streq(key, "*"))
-            follow_namesakes(reader, folder);
-        else if (!strchr(key, '*'))
+    WG_STRV_EACH(key, &found->keys)
+        if (!strchr(key, '*'))
             follow_if_installed(reader, key);
-    }
 }
 
 void wg_follow_runtime(wg_reader *reader, wg_args args) {

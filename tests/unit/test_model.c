@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "harness.h"
 #include "wg/model.h"
 
@@ -150,6 +152,79 @@ START_TEST(a_pattern_depends_on_its_matches_and_not_on_the_folders_between) {
     ck_assert(is_guarded(model, "next"));
 }
 
+static wg_tree *counted;
+static size_t reads;
+
+static int counted_stat(wg_tree *tree, const char *path, struct stat *st) {
+    (void)tree;
+    return counted->stat(counted, path, st);
+}
+
+static int counted_read(wg_tree *tree, const char *path, size_t limit, wg_buf *out) {
+    (void)tree;
+    reads++;
+    return counted->read(counted, path, limit, out);
+}
+
+static int counted_list(wg_tree *tree, const char *folder, wg_entry_fn visit, void *data) {
+    (void)tree;
+    return counted->list(counted, folder, visit, data);
+}
+
+static const char *const many_matches[] = {RUNS("run-parts d"), RUNS("d*/x; d*/y")};
+
+/* Each writes or deletes one file. Only those that are `cheap` must be read without the other matches. */
+static const struct {
+    const char *path, *text;
+    bool cheap;
+} match_changes[] = {
+    {"d/x", "", true},
+    {"d/x", "./a", true},
+    {"d/x", "./a # again", true},
+    {"d/x", "./b"},
+    {"d/y", "", true},
+    {"d/y", NULL, true},
+    {"d/x", NULL},
+    {"d/x", ". d/y; ./$N"},
+    {"d/y", "N=a"},
+    {"d/y", "N=b"},
+    {"d/x", "cd e; ../d*/y"},
+    {"d/y", "./a"},
+    {"d/x", "eslint ."},
+    {"d/x", NULL},
+    {"d/x", "./a", true},
+    {"d/x", NULL},
+    {"d/y", NULL},
+};
+
+START_TEST(one_of_many_matches_is_read_alone_to_the_same_effect) {
+    shell(many_matches[_i]);
+    shell("mkdir d e; for i in $(seq 50); do touch d/$i; mkdir d$i; touch d$i/x; done");
+    put("eslint.config.js", "import './b'");
+    wg_autoptr(wg_disk) disk = scratch_disk();
+    counted = &disk->tree;
+    wg_tree tree = {counted_stat, counted_read, counted_list, disk->tree.place};
+    WITH_MODEL(model, &tree);
+    for (size_t i = 0; i < WG_COUNT(match_changes); i++) {
+        const char *path = match_changes[i].path, *text = match_changes[i].text;
+        if (text)
+            put(path, text);
+        else
+            ck_assert_int_eq(unlink(path), 0);
+        reads = 0;
+        wg_model_update(model, path, text ? S_IFREG : 0);
+        ck_assert_msg(!match_changes[i].cheap || reads < 10, "step %zu read %zu files", i, reads);
+
+        wg_autoptr(wg_model) whole = wg_model_new(policy, &disk->tree);
+        wg_model_scan(whole, "");
+        const char *probes[] = {"a", "b", "e/a", "d/x", "eslint.config.js"};
+        for (size_t k = 0; k < WG_COUNT(probes); k++)
+            ck_assert_msg(is_guarded(model, probes[k]) == is_guarded(whole, probes[k]), "step %zu: %s", i,
+                          probes[k]);
+    }
+}
+END_TEST
+
 static const char *const source_runs[][2] = {
     {RUNS("eslint .; cargo fmt; python -m black test; node t.js; echo make"), ""},
     {RUNS("uv run pytest -q"), ".envrc pytest;"},
@@ -281,6 +356,8 @@ START_TEST(no_failed_look_takes_a_guard_away) {
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, classifies_by_what_the_tree_holds, 0, WG_COUNT(cases));
     tcase_add_test(tests, follows_a_change_and_depends_on_no_more_than_it_read);
+    tcase_add_loop_test(tests, one_of_many_matches_is_read_alone_to_the_same_effect, 0,
+                        WG_COUNT(many_matches));
     tcase_add_test(tests, a_pattern_depends_on_its_matches_and_not_on_the_folders_between);
     tcase_add_loop_test(tests, past_a_limit_the_old_trusted_paths_stay_and_the_change_is_not_cleared, 0,
                         WG_COUNT(excesses));
