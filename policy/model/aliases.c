@@ -46,8 +46,11 @@ void aliases_read(reading *r, const char *location, const char *trusted_as) {
     const wg_rule *tool = wg_policy_match(policy, trusted_as).if_run;
     if (tool && !S_ISDIR(type))
         read_if_run(r, location, tool);
-    bool guarded =
-        model_classify_directly(r->model, trusted_as, S_ISLNK(type) ? S_IFLNK : S_IFREG).class != WG_PLAIN;
+    wg_classification known =
+        model_classify_directly(r->model, trusted_as, S_ISLNK(type) ? S_IFLNK : S_IFREG);
+    /* What the last reading of a configuration made of it must not outlast its tool. */
+    bool guarded = known.class != WG_PLAIN &&
+                   !(tool && known.rule == tool && known.trusted && !tools_trusted(r->model, tool));
     wg_secrecy secrecy = wg_policy_secrecy(policy, trusted_as);
     if ((!type || S_ISREG(type)) && !is_outside(location) && secrecy > wg_policy_secrecy(policy, location)) {
         reading_trust(r, location, WG_ROLE_SECRET, wg_policy_rule(policy, "secret"), trusted_as);

@@ -207,8 +207,9 @@ START_TEST(one_of_many_matches_is_read_alone_to_the_same_effect) {
     WITH_MODEL(model, &tree);
     for (size_t i = 0; i < WG_COUNT(match_changes); i++) {
         const char *path = match_changes[i].path, *text = match_changes[i].text;
+        wg_autofree char *script = wg_format("#!/bin/sh\n%s", text ?: "");
         if (text)
-            put(path, text);
+            put(path, script);
         else
             ck_assert_int_eq(unlink(path), 0);
         reads = 0;
