@@ -24,14 +24,17 @@ static void add_ref(void *refs, const char *name, const char *id, bool packed) {
         wg_map_put(refs, name, wg_strdup(id));
 }
 
-/* A ref that cannot be read only makes the download larger. */
-static void list_workspace_refs(const broker_terms *terms, wg_map *refs) {
+/* A ref that cannot be read only makes the download larger. *head gets the ref that the workspace takes
+ * for the remote's default branch. */
+static void list_workspace_refs(const git_request *request, wg_map *refs, char **head) {
     wg_autoptr(wg_disk) disk = NULL;
     wg_auto(wg_repository) names = {0};
-    wg_autofree char *folder = NULL;
-    if (wg_disk_open(terms->root, &disk, NULL) == 0 &&
-        wg_repository_discover(&disk->tree, &names, &folder, NULL) == 0)
-        wg_git_each_ref(&names, add_ref, refs);
+    wg_autofree char *folder = NULL, *name = wg_format("refs/remotes/%s/HEAD", request->remote->name);
+    if (wg_disk_open(request->terms->root, &disk, NULL) < 0 ||
+        wg_repository_discover(&disk->tree, &names, &folder, NULL) < 0)
+        return;
+    wg_git_each_ref(&names, add_ref, refs);
+    wg_git_lookup_ref(&names, name, head);
 }
 
 /* The mirror begins with the workspace's idea of the remote, so git writes only the refs that differ. The
@@ -82,8 +85,34 @@ static int send_notes(git_request *request, json_object **notes) {
     return sent ? session_call_daemon(request->session, sent, NULL, &request->error) : 0;
 }
 
+/* A fetch tells only which commit the remote's HEAD is at. Where several branches are there, the remote is
+ * asked, unless the workspace's `known` one is among them or it has answered in this run. Returns what HEAD
+ * is to hold. `words` has each ref's ID and name. */
+static char *name_head(git_request *request, const host_git *mirror, const wg_strv *words, const char *id,
+                       const char *known) {
+    wg_autofree char *answer = host_git_path(mirror, "remote-head"),
+                     *branches = wg_format("refs/remotes/%s/", request->remote->name);
+    const char *branch = wg_after(known ?: "", branches);
+    wg_autofree char *usual = wg_format("refs/heads/%s", branch ?: "");
+    wg_auto(wg_strv) there = {0}, said = {0};
+    wg_auto(wg_buf) text = {0};
+    for (size_t i = 0; i + 1 < words->count; i += 2)
+        if (wg_streq(words->items[i], id) && wg_after(words->items[i + 1], "refs/heads/"))
+            wg_strv_add(&there, words->items[i + 1]);
+    if (there.count == 1 || wg_strv_contains(&there, usual))
+        return wg_format("ref: %s", there.count == 1 ? there.items[0] : usual);
+    if (there.count > 1 && wg_read_file(AT_FDCWD, answer, WG_MIB, &text) < 0 &&
+        host_git_run(mirror, (host_call){.as_user = true, .output = &text},
+                     HOST_GIT_ARGV("git", "ls-remote", "--symref", HOST_GIT_REMOTE, "HEAD"), NULL) == 0)
+        host_git_write(mirror, "remote-head", &text, NULL);
+    wg_strv_split(&said, wg_buf_str(&text), " \t\n");
+    return said.count > 1 && wg_strv_contains(&there, said.items[1]) ? wg_format("ref: %s", said.items[1])
+                                                                     : wg_strdup(id);
+}
+
 /* The sandbox's git writes the refs. The guard is told first which values are the remote's own. */
-static int take_refs(git_request *request, const host_git *mirror, const wg_map *had) {
+static int take_refs(git_request *request, const host_git *mirror, const wg_map *had,
+                     const char *known_head) {
     wg_auto(wg_buf) text = {0}, head = {0};
     wg_auto(wg_strv) words = {0};
     wg_autojson json_object *notes = NULL;
@@ -96,7 +125,8 @@ static int take_refs(git_request *request, const host_git *mirror, const wg_map 
         wg_autofree char *local =
             branch ? wg_format("refs/remotes/%s/%s", request->remote->name, branch) : wg_strdup(name);
         if (wg_streq(name, REMOTE_HEAD)) {
-            wg_buf_printf(&head, "%s\n", id);
+            wg_autofree char *value = name_head(request, mirror, &words, id, known_head);
+            wg_buf_printf(&head, "%s\n", value);
         } else if (!wg_streq(wg_map_get(had, local) ?: "", id)) {
             notes = notes ?: wg_request_new("fetched");
             json_object *ref =
@@ -124,7 +154,8 @@ static int update(git_request *request, host_git *mirror, wg_strv *old_packs) {
     wg_autofree char *name =
         wg_format("%s-%td", is_shallow ? "shallow" : "mirror", request->remote - request->terms->remotes);
     wg_auto(wg_map) had = {.free_value = free};
-    list_workspace_refs(request->terms, &had);
+    wg_autofree char *known_head = NULL;
+    list_workspace_refs(request, &had, &known_head);
     int r = host_git_make(request->terms, name, request->remote->urls.items[0], request->client, mirror,
                           &request->error)
                 ?: borrow(request, mirror, &had, is_shallow);
@@ -138,7 +169,7 @@ static int update(git_request *request, host_git *mirror, wg_strv *old_packs) {
                          &request->error);
     if (r < 0) /* a lock of a git that was killed, or objects that the workspace has dropped since */
         wg_remove_tree(mirror->folder);
-    return r ?: take_refs(request, mirror, &had);
+    return r ?: take_refs(request, mirror, &had, known_head);
 }
 
 int fetch_serve(git_request *request) {

@@ -69,6 +69,14 @@ class Fetch(RemoteFixture):
         self.host("git config remote.origin.fetch refs/heads/main:refs/remotes/origin/main")
         self.assertIn("index-pack", self.inside("GIT_TRACE=1 git fetch -q").stderr)
 
+    def test_the_remotes_default_branch_is_known(self) -> None:
+        self.inside("git ls-remote --symref origin | grep 'ref: refs/heads/main'")
+        self.host(
+            'cd "$S/origin.git"; git branch a; git branch trunk; git symbolic-ref HEAD refs/heads/trunk'
+        )
+        self.inside("""git remote set-head origin -d; git fetch -q; git remote set-head origin -a
+            git remote show origin | grep 'HEAD branch: trunk'; git symbolic-ref refs/remotes/origin/HEAD""")
+
     def test_a_shallow_clone_does_not_download_what_lies_behind_it(self) -> None:
         self.colleague("echo old >file")
         self.colleague("echo middle >file")
