@@ -6,6 +6,7 @@ base_sources = files(
   'base/hash.c',
   'base/io.c',
   'base/json.c',
+  'base/libgit2.c',
   'base/map.c',
   'base/path.c',
   'base/socket.c',
@@ -14,9 +15,16 @@ base_sources = files(
   'base/tree.c',
   'base/warn.c',
 )
-base_needs = [json, nettle, seccomp, threads]
+# libgit2 is not linked: see include/wg/libgit2.h.
+base_needs = [git2.partial_dependency(compile_args: true), json, nettle, seccomp, threads]
 base = declare_dependency(
-  link_with: static_library('base', base_sources, include_directories: headers, dependencies: base_needs),
+  link_with: static_library(
+    'base',
+    base_sources,
+    c_args: '-DWG_LIBGIT2_FOLDER="@0@"'.format(git2.get_variable('libdir')),
+    include_directories: headers,
+    dependencies: base_needs,
+  ),
   include_directories: headers,
   dependencies: base_needs,
 )

@@ -1,7 +1,6 @@
 #include "patch.h"
 
-#include <git2.h>
-
+#include "wg/libgit2.h"
 #include "wg/repository.h"
 
 #define SNIFFED 8000 /* bytes that tell text from binary, as in git */
@@ -111,17 +110,16 @@ static int add_patch(record_patch *patch, const side *old, const side *new, size
         put_header(patch, old, new, id_size, differs);
     if (!differs || (patch->binary && !id_size))
         return 0;
-    static bool is_ready;
-    if (!is_ready && !(is_ready = git_libgit2_init() >= 0))
+    if (wg_libgit2_start() < 0)
         return -EIO;
     git_diff_options options = GIT_DIFF_OPTIONS_INIT;
     options.flags = patch->binary ? GIT_DIFF_FORCE_BINARY | GIT_DIFF_SHOW_BINARY : GIT_DIFF_FORCE_TEXT;
     git_patch *made = NULL;
-    int r = git_patch_from_buffers(&made, wg_buf_str(&old->content), old->content.len, "a",
-                                   wg_buf_str(&new->content), new->content.len, "a", &options);
+    int r = wg_libgit2.patch_from_buffers(&made, wg_buf_str(&old->content), old->content.len, "a",
+                                          wg_buf_str(&new->content), new->content.len, "a", &options);
     if (r == 0)
-        r = git_patch_print(made, put_hunk_line, patch);
-    git_patch_free(made);
+        r = wg_libgit2.patch_print(made, put_hunk_line, patch);
+    wg_libgit2.patch_free(made);
     return r == 0 ? 0 : -EIO;
 }
 

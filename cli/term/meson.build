@@ -1,4 +1,4 @@
 cli_term = declare_dependency(
-  link_with: static_library('cli_term', 'patch.c', 'phrase.c', 'terminal.c', dependencies: [base, git2]),
-  dependencies: [base, git2],
+  link_with: static_library('cli_term', 'patch.c', 'phrase.c', 'terminal.c', dependencies: base),
+  dependencies: base,
 )

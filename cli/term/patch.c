@@ -1,10 +1,10 @@
 /* One file's change, as a diff in which padding takes no room. */
 #include "patch.h"
 
-#include <git2.h>
 #include <sys/stat.h>
 
 #include "phrase.h"
+#include "wg/libgit2.h"
 #include "wg/text.h"
 
 enum {
@@ -216,12 +216,9 @@ static void render_text(term_page *page, json_object *file, const wg_buf *old, c
     }
     git_diff_options options = GIT_DIFF_OPTIONS_INIT;
     options.flags = GIT_DIFF_FORCE_TEXT;
-    int result = git_libgit2_init();
-    if (result >= 0) {
-        result = git_diff_buffers(old->data, old->len, NULL, new->data, new->len, NULL, &options, NULL, NULL,
-                                  on_hunk, on_line, &p);
-        git_libgit2_shutdown();
-    }
+    int result = wg_libgit2_start()
+                     ?: wg_libgit2.diff_buffers(old->data, old->len, NULL, new->data, new->len, NULL,
+                                                &options, NULL, NULL, on_hunk, on_line, &p);
     flush_lines(&p);
     if (p.page.lines > p.most_rows || (!as_text && p.page.text.len > WG_MIB))
         render_summary(page, file, "the change is large", true);

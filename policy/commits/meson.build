@@ -15,6 +15,6 @@ commits_sources = files(
   'verify_pack.c',
 )
 commits = declare_dependency(
-  link_with: static_library('commits', commits_sources, dependencies: [policy, git2, zlib]),
-  dependencies: [policy, git2, zlib],
+  link_with: static_library('commits', commits_sources, dependencies: [policy, zlib]),
+  dependencies: [policy, zlib],
 )

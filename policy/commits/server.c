@@ -5,7 +5,6 @@
  *   writeguard-verify FOLDER GIT HASH   the program GIT verifies the pack that FOLDER has links to
  */
 #include <fcntl.h>
-#include <git2.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "objects.h"
 #include "wg/alternates.h"
 #include "wg/confine.h"
+#include "wg/libgit2.h"
 #include "wg/path.h"
 
 #define MEMORY_LIMIT (2048 * WG_MIB)
@@ -74,26 +74,27 @@ static void relax_libgit2(void) {
     static const char *extensions[] = {"worktreeconfig",  "relativeworktrees",   "partialclone",
                                        "preciousobjects", "submodulepathconfig", "objectformat",
                                        "refstorage"};
-    git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
-    git_libgit2_opts(GIT_OPT_SET_EXTENSIONS, extensions, WG_COUNT(extensions));
-    git_libgit2_opts(GIT_OPT_ENABLE_STRICT_HASH_VERIFICATION, 0);
-    git_libgit2_opts(GIT_OPT_ENABLE_CACHING, 0);
+    wg_libgit2.libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
+    wg_libgit2.libgit2_opts(GIT_OPT_SET_EXTENSIONS, extensions, WG_COUNT(extensions));
+    wg_libgit2.libgit2_opts(GIT_OPT_ENABLE_STRICT_HASH_VERIFICATION, 0);
+    wg_libgit2.libgit2_opts(GIT_OPT_ENABLE_CACHING, 0);
     for (int level = GIT_CONFIG_LEVEL_SYSTEM; level <= GIT_CONFIG_LEVEL_GLOBAL; level++)
-        git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, level, "");
+        wg_libgit2.libgit2_opts(GIT_OPT_SET_SEARCH_PATH, level, "");
 }
 
 static bool resolve(git_repository *repository, git_odb *odb, const char *name, git_oid *id) {
     git_oid start;
     size_t length = strlen(name);
-    if (git_oid_fromstrn(&start, name, length) == 0 && length >= GIT_OID_MINPREFIXLEN) {
+    if (wg_libgit2.oid_fromstrn(&start, name, length) == 0 && length >= GIT_OID_MINPREFIXLEN) {
         *id = start;
-        return length == (size_t)2 * WG_SHA1_SIZE || git_odb_exists_prefix(id, odb, &start, length) == 0;
+        return length == (size_t)2 * WG_SHA1_SIZE ||
+               wg_libgit2.odb_exists_prefix(id, odb, &start, length) == 0;
     }
     git_object *object;
-    if (git_revparse_single(&object, repository, name) < 0)
+    if (wg_libgit2.revparse_single(&object, repository, name) < 0)
         return false;
-    *id = *git_object_id(object);
-    git_object_free(object);
+    *id = *wg_libgit2.object_id(object);
+    wg_libgit2.object_free(object);
     return true;
 }
 
@@ -104,20 +105,21 @@ static void answer(git_repository *repository, git_odb *odb, const char *request
     git_object_t type = GIT_OBJECT_INVALID;
     size_t size = 0;
     if (!name || !resolve(repository, odb, name, &id) ||
-        (wanted ? git_odb_read(&object, odb, &id) : git_odb_read_header(&size, &type, odb, &id)) < 0) {
+        (wanted ? wg_libgit2.odb_read(&object, odb, &id)
+                : wg_libgit2.odb_read_header(&size, &type, odb, &id)) < 0) {
         puts("missing");
         return;
     }
     if (object) {
-        type = git_odb_object_type(object);
-        size = git_odb_object_size(object);
+        type = wg_libgit2.odb_object_type(object);
+        size = wg_libgit2.odb_object_size(object);
     }
-    printf("%s %s %zu\n", git_oid_tostr_s(&id), git_object_type2string(type), size);
+    printf("%s %s %zu\n", wg_libgit2.oid_tostr_s(&id), wg_libgit2.object_type2string(type), size);
     if (object) {
-        fwrite(git_odb_object_data(object), 1, size, stdout);
+        fwrite(wg_libgit2.odb_object_data(object), 1, size, stdout);
         putchar('\n');
     }
-    git_odb_object_free(object);
+    wg_libgit2.odb_object_free(object);
 }
 
 static void serve(const char *gitdir) {
@@ -125,11 +127,12 @@ static void serve(const char *gitdir) {
     git_odb *odb;
     git_repository *repository = NULL;
     setvbuf(stdout, output, _IOFBF, sizeof output);
-    if (git_libgit2_init() < 0)
+    if (wg_libgit2_start() < 0)
         return;
     relax_libgit2();
-    if (git_odb_open(&odb, "./") < 0 || ((!gitdir || git_repository_open_bare(&repository, gitdir) < 0) &&
-                                         git_repository_wrap_odb(&repository, odb) < 0))
+    if (wg_libgit2.odb_open(&odb, "./") < 0 ||
+        ((!gitdir || wg_libgit2.repository_open_bare(&repository, gitdir) < 0) &&
+         wg_libgit2.repository_wrap_odb(&repository, odb) < 0))
         return;
     /* Requests that come together are answered together. */
     static char input[64 * WG_KIB];
@@ -170,7 +173,8 @@ void wg_objects_serve_if_asked(int argc, char **argv) {
         return;
     const char *gitdir = argc > 1 ? argv[1] : NULL, *git = argc > 2 ? argv[2] : NULL;
     limit_memory();
-    if (fchdir(OBJECTS_FD) < 0 || close_range(OBJECTS_FD, ~0U, 0) < 0 || confine(gitdir, git) < 0)
+    if ((!git && wg_libgit2_load() < 0) || fchdir(OBJECTS_FD) < 0 || close_range(OBJECTS_FD, ~0U, 0) < 0 ||
+        confine(gitdir, git) < 0)
         _exit(EXIT_FAILURE);
     if (git)
         become_git(gitdir, git);
