@@ -9,6 +9,10 @@
 #define MAX_LINKS 40
 
 char *mounts_real_path(const char *path) {
+    wg_autofree char *tidy = wg_path_normalize(path);
+    if (*path == '/' && wg_streq(tidy, path) &&
+        wg_has_no_symlink(path)) /* one call, and not one for each part */
+        return wg_take(tidy);
     char *real = realpath(path, NULL);
     if (real || *path != '/' || wg_streq(path, "/"))
         return real ? real : wg_strdup(path);

@@ -191,11 +191,16 @@ int wg_watches_check_listed(wg_watches *watches, const char *path) {
     return r;
 }
 
-void wg_watches_add_outside(void *data, const char *path) {
-    wg_watches *watches = data;
+/* `done` has the events that each folder on the way was tried with. */
+static void add_outside(wg_watches *watches, const char *path, wg_map *done) {
     uint32_t events = EVENTS_WITHIN | IN_MOVE_SELF;
     for (char *folder = wg_path_parent(path);;) {
-        wg_autofree char *tried = folder, *real = realpath(tried, NULL);
+        wg_autofree char *tried = folder;
+        uint32_t *earlier = wg_map_emplace(done, tried, sizeof events)->value;
+        if ((*earlier & events) == events)
+            return;
+        *earlier |= events;
+        wg_autofree char *real = realpath(tried, NULL);
         int r = real ? 0 : wg_errno();
         wg_autofree char *inside = real ? wg_place_inside(&watches->host->place, real) : NULL;
         if (inside)
@@ -212,7 +217,10 @@ void wg_watches_add_outside(void *data, const char *path) {
     }
 }
 
-bool wg_watches_take_new_outside(wg_watches *watches) {
+bool wg_watches_add_outside(wg_watches *watches, const wg_strv *paths) {
+    wg_auto(wg_map) done = {0};
+    WG_STRV_EACH(path, paths)
+        add_outside(watches, path, &done);
     return atomic_exchange(&watches->has_new_outside, false);
 }
 

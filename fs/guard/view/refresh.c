@@ -44,6 +44,18 @@ static void read_view(wg_view *view, const char *path, const wg_map *found) {
     wg_hardlinks_forget(view);
 }
 
+static void add_path(void *paths, const char *path) {
+    wg_strv_add(paths, path);
+}
+
+/* Returns whether a watch has begun. */
+static bool watch_outside(wg_view *view) {
+    wg_auto(wg_strv) paths = {0};
+    if (view->watches)
+        wg_model_each_outside(view->host_model, add_path, &paths);
+    return view->watches && wg_watches_add_outside(view->watches, &paths);
+}
+
 typedef struct loading {
     wg_store *store;
     wg_error *error;
@@ -60,6 +72,7 @@ static int read_at_start(wg_view *view, void (*progress)(size_t), wg_error *erro
     loading l = {view->store, error};
     pthread_t loader;
     bool is_beside = pthread_create(&loader, NULL, load_store, &l) == 0;
+    watch_outside(view); /* first, since all that the model has is read again after the scan */
     wg_auto(wg_map) found = wg_scan_folder(view, "", true, progress);
     read_host(view, "", &found);
     if (is_beside)
@@ -160,12 +173,8 @@ void wg_refresh_outside(wg_view *view, const char *path) {
 /* Only reading tells what to watch outside, so it is read again once a new watch has begun. */
 void wg_refresh_outside_watches(wg_view *view) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
-    while (view->watches) {
-        wg_model_each_outside(view->host_model, wg_watches_add_outside, view->watches);
-        if (!wg_watches_take_new_outside(view->watches))
-            return;
+    while (watch_outside(view))
         read_outside(view, "/");
-    }
 }
 
 int wg_refresh_error(const wg_view *view) {
