@@ -212,6 +212,10 @@ powers of 1024. A time is in seconds, or has one of s, m, h, d and w.
 *log-size* = _size_
 	The budget of the audit log. The default is 64M.
 
+*read-ahead* = _size_ | *off*
+	How much of the workspace's content a run reads into the kernel's cache
+	before it is asked for. The default is 256M.
+
 *quota-size* = _size_ | *off*++
 *quota-files* = _number_ | *off*
 	How much each user of a system mount may have waiting in requests. Writes

@@ -75,6 +75,7 @@ static int attach(connection *c, json_object *request, json_object *reply, wg_er
     if (!daemon->stopping && !c->caller.actor.run) {
         c->caller.actor.run = wg_guard_begin_run(guard, &c->caller.actor, wg_json_str(request, "command"));
         runs_add(daemon->runs, &c->caller.actor, wg_json_str(request, "command"));
+        wg_mount_read_ahead(daemon->mount, true);
     }
     pthread_mutex_unlock(&daemon->attaching);
     if (!c->caller.actor.run)
@@ -104,6 +105,8 @@ void daemon_detach(connection *c, json_object *reply) {
     tell_errors(c, c->errors_heard, reply);
     pthread_mutex_lock(&daemon->attaching);
     runs_remove(daemon->runs, wg_take(c->caller.actor.run));
+    if (runs_attached(daemon->runs) == 0)
+        wg_mount_read_ahead(daemon->mount, false);
     if (runs_attached(daemon->runs) == 0 && daemon->temporary) {
         c->waits = true;
         daemon_stop(daemon);

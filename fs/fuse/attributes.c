@@ -6,6 +6,7 @@
 #include "backing.h"
 #include "editing.h"
 #include "operations.h"
+#include "read_ahead.h"
 #include "view/git.h"
 #include "view/secrets.h"
 
@@ -76,7 +77,8 @@ static int look_up_name(wg_txn *txn, wg_mount *mount, fuse_ino_t parent, const c
         entry);
     if (r == -ENOENT && wg_secrets_is_hidden(mount->view, path)) {
         txn->actor.run = mount->hooks.run_of(mount->hooks.data, txn->actor.pid);
-        wg_txn_refuse_secret(txn, path);
+        if (!read_ahead_is_caller(mount->read_ahead, txn->actor.pid))
+            wg_txn_refuse_secret(txn, path);
         entry->entry_timeout = 0; /* the next run's summary must hear of it too */
     }
     return r == -ESTALE ? request_retry_exclusive(txn) : r;
@@ -94,6 +96,8 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name) {
     } while (wg_txn_retries(&txn, r));
     wg_txn_clear(&txn);
 
+    if (r == 0 && entry.entry_timeout > 0)
+        read_ahead_note_miss(req, CACHE_NAMES);
     if (r < 0 && (r != -ENOENT || entry.entry_timeout == 0))
         request_reply(req, r);
     else if (fuse_reply_entry(req, &entry) < 0 && entry.ino)

@@ -7,6 +7,7 @@
 #include "editing.h"
 #include "notifier.h"
 #include "operations.h"
+#include "read_ahead.h"
 #include "workers.h"
 
 /* With the workspace let go of again, since a slow disk should hold up only the caller. */
@@ -81,6 +82,8 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fu
     request_begin_reading(&txn, req);
     int r = size > MOST_WRITTEN ? -EINVAL
                                 : backing_open_to_read(&txn, request_mount(req), id, FOR_READING, &file);
+    if (r == 0 && offset == 0)
+        read_ahead_note_read(req, id);
     /* A blob has a refused write until it is judged, and no other user may read that. */
     if (r < 0 || !file->blob || !txn.view->mode.system)
         wg_txn_pause(&txn);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "operations.h"
+#include "read_ahead.h"
 #include "view/git.h"
 #include "workers.h"
 
@@ -75,7 +76,7 @@ static int add_name(void *data, const char *name, mode_t type) {
     uint64_t hash = 0xcbf29ce484222325U;
     for (const char *c = name; *c; c++)
         hash = (hash ^ (unsigned char)*c) * 0x100000001b3U;
-    *WG_APPEND(s->names, s->count) = (name_at){(off_t)(hash >> 2) + AFTER_DOTS + 1, s->texts.len};
+    *WG_APPEND(s->names, s->count) = (name_at){(off_t)(hash >> 3) * 2 + LISTING_UNCACHED + 1, s->texts.len};
     wg_buf_add(&s->texts, name, strlen(name) + 1);
     return 0;
 }
@@ -93,7 +94,7 @@ static int read_snapshot(wg_mount *mount, fuse_ino_t id, const char *path, snaps
     if (s->count > 1)
         qsort(s->names, s->count, sizeof *s->names, by_cookie);
     for (size_t i = 1; i < s->count; i++) /* two names may hash alike */
-        s->names[i].cookie = WG_MAX(s->names[i].cookie, s->names[i - 1].cookie + 1);
+        s->names[i].cookie = WG_MAX(s->names[i].cookie, s->names[i - 1].cookie + 2);
     return r;
 }
 
@@ -169,12 +170,13 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
     if (nodes_path(mount->nodes, id, NULL, &path) < 0)
         return -ENOENT;
     wg_autoptr(snapshot) s = take_unfinished(mount->listings, id);
-    if (s && offset == 0)
+    if (s && (offset == 0 || offset == LISTING_UNCACHED))
         snapshot_free(wg_take(s));
     int r = s ? 0 : read_snapshot(mount, id, path, &s);
     if (r < 0)
         return r;
 
+    bool is_uncached = offset > AFTER_DOTS && offset % 2;
     add_dots(p, id, offset);
     p->trusts_cache =
         !mount->exact && wg_view_is_watched(mount->view) && !wg_view_in_gitdir(mount->view, path);
@@ -191,13 +193,15 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
             continue;
         if (r < 0) /* its name, at least */
             entry = (struct fuse_entry_param){.attr.st_ino = UINT32_MAX};
-        add(p, name, &entry, i + 1 == s->count ? AT_END : s->names[i].cookie);
+        add(p, name, &entry, i + 1 == s->count ? AT_END : s->names[i].cookie + is_uncached);
     }
     return 0;
 }
 
 static void list(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, bool plus) {
     page p = {req, plus, workers_scratch(), WG_MIN(size, MOST_WRITTEN)};
+    if (offset == 0)
+        read_ahead_note_miss(req, CACHE_NAMES);
     int r = offset == AT_END ? 0 : fill(&p, id, offset);
     if (r < 0)
         request_reply(req, r);

@@ -1,6 +1,7 @@
 fuse_sources = files(
   'attributes.c',
   'backing.c',
+  'cache_walk.c',
   'content.c',
   'descriptors.c',
   'editing.c',
@@ -13,6 +14,7 @@ fuse_sources = files(
   'nodes.c',
   'notifier.c',
   'observer.c',
+  'read_ahead.c',
   'rename_entries.c',
   'request.c',
   'session.c',

@@ -48,6 +48,9 @@ void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t n
                const char *new_name, unsigned flags);
 
 /* listing.c */
+/* Names have even offsets. A listing from this one goes on at odd ones, which the kernel does not find in its
+ * cache. */
+#define LISTING_UNCACHED 3
 struct listings *listings_new(void);
 void listings_free(struct listings *listings);
 void op_readdir(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *fi);

@@ -32,6 +32,7 @@ struct wg_mount {
     struct event_queue *event_queue;
     struct answers *answers;
     struct listings *listings;
+    struct read_ahead *read_ahead;
     struct locks *locks;
     char *requests; /* MOST_WORKERS buffers of REQUEST_SIZE, which the watchdog can read */
     pid_t watchdog;

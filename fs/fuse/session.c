@@ -12,6 +12,7 @@
 #include "notifier.h"
 #include "observer.h"
 #include "operations.h"
+#include "read_ahead.h"
 #include "watchdog.h"
 #include "wg/location.h"
 #include "workers.h"
@@ -147,6 +148,7 @@ int wg_mount_new(const wg_mount_request *request, wg_mount **out, wg_error *erro
                         .requests = requests == MAP_FAILED ? NULL : requests,
                         .parent_socket = -1};
     mount->events = events_new(mount);
+    mount->read_ahead = read_ahead_new(mount);
     int r = mount->requests ? watchdog_start(mount, request->temporary) : -ENOMEM;
     if (r < 0) {
         wg_mount_free(mount);
@@ -181,6 +183,13 @@ void wg_mount_flush(wg_mount *mount) {
     notifier_flush(mount->notifier);
 }
 
+void wg_mount_read_ahead(wg_mount *mount, bool is_wanted) {
+    if (is_wanted)
+        read_ahead_start(mount->read_ahead);
+    else
+        read_ahead_stop(mount->read_ahead);
+}
+
 void wg_mount_prepare_unmount(wg_mount *mount) {
     events_pause(mount->events);
 }
@@ -190,6 +199,7 @@ void wg_mount_disown(wg_mount *mount) {
 }
 
 void wg_mount_free(wg_mount *mount) {
+    read_ahead_stop(mount->read_ahead);
     events_stop(mount->events);
     /* libfuse would unmount whatever is at the mountpoint by now, even another daemon's mount. */
     struct pollfd device = {mount->session ? fuse_session_fd(mount->session) : -1};
@@ -208,6 +218,7 @@ void wg_mount_free(wg_mount *mount) {
         fuse_session_destroy(mount->session);
     if (mount->requests)
         munmap(mount->requests, MOST_WORKERS * REQUEST_SIZE);
+    read_ahead_free(mount->read_ahead);
     events_free(mount->events);
     locks_free(mount->locks);
     listings_free(mount->listings);

@@ -33,6 +33,9 @@ int wg_mount_start(wg_mount *mount, wg_guard *guard, wg_error *error);
 bool wg_mount_maintain(wg_mount *mount);
 /* Waits until the kernel has forgotten what is outdated. Call it with no transaction open. */
 void wg_mount_flush(wg_mount *mount);
+/* Starts or stops filling the kernel's caches, which keeps the mount busy. Call it with no transaction open,
+ * and from one thread at a time. */
+void wg_mount_read_ahead(wg_mount *mount, bool is_wanted);
 /* The daemon uses its own mount now and then. This keeps it out for long enough to unmount. */
 void wg_mount_prepare_unmount(wg_mount *mount);
 /* Says that someone else has unmounted it, though a container may still hold it. */

@@ -56,7 +56,8 @@ typedef struct wg_settings {
     int64_t undo_bytes; /* 0 turns undo off */
     int64_t undo_seconds;
     int64_t log_bytes;
-    wg_strv inert_keys; /* the user's further inert git config keys, as globs */
+    int64_t read_ahead_bytes; /* 0 turns reading ahead off */
+    wg_strv inert_keys;       /* the user's further inert git config keys, as globs */
     wg_strv allow_hosts;
     wg_strv pass_env;
     wg_strv read_only; /* further folders for the sandbox */

@@ -348,6 +348,7 @@ static const key_spec keys[] = {
     {"undo-expiry", IN_POLICY | SINGLE, set_amount, FIELD(settings.undo_seconds)},
     {"undo-skip", IN_POLICY, add_patterns, WG_DO_SKIP_UNDO},
     {"log-size", IN_POLICY | SINGLE, set_amount, FIELD(settings.log_bytes)},
+    {"read-ahead", IN_POLICY | SINGLE, set_amount, FIELD(settings.read_ahead_bytes)},
     {"quota-size", IN_POLICY | SINGLE | SYSTEM_KEEPS, set_amount, FIELD(settings.quota_bytes)},
     {"quota-files", IN_POLICY | SINGLE | SYSTEM_KEEPS, set_amount, FIELD(settings.quota_files)},
     {"approvers", IN_POLICY | SINGLE | SYSTEM_KEEPS, set_text, FIELD(settings.approvers)},
