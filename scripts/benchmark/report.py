@@ -12,10 +12,12 @@ import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .cold import COMPARISONS
 from .systems import BARE, OURS, BenchError
 from .workloads import WORKLOADS
 
 FORMAT = 1
+LEGEND = "Times the bare disk: the median of the rounds, and their range."
 
 
 class Ratio(NamedTuple):
@@ -36,6 +38,14 @@ def ratios(seconds: dict[str, list[float]]) -> dict[str, Ratio]:
 def number(value: float) -> str:
     """Three digits, or all of a whole part."""
     return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}"
+
+
+def cell(ratio: Ratio) -> str:
+    return f"{number(ratio.median)} ({number(ratio.low)}-{number(ratio.high)})"
+
+
+def milliseconds(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds) * 1000:.0f} ms"
 
 
 def describe_machine() -> str:
@@ -98,9 +108,22 @@ def render_fetch(measured: dict[str, dict[str, list[float]]]) -> str:
     return table(rows)
 
 
+def render_compared(measured: dict[str, dict[str, list[float]]]) -> str:
+    rows: list[list[str]] = []
+    for title, seconds in measured.items():
+        found = ratios(seconds)
+        rows = rows or [["workload", "without a guard", *found, "target"]]
+        target = COMPARISONS[title].target if title in COMPARISONS else None
+        outcome = f"{target}: {'met' if found[OURS].median <= target else 'MISSED'}" if target else ""
+        rows.append([title, milliseconds(seconds[BARE]), *map(cell, found.values()), outcome])
+    return table(rows)
+
+
 def render(results: dict[str, Any]) -> str:
     if "fetch" in results:
         return f"{results['machine']}\n\n{render_fetch(results['fetch'])}"
+    if "compared" in results:
+        return f"{results['machine']}\n{LEGEND}\n\n{render_compared(results['compared'])}"
     if "keys" in results:
         return f"{results['machine']}\n\n{render_keys(results['keys'])}"
     if trees := results.get("scale"):
@@ -113,8 +136,6 @@ def render(results: dict[str, Any]) -> str:
     for workload, seconds in results["seconds"].items():
         found = ratios(seconds)
         rows = rows or [["workload", "bare disk", *found, "rounds won", "target"]]
-        cells = [f"{number(r.median)} ({number(r.low)}-{number(r.high)})" for r in found.values()]
-        bare = f"{statistics.median(seconds[BARE]) * 1000:.0f} ms"
+        bare, cells = milliseconds(seconds[BARE]), map(cell, found.values())
         rows.append([WORKLOADS[workload].title, bare, *cells, rounds_won(seconds), verdict(workload, found)])
-    legend = "Times the bare disk: the median of the rounds, and their range."
-    return f"{results['machine']}; {results['files']:,} files\n{legend}\n\n{table(rows)}"
+    return f"{results['machine']}; {results['files']:,} files\n{LEGEND}\n\n{table(rows)}"
