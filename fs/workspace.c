@@ -37,10 +37,10 @@ static int load_policy(wg_workspace *workspace, const wg_workspace_options *opti
     sources.flags = options->flags;
     if (options->system)
         sources.user_file = NULL;
-    int r = wg_policy_load(&sources, &workspace->policy, error);
+    int r = options->policy ? 0 : wg_policy_load(&sources, &workspace->policy, error);
     if (r < 0)
         return r;
-    view->policy = workspace->policy;
+    view->policy = options->policy ?: workspace->policy;
     view->settings = wg_policy_settings(view->policy);
     view->mode.deny = view->settings->deny || options->system;
     return 0;

@@ -174,16 +174,15 @@ static void fill_standard_streams(void) {
     wg_closep(&fd);
 }
 
-static int carry_out(run_plan *plan) {
+static int carry_out(run_plan *plan, run_guards *guards) {
     if (!plan->bwrap)
         return cli_fail("bubblewrap (bwrap) is not installed, so nothing was run. See `wgctl doctor`");
-    wg_auto(run_guards) guards = {0};
     wg_auto(wg_strv) refused = {0};
     wg_error error;
-    if (guards_attach(plan, &guards, &error) < 0)
+    if (guards_attach(plan, guards, &error) < 0)
         return cli_fail("%s", error.message);
     broker *services =
-        broker_new(session_new(plan->root, &plan->hosts, plan->hosts_locked, guards.clients[0]));
+        broker_new(session_new(plan->root, &plan->hosts, plan->hosts_locked, guards->clients[0]));
     session_set_terms(broker_session_of(services), &plan->terms, plan->folders[0].run);
     int status = plan_start_keys(plan, session_keys(broker_session_of(services)), &error);
     limit_kind passed = LIMIT_NONE;
@@ -195,7 +194,7 @@ static int carry_out(run_plan *plan) {
     if (status < 0)
         return cli_fail("%s", error.message);
     wg_autofree char *ending = limits_explain(wg_policy_settings(plan->policy), passed, status);
-    guards_detach(plan, &guards, status, ending, &refused, one_thread);
+    guards_detach(plan, guards, status, ending, &refused, one_thread);
     if (plan->options->worktree && !plan->options->quiet)
         worktree_report(plan->options, plan->root);
     return status;
@@ -228,13 +227,18 @@ static int run(const run_options *options) {
         return CLI_FAILED;
     cli_policy_warnings(policy);
     wg_auto(run_plan) plan = {0};
+    wg_auto(run_guards) guards = RUN_GUARDS_NONE;
     wg_error error;
-    if (plan_make(options, policy, root, &plan, &error) < 0)
+    if (plan_begin(options, policy, root, &plan, &error) < 0)
+        return cli_fail("%s", error.message);
+    if (!options->dry_run && plan.bwrap)
+        guards_launch(&plan, &guards);
+    if (plan_finish(&plan, &error) < 0)
         return cli_fail("%s", error.message);
     WG_STRV_EACH(warning, &plan.warnings)
         cli_warn("%s", warning);
     if (!options->dry_run)
-        return carry_out(&plan);
+        return carry_out(&plan, &guards);
     plan_print(&plan);
     return CLI_OK;
 }

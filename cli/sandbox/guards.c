@@ -8,7 +8,6 @@
 #include "broker/questions.h"
 #include "changes.h"
 #include "cli.h"
-#include "wg/daemon.h"
 #include "wg/history.h"
 #include "wg/path.h"
 #include "wg/text.h"
@@ -27,14 +26,24 @@ static void report_notices(json_object *reply) {
         cli_warn("%s", json_object_get_string(notice));
 }
 
+static wg_mount_options options_for(const run_plan *plan, const plan_folder *folder) {
+    if (folder != plan->folders)
+        return (wg_mount_options){.workspace = folder->root, .flags = plan->options->policy_flags};
+    return (wg_mount_options){.workspace = folder->root,
+                              .flags = plan->workspace_flags,
+                              .policy = plan->options->reveals.count == 0 ? plan->policy : NULL};
+}
+
+void guards_launch(const run_plan *plan, run_guards *guards) {
+    guards->launch = wg_daemon_launch_early((wg_mount_options[]){options_for(plan, plan->folders)});
+}
+
 static int attach(run_plan *plan, plan_folder *folder, run_guards *guards, wg_error *error) {
-    wg_mount_options options = {.workspace = folder->root,
-                                .flags = folder == plan->folders ? plan->workspace_flags
-                                                                 : plan->options->policy_flags};
+    wg_mount_options options = options_for(plan, folder);
     wg_autofree char *command = wg_strv_join(&plan->options->command, " ");
     wg_autojson json_object *reply = NULL;
     wg_client *client = NULL;
-    int r = wg_daemon_attach(&options, command, &client, &reply, error);
+    int r = wg_daemon_attach(&options, &guards->launch, command, &client, &reply, error);
     if (r < 0)
         return r;
     *WG_APPEND(guards->clients, guards->count) = client;
@@ -200,4 +209,5 @@ void run_guards_clear(run_guards *guards) {
     for (size_t i = guards->count; i-- > 0;)
         wg_client_free(guards->clients[i]);
     free(guards->clients);
+    wg_daemon_launch_clear(&guards->launch);
 }

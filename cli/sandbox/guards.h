@@ -2,12 +2,20 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "wg/daemon.h"
 
 typedef struct run_guards {
     wg_client **clients; /* one for each of the plan's folders */
     size_t count;
+    wg_daemon_launch launch;
 } run_guards;
+#define RUN_GUARDS_NONE                                                                                      \
+    {                                                                                                        \
+        .launch = { -1 }                                                                                     \
+    }
 
+/* Lets the workspace's daemon read the tree while the plan is finished. Forks. */
+void guards_launch(const run_plan *plan, run_guards *guards);
 /* Starts or joins each daemon, and notes in the plan's mounts where it serves. Forks. */
 int guards_attach(run_plan *plan, run_guards *guards, wg_error *error);
 /* Ends the run and prints its summary. `ending` says what a limit did, or is NULL. The last two arguments are

@@ -1,5 +1,6 @@
 #include "daemon.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
@@ -18,7 +19,6 @@
 #include "wg/text.h"
 
 #define TICK_MS 10
-#define FIRST_RUN_MS 10000 /* for the `wgctl run` that started a temporary mount to attach */
 
 static const char *run_of(void *data, pid_t pid) {
     return runs_find(((daemon_state *)data)->runs, pid);
@@ -56,18 +56,20 @@ static void show_progress(size_t files) {
         showed_progress = fprintf(stderr, "\rwgctl: reading the workspace: %zu files", files) > 0;
 }
 
-static void give_up_unless_attached(daemon_state *daemon) {
+/* If this ends the daemon, the starter waits for that. */
+static void part_from_starter(daemon_state *daemon, int *starter) {
     pthread_mutex_lock(&daemon->attaching);
-    if (runs_attached(daemon->runs) == 0)
+    if (daemon->temporary && runs_attached(daemon->runs) == 0)
         daemon_stop(daemon);
+    else
+        wg_closep(starter);
     pthread_mutex_unlock(&daemon->attaching);
 }
 
 /* While agents are at work, the workers hear inotify, and this thread only ticks: the event of every write of
  * our own would otherwise wake it. Returns whether a signal stopped it. */
-static bool maintain_until_stopped(daemon_state *daemon, server *control, int signals) {
+static bool maintain_until_stopped(daemon_state *daemon, server *control, int signals, int *starter) {
     bool was_signalled = false;
-    int64_t deadline = daemon->temporary ? wg_now_ms() + FIRST_RUN_MS : 0;
     for (bool more = true; !daemon->stopping;) {
         daemon->sleeping = true; /* first, or a request in between would go unnoticed */
         more = atomic_exchange(&daemon->busy, false) || more;
@@ -75,8 +77,9 @@ static bool maintain_until_stopped(daemon_state *daemon, server *control, int si
         struct pollfd fds[] = {{server_socket(control), POLLIN},
                                {signals, POLLIN},
                                {daemon->wake, POLLIN},
-                               {more ? -1 : wg_workspace_watch_fd(daemon->workspace), POLLIN}};
-        poll(fds, WG_COUNT(fds), more ? TICK_MS : deadline ? FIRST_RUN_MS : -1);
+                               {more ? -1 : wg_workspace_watch_fd(daemon->workspace), POLLIN},
+                               {*starter, POLLIN}};
+        poll(fds, WG_COUNT(fds), more ? TICK_MS : -1);
         daemon->sleeping = false;
         if (fds[0].revents)
             server_accept(control);
@@ -86,10 +89,8 @@ static bool maintain_until_stopped(daemon_state *daemon, server *control, int si
         }
         if (fds[2].revents)
             eventfd_read(daemon->wake, &(eventfd_t){0});
-        if (deadline && wg_now_ms() >= deadline) {
-            deadline = 0;
-            give_up_unless_attached(daemon);
-        }
+        if (fds[4].revents)
+            part_from_starter(daemon, starter);
         more = wg_workspace_maintain(daemon->workspace);
         more = wg_mount_maintain(daemon->mount) || more || fds[3].revents;
         if (atomic_exchange(&daemon->has_garbage, false))
@@ -149,6 +150,7 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
                                     .data = daemon,
                                     .mountpoint = options->mountpoint,
                                     .flags = options->flags,
+                                    .policy = options->policy,
                                     .shared = geteuid() == 0 && (options->allow_other || options->system),
                                     .system = options->system,
                                     .shows_tokens = !daemon->temporary,
@@ -179,7 +181,10 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
     return wg_mount_start(daemon->mount, daemon->guard, error);
 }
 
-int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const wg_error *), void *data) {
+int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void *, int, const wg_error *),
+               void *data) {
+    /* Closing inotify waits for the kernel's readers, for longer than all else takes. So that comes last. */
+    wg_autoclose int watches = -1, to_starter = starter;
     wg_autoclose int signals = open_signals(), wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     daemon_state daemon = {.runs = runs_new(),
                            .errors = error_log_new(!options->temporary),
@@ -204,7 +209,8 @@ int daemon_run(const wg_mount_options *options, void (*ready)(void *, int, const
     if (r == 0) {
         load_root_mode(options->mountpoint);
         ready(data, 0, NULL);
-        was_signalled = maintain_until_stopped(&daemon, control, signals);
+        watches = fcntl(wg_workspace_watch_fd(daemon.workspace), F_DUPFD_CLOEXEC, 0);
+        was_signalled = maintain_until_stopped(&daemon, control, signals, &to_starter);
     }
 
     if (control)

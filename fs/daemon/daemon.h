@@ -4,6 +4,8 @@
 
 #include "wg/daemon.h"
 
-/* Serves until it is unmounted. Calls `ready` once, with 0 or why it cannot. */
-int daemon_run(const wg_mount_options *options, void (*ready)(void *data, int result, const wg_error *error),
-               void *data);
+/* Serves until it is unmounted. Calls `ready` once, with 0 or why it cannot. `starter` is a socket, or
+ * negative. When its other end closes, it is closed too, and a temporary mount that has no run by then ends.
+ */
+int daemon_run(const wg_mount_options *options, int starter,
+               void (*ready)(void *data, int result, const wg_error *error), void *data);

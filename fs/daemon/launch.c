@@ -45,13 +45,12 @@ static void report_to_parent(void *data, int result, const wg_error *error) {
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
     wg_write_all(*(int *)data, &message, sizeof message);
-    wg_closep(data);
 }
 
-static int run_in_background(const wg_mount_options *options, wg_error *error) {
+static int fork_daemon(const wg_mount_options *options, wg_daemon_launch *launch, wg_error *error) {
     int ends[2];
     fflush(NULL);
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return wg_fail(error, wg_errno(), "cannot start the daemon: %m");
     pid_t child = fork();
     if (child == 0) {
@@ -60,17 +59,34 @@ static int run_in_background(const wg_mount_options *options, wg_error *error) {
         int parent = dup2(ends[1], STDERR_FILENO + 1);
         close_range(STDERR_FILENO + 2, ~0U, 0);
         fcntl(parent, F_SETFD, FD_CLOEXEC);
-        exit(daemon_run(options, report_to_parent, &parent) < 0); /* _exit() would skip a leak check */
+        exit(daemon_run(options, parent, report_to_parent, &parent) <
+             0); /* _exit() would skip a leak check */
     }
     close(ends[1]);
-    wg_autoclose int from_daemon = ends[0];
+    launch->socket = ends[0];
     if (child > 0)
         waitpid(child, NULL, 0);
+    return 0;
+}
+
+/* Where the store is busy, a review has it, or a daemon that is leaving. */
+static int retried(int result) {
+    return result == -EBUSY ? -EAGAIN : result;
+}
+
+static int await_daemon(const wg_daemon_launch *launch, wg_error *error) {
     report message;
-    if (read(from_daemon, &message, sizeof message) != sizeof message)
+    if (recv(launch->socket, &message, sizeof message, MSG_WAITALL) != sizeof message)
         return wg_fail(error, -ECHILD,
                        "the daemon ended while it started; `wgctl mount --foreground` may show why");
-    return message.result < 0 ? wg_fail(error, message.result, "%s", message.error.message) : 0;
+    return message.result < 0 ? wg_fail(error, retried(message.result), "%s", message.error.message) : 0;
+}
+
+void wg_daemon_launch_clear(wg_daemon_launch *launch) {
+    if (launch->socket >= 0 && shutdown(launch->socket, SHUT_WR) == 0)
+        while (TEMP_FAILURE_RETRY(recv(launch->socket, &(report){0}, sizeof(report), 0)) > 0)
+            ;
+    wg_closep(&launch->socket);
 }
 
 static int fail_if_served(const char *root, wg_error *error) {
@@ -88,7 +104,8 @@ static int fail_if_served(const char *root, wg_error *error) {
                             root, mountpoint);
 }
 
-static int start_once(const wg_mount_options *options, wg_error *error) {
+/* In the background it does not wait. */
+static int launch_once(const wg_mount_options *options, wg_daemon_launch *launch, wg_error *error) {
     wg_autofree char *root = NULL, *mountpoint = NULL;
     int r = mountpoint_resolve(options, &root, &mountpoint, error);
     if (r < 0 || (options->mountpoint && (r = fail_if_served(root, error)) < 0) ||
@@ -98,9 +115,17 @@ static int start_once(const wg_mount_options *options, wg_error *error) {
     resolved.workspace = root;
     resolved.mountpoint = mountpoint;
     resolved.temporary = !options->mountpoint;
-    r = options->foreground ? daemon_run(&resolved, report_in_foreground, error)
-                            : run_in_background(&resolved, error);
-    return r == -EBUSY ? -EAGAIN : r; /* a review has the store, or a daemon that is leaving */
+    return options->foreground ? retried(daemon_run(&resolved, -1, report_in_foreground, error))
+                               : fork_daemon(&resolved, launch, error);
+}
+
+static int start_once(const wg_mount_options *options, wg_error *error) {
+    wg_daemon_launch launch = {-1};
+    int r = launch_once(options, &launch, error);
+    if (r == 0 && !options->foreground)
+        r = await_daemon(&launch, error);
+    wg_closep(&launch.socket);
+    return r;
 }
 
 int wg_daemon_start(const wg_mount_options *options, wg_error *error) {
@@ -140,10 +165,11 @@ static int fingerprint(const wg_mount_options *options, const char *root, json_o
     wg_policy_sources sources = {0};
     wg_policy_sources_default(&sources, root);
     sources.flags = options->flags;
-    wg_autoptr(wg_policy) policy = NULL;
-    int r = wg_policy_load(&sources, &policy, error);
+    wg_autoptr(wg_policy) loaded = NULL;
+    int r = options->policy ? 0 : wg_policy_load(&sources, &loaded, error);
     if (r < 0)
         return r;
+    const wg_policy *policy = options->policy ?: loaded;
     wg_auto(wg_strv) settings = {0};
     wg_policy_file_settings(policy, &settings);
     wg_json_set_str(request, "fingerprint", wg_policy_fingerprint(policy));
@@ -151,8 +177,26 @@ static int fingerprint(const wg_mount_options *options, const char *root, json_o
     return 0;
 }
 
-int wg_daemon_attach(const wg_mount_options *options, const char *command, wg_client **out,
-                     json_object **reply, wg_error *error) {
+wg_daemon_launch wg_daemon_launch_early(const wg_mount_options *options) {
+    wg_daemon_launch launch = {-1};
+    wg_autoptr(wg_client) client = wg_client_new(options->workspace);
+    wg_error ignored;
+    if (wg_client_connect(client) < 0)
+        launch_once(options, &launch, &ignored);
+    return launch;
+}
+
+/* Connects to the daemon that has been launched, or else to one that is there, or else to a new one. */
+static int reach_daemon(const wg_mount_options *options, wg_daemon_launch *launch, wg_client *client,
+                        wg_error *error) {
+    if (launch->socket < 0 && wg_client_connect(client) == 0)
+        return 0;
+    int r = launch->socket < 0 ? launch_once(options, launch, error) : 0;
+    return r ?: await_daemon(launch, error) ?: wg_client_connect(client);
+}
+
+int wg_daemon_attach(const wg_mount_options *options, wg_daemon_launch *launch, const char *command,
+                     wg_client **out, json_object **reply, wg_error *error) {
     wg_autofree char *root = realpath(options->workspace, NULL);
     if (!root)
         return wg_fail(error, wg_errno(), "cannot open the workspace '%s': %m", options->workspace);
@@ -161,12 +205,13 @@ int wg_daemon_attach(const wg_mount_options *options, const char *command, wg_cl
     int r = fingerprint(options, root, request, error);
     for (int64_t deadline = wg_now_ms() + WG_PATIENCE_MS; r == 0; usleep(5000)) {
         wg_autoptr(wg_client) client = wg_client_new(root);
-        if ((r = wg_client_connect(client)) < 0 && (r = start_once(options, error)) == 0)
-            r = wg_client_connect(client);
-        if (r == 0 && (r = wg_client_call(client, request, reply, error)) == 0) {
+        if ((r = reach_daemon(options, launch, client, error)) == 0 &&
+            (r = wg_client_call(client, request, reply, error)) == 0) {
+            wg_closep(&launch->socket);
             *out = wg_take(client);
             return 0;
         }
+        wg_daemon_launch_clear(launch);
         /* Another run is starting a daemon, or taking one down. */
         bool is_passing =
             r == -EAGAIN || r == -EBUSY || r == -ESHUTDOWN || r == -ECONNRESET || r == -ECONNREFUSED;

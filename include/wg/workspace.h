@@ -10,6 +10,7 @@ typedef struct wg_workspace_options {
     const char *root;
     const char *mountpoint; /* NULL to review without a mount */
     wg_strv flags;
+    const wg_policy *policy; /* optional: borrowed, in place of loading one with `flags` */
     bool shared, system, shows_tokens;
     bool transient;                 /* it has no store, and is to be left without one */
     void (*progress)(size_t files); /* optional; called now and then while the tree is read */

@@ -277,8 +277,8 @@ static int add_hosts(run_plan *plan, wg_error *error) {
     return plan->hosts_locked ? 0 : allowed_hosts_read(plan->root, &plan->remembered, error);
 }
 
-int plan_make(const run_options *options, const wg_policy *policy, const char *root, run_plan *plan,
-              wg_error *error) {
+int plan_begin(const run_options *options, const wg_policy *policy, const char *root, run_plan *plan,
+               wg_error *error) {
     *plan = (run_plan){
         .options = options, .policy = policy, .environment.free_value = free, .copies.free_value = free_copy};
     plan->root = wg_strdup(root);
@@ -295,9 +295,8 @@ int plan_make(const run_options *options, const wg_policy *policy, const char *r
     plan->bwrap = bwrap_find(&plan->mounts);
     keep_writable(plan);
     add_system(plan);
-    wg_auto(wg_strv) named = {0};
-    if ((r = add_read_only(plan, &options->read_only, true, &named, error)) < 0 ||
-        (r = add_read_only(plan, &wg_policy_settings(policy)->read_only, false, &named, error)) < 0)
+    if ((r = add_read_only(plan, &options->read_only, true, &plan->named, error)) < 0 ||
+        (r = add_read_only(plan, &wg_policy_settings(policy)->read_only, false, &plan->named, error)) < 0)
         return r;
     if (!wg_path_within(plan->directory, root)) { /* we stand in a mount of the workspace */
         const char *rest = cli_beneath_workspace(root, plan->directory);
@@ -305,10 +304,16 @@ int plan_make(const run_options *options, const wg_policy *policy, const char *r
         free(plan->directory);
         plan->directory = real;
     }
-    plan_home(plan, &named);
-    if ((r = add_hosts(plan, error)) < 0 || (r = add_ports(plan, error)) < 0 ||
-        (r = add_reveals(plan, error)) < 0 || (r = add_users_own(plan, error)) < 0 ||
-        (r = plan_environment(plan, error)) < 0 || (r = plan_masks(plan, &named, error)) < 0)
+    plan_home(plan, &plan->named);
+    if ((r = add_hosts(plan, error)) < 0 || (r = add_ports(plan, error)) < 0)
+        return r;
+    return add_reveals(plan, error);
+}
+
+int plan_finish(run_plan *plan, wg_error *error) {
+    int r;
+    if ((r = add_users_own(plan, error)) < 0 || (r = plan_environment(plan, error)) < 0 ||
+        (r = plan_masks(plan, &plan->named, error)) < 0)
         return r;
     plan_stand_ins(plan);
     mounts_prune(&plan->mounts);

@@ -14,9 +14,9 @@ void run_options_clear(run_options *options) {
 }
 
 void run_plan_clear(run_plan *plan) {
-    wg_strv *lists[] = {&plan->workspace_flags, &plan->presets,     &plan->inherited,
-                        &plan->hosts,           &plan->remembered,  &plan->warnings,
-                        &plan->left_out,        &plan->credentials, &plan->instruction_files};
+    wg_strv *lists[] = {&plan->workspace_flags,   &plan->presets,  &plan->inherited, &plan->hosts,
+                        &plan->remembered,        &plan->warnings, &plan->left_out,  &plan->credentials,
+                        &plan->instruction_files, &plan->named};
     for (size_t i = 0; i < WG_COUNT(lists); i++)
         wg_strv_clear(lists[i]);
     for (size_t i = 0; i < plan->folder_count; i++) {

@@ -65,6 +65,7 @@ typedef struct run_plan {
     char *bwrap;          /* NULL if there is none */
     plan_folder *folders; /* the workspace, then each share */
     size_t folder_count;
+    wg_strv named;           /* the real paths of what --ro and the policy add */
     wg_strv workspace_flags; /* for the workspace's policy, and not for a share's */
     wg_strv presets;
     sandbox_mounts mounts;

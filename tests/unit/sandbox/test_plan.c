@@ -20,7 +20,7 @@ static int make(const char *path) {
     setenv("PATH", folder, 1);
     wg_strv_add(&options.command, "true");
     ck_assert_int_eq(cli_policy(root, NULL, &policy), 0);
-    return plan_make(&options, policy, root, &plan, &error);
+    return plan_begin(&options, policy, root, &plan, &error) ?: plan_finish(&plan, &error);
 }
 
 static int kind_at(const char *name) {
