@@ -186,7 +186,7 @@ static bool is_allowed(const wg_policy *policy, const char *list, const char *wo
         if (wg_is_one_of(word, line))
             return true;
         wg_auto(wg_strv) globs = {0};
-        if (strchr(line, '*'))
+        if (strpbrk(line, "*["))
             wg_strv_split(&globs, line, " ");
         WG_STRV_EACH(glob, &globs)
             if (fnmatch(glob, word, 0) == 0)

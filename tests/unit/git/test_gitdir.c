@@ -104,6 +104,7 @@ static const struct {
     {false, "sequencer/todo", "exec true"},
     {true, "rebase-merge/strategy", "ort\n"},
     {false, "rebase-merge/strategy", "ort ours\n"},
+    {false, "rebase-merge/strategy_opts", " --find-renames=5%\n"},
     {true, "rebase-merge/strategy_opts", " --theirs \"find-renames=50%\" '--patience'\n"},
     {false, "rebase-merge/strategy_opts", "--index-output=a"},
     {true, "rebase-apply/apply-opt", " '--whitespace=fix' '-p1' '--directory=a/b'\n"},
