@@ -32,8 +32,10 @@ struct wg_objects {
     size_t taken; /* of that */
     wg_map ahead; /* the IDs whose answers are on their way, in this order */
     wg_error complaint;
-    wg_map commits; /* what has been parsed, by ID */
-    wg_map trees;   /* by ID */
+    wg_map commits;     /* what has been parsed, by ID */
+    wg_oid next_parent; /* the first one of the commit that was read last */
+    size_t in_a_row;    /* how often that was the next to be read */
+    wg_map trees;       /* by ID */
     size_t tree_bytes;
     int tree_users;
 };
@@ -51,6 +53,8 @@ int objects_ask(wg_objects *objects, const char *name, size_t limit, wg_object_i
  * each. They must then be asked for in the order of the set. */
 #define MOST_AHEAD 256
 void objects_ask_ahead(wg_objects *objects, const wg_map *ids);
+/* To libgit2's helper, a name that begins so means the first parent of the object that it sent last. */
+#define NEXT_PARENT "^"
 void objects_stop_helper(wg_objects *objects);
 
 /* commit.c */

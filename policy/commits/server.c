@@ -98,8 +98,21 @@ static bool resolve(git_repository *repository, git_odb *odb, const char *name, 
     return true;
 }
 
+static void note_parent(git_odb_object *object, char *parent) {
+    const size_t id_length = (size_t)2 * WG_SHA1_SIZE, start = strlen("tree \nparent ") + id_length;
+    bool fits = wg_libgit2.odb_object_type(object) == GIT_OBJECT_COMMIT &&
+                wg_libgit2.odb_object_size(object) > start + id_length;
+    snprintf(parent, id_length + 1, "%.*s", fits ? (int)id_length : 0,
+             fits ? (const char *)wg_libgit2.odb_object_data(object) + start : "");
+    if (wg_git_id_length(parent) == 0)
+        *parent = '\0';
+}
+
 static void answer(git_repository *repository, git_odb *odb, const char *request) {
     const char *wanted = wg_after(request, "contents "), *name = wanted ? wanted : wg_after(request, "info ");
+    static wg_oid parent;
+    if (wanted && wg_after(wanted, NEXT_PARENT))
+        name = *parent.hex ? parent.hex : NULL;
     git_oid id;
     git_odb_object *object = NULL;
     git_object_t type = GIT_OBJECT_INVALID;
@@ -113,6 +126,7 @@ static void answer(git_repository *repository, git_odb *odb, const char *request
     if (object) {
         type = wg_libgit2.odb_object_type(object);
         size = wg_libgit2.odb_object_size(object);
+        note_parent(object, parent.hex);
     }
     printf("%s %s %zu\n", wg_libgit2.oid_tostr_s(&id), wg_libgit2.object_type2string(type), size);
     if (object) {
