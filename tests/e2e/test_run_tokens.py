@@ -61,6 +61,12 @@ class Tokens(RemoteFixture):
         self.wgctl("approve", "--yes", ".git/config.bak")
         self.assertEqual((self.ws / ".git/config.bak").read_text(), before + "# note\n")
 
+    def test_a_file_can_replace_a_folder_beside_the_config(self) -> None:
+        self.host("mkdir .git/tool; touch .git/tool/a")
+        self.inside("rm -r .git/tool; echo new >.git/tool")
+        self.wgctl("approve", "--all", "--yes")
+        self.host("grep new .git/tool")
+
     def test_a_lock_that_was_opened_early_does_not_show_them_later(self) -> None:
         self.host(": >.git/config.lock")
         run = self.start("exec 3<.git/config.lock; cat <&3; echo open; read; cat <&3 || true")

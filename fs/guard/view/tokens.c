@@ -114,7 +114,10 @@ int wg_tokens_restore(const wg_view *view, const char *path, const wg_content *c
     wg_auto(wg_buf) hosts = {0};
     if (!wg_tokens_may_lie_at(path) || !S_ISREG(content->st.st_mode) || (!content->text && content->fd < 0))
         return 0;
-    int r = view->host->tree.read(&view->host->tree, path, CONFIG_LIMIT, &hosts);
+    int r = wg_host_type(view->host, path);
+    if (r <= 0 || S_ISDIR(r))
+        return WG_MIN(r, 0);
+    r = view->host->tree.read(&view->host->tree, path, CONFIG_LIMIT, &hosts);
     if (r == -EFBIG || content->st.st_size > (off_t)CONFIG_LIMIT) /* the agent saw no stand-ins in that */
         return 0;
     if (r < 0)
