@@ -96,8 +96,15 @@ static char *guarded_program(const wg_view *view, const char *path) {
     return is_safe ? wg_take(end.path) : NULL;
 }
 
+/* npm puts a manager's launcher and its program into two packages. */
+static char *installed_in(const char *program) {
+    const char *packages = strstr(program, "/node_modules/");
+    return packages ? wg_strndup(program, (size_t)(packages - program) + strlen("/node_modules"))
+                    : wg_path_parent(program);
+}
+
 static bool are_neighbours(const char *a, const char *b) {
-    wg_autofree char *first = wg_path_parent(a), *second = wg_path_parent(b);
+    wg_autofree char *first = installed_in(a), *second = installed_in(b);
     return wg_streq(first, second);
 }
 
