@@ -1,5 +1,6 @@
 /* Promotion is a write: what a change to one path would make of the others. */
 #include "internal.h"
+#include "wg/manifest.h"
 
 wg_model *wg_model_propose(const wg_model *base, wg_tree *proposed, const wg_strv *changed) {
     wg_model *proposal = wg_model_new_over(base, proposed);
@@ -24,6 +25,27 @@ typedef struct search {
     int result;
 } search;
 
+/* Whether the file has something for a script or a request that is newly asked of it, or may have. */
+static bool answers_new(wg_tree *tree, const char *path, const wg_strv *before, const wg_strv *after) {
+    if (before->count == after->count)
+        return false;
+    wg_auto(wg_buf) content = {0};
+    wg_auto(wg_document) document = {0};
+    if (!wg_streq(wg_path_name(path), "package.json") || tree->read(tree, path, WG_MIB, &content) < 0)
+        return true;
+    wg_document_parse(&document, "json", &content);
+    wg_auto(wg_strv) found = {0};
+    WG_STRV_EACH(request, after) {
+        if (wg_strv_contains(before, request))
+            continue;
+        wg_manifest_targets(document.root, request, &found);
+        WG_DOCUMENT_EACH(script, wg_json_get(document.root, "scripts"))
+            if (wg_text_matches_one(script.key, request, strlen(request)))
+                wg_strv_add(&found, script.key);
+    }
+    return document.clarity != WG_CLEAR || found.count > 0;
+}
+
 static int check_path(void *data, const char *path, mode_t type) {
     search *s = data;
     if (!type || S_ISDIR(type) || wg_map_has(&s->seen, path))
@@ -35,8 +57,8 @@ static int check_path(void *data, const char *path, mode_t type) {
     wg_auto(wg_strv) scripts_before = {0}, scripts_after = {0};
     wg_model_scripts(s->proposal->base, path, &scripts_before);
     wg_model_scripts(s->proposal, path, &scripts_after);
-    bool same =
-        before.class == after.class && before.git == after.git && scripts_before.count == scripts_after.count;
+    bool same = before.class == after.class && before.git == after.git &&
+                !answers_new(s->proposal->tree, path, &scripts_before, &scripts_after);
     if (same || before.class > WG_JUDGED)
         return 0;
     wg_map_put(&s->seen, path, NULL);
