@@ -20,8 +20,9 @@ static const char *take_literal(const char *at, wg_strv *words) {
     const char *end = wg_string_end(at);
     wg_autofree char *text = wg_strndup(at + 1, (size_t)(end - at - 1));
     wg_buf word = {0};
+    const char *last_brace = strrchr(text, '}') ?: text;
     for (const char *in = text; *in; in++) {
-        bool is_hole = is_template && wg_after(in, *at == '`' ? "${" : "{") && strchr(in, '}');
+        bool is_hole = is_template && wg_after(in, *at == '`' ? "${" : "{") && in < last_brace;
         in = is_hole ? strchr(in, '}') : in + (*in == '\\' && in[1] && strchr("'\"`\\", in[1]));
         wg_buf_add(&word, is_hole ? WG_UNKNOWN : in, 1);
     }
@@ -49,7 +50,7 @@ void wg_follow_call(wg_reader *reader, const char *function, const char *argumen
     wg_reader_chdir(reader, reader->home);
     bool incomplete = reader->incomplete;
     if (words.count == 1)
-        wg_follow_shell(reader, words.items[0]);
+        wg_follow_inline(reader, words.items[0]);
     else
         wg_follow_command(reader, wg_args_of(&words));
     reader->incomplete = incomplete || reader->exceeded; /* not every function of such a name takes shell */
