@@ -76,14 +76,10 @@ static void record_files(wg_run *run, wg_undo_plan *plan) {
     WG_MAP_EACH(node, &plan->own.log.entries) {
         wg_undo_entry *entry = node->value;
         wg_git_path git = wg_git_path_of(&run->recorder->host->tree, node->key);
-        bool is_object = git.role == WG_GIT_OBJECT; /* only one that was written again needs a record */
-        if (entry->before == WG_BEFORE_UNTOUCHED ||
-            (is_object && (entry->before == WG_BEFORE_NOTHING || strstr(git.inner, "/pack/") ||
-                           wg_tree_type(&run->recorder->host->tree, node->key) != S_IFREG)))
+        if (entry->before == WG_BEFORE_UNTOUCHED || git.role == WG_GIT_OBJECT)
             continue;
         wg_undo_plan_ending(plan, node->key, entry);
-        if (!is_object)
-            copy_content(&out, node->key, wg_git_is_internal(git.role), &entry->ending);
+        copy_content(&out, node->key, wg_git_is_internal(git.role), &entry->ending);
     }
     bool has_copies = out.copies.len == 0 || save_copies(&out) == 0;
     wg_buf_clear(&out.copies);

@@ -60,7 +60,7 @@ WG_MUST_USE int wg_undo_each_changed_in_reftable(wg_undo_plan *plan, const char 
 
 /* git_takeover.c */
 
-/* Adds a problem for each path that a later run took over, and that is not among those still `waiting`. */
+/* Adds a problem for each path that another run took over, and that is not among those still `waiting`. */
 void wg_undo_plan_taken_over(wg_undo_plan *plan, const wg_map *waiting);
 /* Once the steps are done, holds again what the run took over from others. */
 void wg_undo_plan_hand_back(wg_undo_plan *plan);

@@ -9,11 +9,9 @@
 
 static bool has_touched_a_pack(const wg_undo_plan *plan, const char *common) {
     wg_autofree char *packs = wg_path_join(common, "objects/pack");
-    WG_MAP_EACH_WITHIN(node, &plan->own.log.entries, packs) {
-        wg_undo_before before = ((const wg_undo_entry *)node->value)->before;
-        if (before == WG_BEFORE_KEPT || before == WG_BEFORE_LOST)
+    WG_MAP_EACH_WITHIN(node, &plan->own.log.entries, packs)
+        if (((const wg_undo_entry *)node->value)->freshened)
             return true;
-    }
     return false;
 }
 
@@ -58,13 +56,13 @@ static bool is_left_by_undone_run(wg_undo_plan *plan, const char *path, const wg
 wg_undo_maker wg_undo_maker_of(wg_undo_plan *plan, const char *common, const char *id) {
     wg_autofree char *path = wg_format("%s/objects/%.2s/%s", common, id, id + 2);
     const wg_undo_log *log = &plan->own.log;
-    const wg_undo_entry *entry = wg_undo_log_touched(log, path);
+    const wg_undo_entry *entry = wg_map_get(&log->entries, path);
     wg_file_state now;
-    if (entry && (entry->before == WG_BEFORE_NOTHING || entry->ending.mode))
+    if (entry && (entry->before == WG_BEFORE_NOTHING || entry->freshened))
         return WG_MAKER_RUN;
     bool is_there =
         wg_path_is_tree_path(path) && wg_undo_look(plan->recorder->host, path, &now) == 0 && now.mode;
-    if (entry) /* if it is gone, the run has only packed it */
+    if (wg_undo_log_touched(log, path)) /* if it is gone, the run has only packed it */
         return is_there ? WG_MAKER_RUN : WG_MAKER_OTHER;
     if (!is_there || log->cut || log->overflowed || !wg_policy_wants_undo(plan->recorder->policy, path))
         return WG_MAKER_UNKNOWN;

@@ -13,28 +13,29 @@
 #define WG_JOURNAL_VERSION 1
 
 typedef enum wg_record_type {
-    WG_RECORD_RUN = 'R',      /* version, start, uid, wg_run_kind, 1 + the writer's ID; the command */
-    WG_RECORD_TIME = 'T',     /* now, now by the coarse clock, files left out, whether the run is closed */
-    WG_RECORD_KEPT = 'K',     /* a state; its path */
-    WG_RECORD_MOVED = 'M',    /* a state that lives on under another name, with no copy yet; its path */
-    WG_RECORD_FOLDER = 'F',   /* a folder's state before an entry left it; its path */
-    WG_RECORD_SHARED = 'S',   /* the state of a file with several names, which is changed in place */
-    WG_RECORD_NOT_KEPT = 'X', /* errno, whether it was kept at first; the path */
-    WG_RECORD_NEW = 'N',      /* a path where nothing was */
-    WG_RECORD_RENAMED = 'V',  /* the length of the old path; the old path and the new one */
-    WG_RECORD_PACKED = 'P',   /* the length of a new loose ref's path; that path and its packed ID */
-    WG_RECORD_ENDING = 'E',   /* as in wg_undo_ending; a path as the run left it */
-    WG_RECORD_BASE = 'B',     /* the length of a gitdir's path; that path and the IDs of its other refs */
-    WG_RECORD_REFTABLE = 'G', /* likewise; that path and the refs that changed in its reftable */
-    WG_RECORD_CACHE = 'C',    /* a count of changed files; the cache that they lie in */
-    WG_RECORD_HELD = 'D',     /* a path whose deletion is held */
-    WG_RECORD_TAKEOVER = 'Q', /* 1 + a run's ID, two backups; a path, as in wg_undo_takeover */
-    WG_RECORD_DROPPED = 'd',  /* a path at and beneath which undo dropped held deletions */
-    WG_RECORD_HOST = 'H',     /* a path that someone else changed */
-    WG_RECORD_WORKING = 'W',  /* a state, or none when done; a path that undo has begun on */
-    WG_RECORD_UNDONE = 'U',   /* the ctime that undo left, whether it gave up; the path */
-    WG_RECORD_AGAIN = 'A',    /* a path that the run changed after its undo or its ending */
-    WG_RECORD_OVERFLOW = 'O', /* new and unkept paths are no longer listed */
+    WG_RECORD_RUN = 'R',       /* version, start, uid, wg_run_kind, 1 + the writer's ID; the command */
+    WG_RECORD_TIME = 'T',      /* now, now by the coarse clock, files left out, whether the run is closed */
+    WG_RECORD_KEPT = 'K',      /* a state; its path */
+    WG_RECORD_MOVED = 'M',     /* a state that lives on under another name, with no copy yet; its path */
+    WG_RECORD_FOLDER = 'F',    /* a folder's state before an entry left it; its path */
+    WG_RECORD_SHARED = 'S',    /* the state of a file with several names, which is changed in place */
+    WG_RECORD_NOT_KEPT = 'X',  /* errno, whether it was kept at first; the path */
+    WG_RECORD_NEW = 'N',       /* a path where nothing was */
+    WG_RECORD_RENAMED = 'V',   /* the length of the old path; the old path and the new one */
+    WG_RECORD_PACKED = 'P',    /* the length of a new loose ref's path; that path and its packed ID */
+    WG_RECORD_ENDING = 'E',    /* as in wg_undo_ending; a path as the run left it */
+    WG_RECORD_BASE = 'B',      /* the length of a gitdir's path; that path and the IDs of its other refs */
+    WG_RECORD_REFTABLE = 'G',  /* likewise; that path and the refs that changed in its reftable */
+    WG_RECORD_CACHE = 'C',     /* a count of changed files; the cache that they lie in */
+    WG_RECORD_HELD = 'D',      /* a path whose deletion is held */
+    WG_RECORD_TAKEOVER = 'Q',  /* 1 + a run's ID, two backups, time; a path, as in wg_undo_takeover */
+    WG_RECORD_FRESHENED = 'Y', /* the path of an object or a pack, of which only the time was set */
+    WG_RECORD_DROPPED = 'd',   /* a path at and beneath which undo dropped held deletions */
+    WG_RECORD_HOST = 'H',      /* a path that someone else changed */
+    WG_RECORD_WORKING = 'W',   /* a state, or none when done; a path that undo has begun on */
+    WG_RECORD_UNDONE = 'U',    /* the ctime that undo left, whether it gave up; the path */
+    WG_RECORD_AGAIN = 'A',     /* a path that the run changed after its undo or its ending */
+    WG_RECORD_OVERFLOW = 'O',  /* new and unkept paths are no longer listed */
 } wg_record_type;
 
 typedef enum wg_run_kind {

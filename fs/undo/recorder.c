@@ -10,6 +10,7 @@ typedef enum action {
     REMOVING,
     RENAMING,
     HOLDING,
+    FRESHENING,
 } action;
 
 static const struct {
@@ -23,6 +24,7 @@ static const struct {
     [REMOVING] = {"delete", WG_LOGGED_DELETE, WG_LOGGED_DELETE, WG_CHANGE_REMOVAL},
     [RENAMING] = {"rename", WG_LOGGED_RENAME, WG_LOGGED_RENAME, WG_CHANGE_RENAME},
     [HOLDING] = {NULL, WG_PATH_HELD, WG_PATH_HELD},
+    [FRESHENING] = {NULL, WG_PATH_FRESHENED, WG_PATH_FRESHENED},
 };
 
 typedef struct call {
@@ -138,6 +140,10 @@ static uint32_t apply(const call *what, wg_backup_request *request, uint32_t bit
         if (!(bits & WG_PATH_HELD))
             wg_run_record(request->run, &(wg_record){WG_RECORD_HELD, what->path}, true);
         break;
+    case FRESHENING:
+        if (!(bits & (WG_PATH_FRESHENED | WG_PATH_NEW)) && request->run->recorder->budget.limit > 0)
+            wg_run_record(request->run, &(wg_record){WG_RECORD_FRESHENED, what->path}, false);
+        break;
     case RENAMING:
         break;
     }
@@ -210,6 +216,10 @@ void wg_recorder_created(wg_recorder *recorder, const wg_actor *actor, const cha
 void wg_recorder_changing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,
                           const char *name) {
     record(recorder, (call){CHANGING, actor, path, .dir = dir, .name = name});
+}
+
+void wg_recorder_freshening(wg_recorder *recorder, const wg_actor *actor, const char *path) {
+    record(recorder, (call){FRESHENING, actor, path, .dir = -1});
 }
 
 bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,

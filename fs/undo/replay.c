@@ -30,6 +30,10 @@ static void free_entry(void *value) {
     free(entry->packed);
 }
 
+static void free_takeover(void *value) {
+    free(((wg_undo_takeover *)value)->turns);
+}
+
 wg_undo_entry *wg_undo_log_entry(wg_undo_log *log, const char *path) {
     return wg_map_emplace(&log->entries, path, sizeof(wg_undo_entry))->value;
 }
@@ -120,6 +124,9 @@ static bool take_path_record(reader *in, const wg_record *record) {
     case WG_RECORD_HOST:
         entry->host = true;
         return true;
+    case WG_RECORD_FRESHENED:
+        entry->freshened = true;
+        return true;
     case WG_RECORD_ENDING:
         entry->ending = (wg_undo_ending){record->numbers[0],         record->numbers[1], record->numbers[2],
                                          record->numbers[3],         record->numbers[4], record->numbers[5],
@@ -150,8 +157,9 @@ static bool take_path_record(reader *in, const wg_record *record) {
 
 static void take_takeover(wg_undo_log *log, const wg_record *record) {
     wg_undo_takeover *taken = wg_map_emplace(&log->takeovers, record->text, sizeof *taken)->value;
-    if (!*taken->run)
-        snprintf(taken->run, sizeof taken->run, "%08x", (unsigned)record->numbers[0] - 1);
+    wg_undo_turn *turn = WG_APPEND(taken->turns, taken->turn_count);
+    snprintf(turn->giver, sizeof turn->giver, "%08x", (unsigned)record->numbers[0] - 1);
+    turn->time = record->numbers[3];
     taken->version = record->numbers[1];
     taken->base = record->numbers[2];
     log->backups = WG_MAX(log->backups, WG_MAX(taken->version, taken->base));
@@ -217,6 +225,7 @@ int wg_undo_log_parse(const char *data, size_t len, wg_undo_log *log) {
     *log = (wg_undo_log){.entries.free_value = free_entry,
                          .bases.free_value = free,
                          .reftables.free_value = free,
+                         .takeovers.free_value = free_takeover,
                          .handled.free_value = free};
     reader in = {.log = log, .most_backups = len + WG_MIB};
     int r = 0;

@@ -36,14 +36,21 @@ typedef struct wg_undo_entry {
     bool host;                       /* someone else changed it during the run */
     const struct wg_undo_part *part; /* has the backup, if the run itself has not */
     int64_t published;               /* the ctime up to which an approval changed it, or 0 */
+    bool freshened; /* git set the time of this object or pack, in place of writing an object again */
     bool undone, given_up;
     int64_t undone_ctime;
     wg_file_state *working; /* what a folder is to become, while undo has it open */
 } wg_undo_entry;
 
+typedef struct wg_undo_turn {
+    int64_t time;
+    char giver[9];
+} wg_undo_turn;
+
 /* What another run had left waiting for review at a path, when this one wrote there. */
 typedef struct wg_undo_takeover {
-    char run[9];
+    wg_undo_turn *turns; /* at least one */
+    size_t turn_count;
     int64_t version; /* its backup, or 0 if it was not kept or the two runs took turns */
     int64_t base;    /* that of the host's text which it began from, or 0 for none */
 } wg_undo_takeover;

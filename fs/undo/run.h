@@ -33,8 +33,9 @@ enum {
     WG_LOGGED_RENAME = 1 << 15,
     WG_LOGGED_DELETE = 1 << 16,
     WG_PATH_PUBLISHED = 1 << 17,
-    WG_PATH_UNCOUNTED = 1 << 18, /* it is one of git's own files, or lies in a cache */
-    WG_PATH_TAKEN_OVER = 1 << 19,
+    WG_PATH_UNCOUNTED = 1 << 18,  /* it is one of git's own files, or lies in a cache */
+    WG_PATH_TAKEN_OVER = 1 << 19, /* by this run or from it */
+    WG_PATH_FRESHENED = 1 << 20,
 };
 
 /* What a run could give up. See evict.c. */

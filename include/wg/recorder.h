@@ -32,6 +32,8 @@ void wg_recorder_created(wg_recorder *recorder, const wg_actor *actor, const cha
 /* Before the content, mode or times of `path` change in place. */
 void wg_recorder_changing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,
                           const char *name);
+/* Before the times alone of one of git's objects or packs change, which needs no backup. */
+void wg_recorder_freshening(wg_recorder *recorder, const wg_actor *actor, const char *path);
 /* Before `path` is removed, or with `replaced` renamed over; that may yet fail. Returns whether the very
  * inode was kept, by a link: nobody may write to it afterwards. */
 bool wg_recorder_removing(wg_recorder *recorder, const wg_actor *actor, const char *path, int dir,

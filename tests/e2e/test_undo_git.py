@@ -22,6 +22,21 @@ class Git(SandboxFixture):
     def undo(self, *flags: str, status: int = 0) -> str:
         return self.wgctl("undo", "--all", "--yes", *flags, status=status).stdout
 
+    def test_a_pack_is_not_copied_for_its_time(self) -> None:
+        self.host("head -c 2M /dev/urandom >large; git add large; git commit -qm large; git gc -q")
+        (pack,) = (self.ws / ".git/objects/pack").glob("*.pack")
+        os.utime(pack, (1, 1))
+        self.inside("git hash-object -w large; echo agent >README.md")
+        self.assertGreater(pack.stat().st_mtime, 1)
+        kept = self.state_home.glob("writeguard/*/undo/*/*")
+        self.assertIn(sum(file.stat().st_size for file in kept), range(1, 100_000))
+        self.undo()
+
+        mode = pack.stat().st_mode
+        self.inside(f"touch {pack}; chmod 400 {pack}")  # any other change is still kept
+        self.undo()
+        self.assertEqual(pack.stat().st_mode, mode)
+
     def test_a_commit_is_undone_after_a_look(self) -> None:
         before = self.state()
         self.inside(COMMIT)
@@ -298,6 +313,42 @@ class Waiting(SandboxFixture):
         self.undo("--run", later)
         self.undo("--run", first)
         self.assertEqual(self.host("git log --format=%s").stdout, "first\n")
+
+    def approve_turns(self, *turns: int) -> list[str]:
+        """Two live runs commit in that order, on top of a held file. Returns their IDs, oldest first."""
+        script = """echo; while read -r subject && test "$subject"; do
+            echo x >.envrc; git add -A; git commit -q --allow-empty -m "$subject"; echo; done"""
+        runs, ids = [], []
+        for _ in range(2):
+            runs.append(self.start(script))
+            ids.append(self.wgctl_json("show")["id"])
+        for number, turn in enumerate(turns):
+            run = runs[turn]
+            assert run.stdin and run.stdout
+            print(f"turn {number}", file=run.stdin, flush=True)
+            self.assertEqual(run.stdout.readline(), "\n")
+        for run in runs:
+            self.finish(run)
+        self.wgctl("approve", "--all", "--yes")
+        self.host(f"test $(git rev-list --count HEAD) = {len(turns) + 1}")
+        return ids
+
+    def test_a_run_names_an_older_one_that_built_on_it(self) -> None:
+        older, younger = self.approve_turns(1, 0)
+        self.assertRegex(self.undo("--run", younger, status=1), f"branch main .*--run {older}")
+        self.undo("--run", older)
+        self.assertEqual(self.host("git log --format=%s").stdout, "turn 0\nfirst\n")
+        self.undo("--run", younger)
+        self.assertEqual(self.host("git log --format=%s").stdout, "first\n")
+
+    def test_runs_that_took_turns_go_together(self) -> None:
+        last, other = self.approve_turns(0, 1, 0)
+        self.assertIn("commits of another run", self.undo("--run", last, status=1))
+        self.assertRegex(self.undo("--run", other, status=1), f"branch main .*--run {last}")
+        self.undo("--run", last, "--force")
+        self.undo("--run", other)
+        for look in self.host, self.inside:
+            self.assertEqual(look("git log --format=%s").stdout, "first\n")
 
     def test_what_the_later_run_replaced_unreviewed_waits_again(self) -> None:
         self.inside(self.WORK)

@@ -30,7 +30,7 @@ void wg_plain_cache_set(const wg_txn *txn, const struct stat *st, wg_plain_cache
     bool is_plain = txn->level == WG_SHARED && S_ISREG(st->st_mode) && st->st_nlink == 1 &&
                     !(st->st_mode & (S_ISUID | S_ISGID));
     plain->epoch = is_plain ? wg_lock_epoch(txn->guard->lock) : 0;
-    plain->run = txn->actor.run;
+    plain->run = txn->level == WG_SHARED ? txn->actor.run : NULL; /* any other may have had no backup */
 }
 
 static int write_on_host(wg_txn *txn, wg_change *change, const wg_classification *classification) {
@@ -39,7 +39,9 @@ static int write_on_host(wg_txn *txn, wg_change *change, const wg_classification
                     !wg_view_is_affected(view, change->path, change->st.st_mode & S_IFMT, false);
     if (!is_plain && wg_txn_need(txn, WG_EXCLUSIVE) < 0)
         return WG_RETRY;
-    if (!change->recorded) {
+    if (wg_gate_git_only_touches(change, classification) && !change->of_mode && !change->of_xattr) {
+        wg_recorder_freshening(txn->guard->recorder, &txn->actor, change->path);
+    } else if (!change->recorded) {
         if (wg_backup_unlocked(txn, change->path, &change->st, WG_BY_CHANGE) < 0)
             return WG_RETRY;
         const char *name;
