@@ -69,18 +69,30 @@ int wg_client_connect(wg_client *client) {
     return 0;
 }
 
+/* Returns whether this is the last message of a daemon that could not close its store. */
+static bool note_unclosed(json_object *message) {
+    int code = (int)wg_json_int(message, "unclosed");
+    if (code == 0)
+        return false;
+    failed_to_close = true;
+    wg_warn(
+        "the daemon could not close its store in order: %s; look closely at what it holds before you approve",
+        strerror(code));
+    return true;
+}
+
 static int call_daemon(wg_client *client, json_object *request, json_object **reply, wg_error *error) {
     /* A daemon that is leaving takes no more requests, and closes the socket once it has settled. */
     int r = wg_wire_send(client->socket, request);
     if (r == 0 || r == -EPIPE)
         r = wg_wire_receive(client->socket, 1024 * WG_MIB, reply);
-    if (r < 0) {
+    if (r < 0 || note_unclosed(*reply)) {
         wg_closep(&client->socket);
         return wg_fail(error, -ECONNRESET, "the daemon went away before it answered; see `wgctl status`");
     }
-    if (wg_json_bool(*reply, "leaving"))
-        while (recv(client->socket, &(char){0}, 1, 0) < 0 && errno == EINTR)
-            ;
+    wg_autojson json_object *last = NULL;
+    if (wg_json_bool(*reply, "leaving") && wg_wire_receive(client->socket, WG_KIB, &last) == 0)
+        note_unclosed(last);
     if (!wg_json_get(*reply, "error"))
         return 0;
     int code = (int)llabs(wg_json_int(*reply, "errno"));

@@ -219,8 +219,7 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
         wg_mount_free(daemon.mount);
     if (was_signalled)
         flag_interrupted_saves(daemon.guard);
-    if (r == 0)
-        wg_workspace_finish(daemon.workspace);
+    int closing = r == 0 ? wg_workspace_finish(daemon.workspace) : 0;
     if (run)
         wg_guard_end_run(daemon.guard, run, NULL);
     if (daemon.temporary && control)
@@ -230,7 +229,7 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
     if (daemon.workspace)
         wg_workspace_free(daemon.workspace);
     if (control)
-        server_free(control);
+        server_free(control, closing);
     runs_free(daemon.runs);
     error_log_free(daemon.errors);
     if (r < 0)

@@ -168,9 +168,14 @@ void server_stop(server *s) {
         pthread_join(s->connections[i]->thread, NULL);
 }
 
-void server_free(server *s) {
-    for (size_t i = 0; i < s->count; i++)
+void server_free(server *s, int closing) {
+    wg_autojson json_object *failure = json_object_new_object();
+    wg_json_set_int(failure, "unclosed", -closing);
+    for (size_t i = 0; i < s->count; i++) {
+        if (closing < 0)
+            wg_wire_send(s->connections[i]->socket, failure);
         connection_free(s->connections[i]);
+    }
     free(s->connections);
     free(s->path);
     free(s);

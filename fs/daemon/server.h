@@ -10,5 +10,6 @@ int server_socket(const server *s);
 void server_accept(server *s);
 /* Takes no more requests, and waits for those in hand. */
 void server_stop(server *s);
-/* Closes the connections, which tells whoever waits that the daemon is done. */
-void server_free(server *s);
+/* Closes the connections, which tells whoever waits that the daemon is done. They hear first if `closing`,
+ * the result of closing the store, is a failure. */
+void server_free(server *s, int closing);

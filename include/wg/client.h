@@ -36,7 +36,8 @@ int wg_client_call(wg_client *client, json_object *request, json_object **reply,
 void wg_client_rest(wg_client *client);
 void wg_client_free(wg_client *client);
 WG_DEFINE_AUTOPTR(wg_client)
-/* Whether this process has let go of a store that it could not close in order. The user has been told. */
+/* Whether a store that this process, or a daemon that it ended, let go of could not be closed in order. The
+ * user has been told. */
 bool wg_client_failed_to_close(void);
 
 /* A new {"op": op}. */

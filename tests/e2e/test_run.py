@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import resource
 import signal
 import time
 from pathlib import Path
@@ -240,3 +241,25 @@ class Lifetime(SandboxFixture):
     def test_the_summary_warns_of_a_held_file_in_a_commit(self) -> None:
         said = self.inside("git switch -qc topic; echo x >.envrc; git add -A; git commit -qm x").stderr
         self.assertIn("topic", said)
+
+    def test_a_plan_that_fails_late_leaves_no_daemon(self) -> None:
+        self.assertIn("=x", self.wgctl("run", "--env", "=x", "true", status=1).stderr)
+        self.assertEqual(self.wgctl_json("ps")["mounts"], [])
+        self.assertEqual(mounts_under(self.scratch), [])
+
+    def stop_the_daemon_writing(self) -> None:
+        (mount,) = self.wgctl_json("ps")["mounts"]
+        resource.prlimit(mount["pid"], resource.RLIMIT_FSIZE, (0, 0))
+
+    def test_a_store_that_cannot_be_closed_fails_the_run(self) -> None:
+        run = self.start("echo x >.envrc; echo written; read")
+        self.stop_the_daemon_writing()
+        said = run.communicate("\n", timeout=self.command_timeout)[1]
+        self.assertIn("could not close its store", said)
+        self.assertEqual(run.returncode, 1)
+
+    def test_a_store_that_cannot_be_closed_fails_the_unmount(self) -> None:
+        self.mount()
+        self.agent("echo x >.envrc")
+        self.stop_the_daemon_writing()
+        self.assertIn("could not close its store", self.wgctl("unmount", self.mnt, status=1).stderr)
