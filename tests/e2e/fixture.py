@@ -108,8 +108,9 @@ class Fixture(unittest.TestCase):
 
     def spawn(self, argv: Sequence[Word], **popen: Any) -> subprocess.Popen[Any]:
         """Starts a program and does not wait for it. It is killed when the test ends."""
-        defaults = {"cwd": self.ws, "env": self.env, "stdin": subprocess.DEVNULL, "start_new_session": True}
-        self._children.append(subprocess.Popen(argv, **{**defaults, **popen}))
+        popen = {"cwd": self.ws, "env": self.env, "stdin": subprocess.DEVNULL, **popen}
+        popen.setdefault("start_new_session", True)
+        self._children.append(subprocess.Popen(argv, **popen))
         return self._children[-1]
 
     def host(self, script: str, **how: Any) -> Result:
@@ -145,15 +146,15 @@ class Fixture(unittest.TestCase):
         self, *flags: str, workspace: Path | None = None, mountpoint: Path | None = None
     ) -> subprocess.Popen[Any]:
         """Mounts with the daemon as a child, to be signalled or killed. It prints to daemon.log."""
-        mountpoint = mountpoint or self.mnt
+        at = mountpoint or self.mnt
         log = self.scratch / "daemon.log"
         with log.open("ab") as out:
-            argv: list[Word] = [WGCTL, "mount", "--foreground", *flags, workspace or self.ws, mountpoint]
+            argv: list[Word] = [WGCTL, "mount", "--foreground", *flags, workspace or self.ws, at]
             daemon = self.spawn(argv, cwd=self.scratch, stdout=out, stderr=out)
-        self.wait_for(lambda: daemon.poll() is not None or self._answers(mountpoint), "the mount")
+        self.wait_for(lambda: daemon.poll() is not None or self._answers(at), "the mount")
         if daemon.returncode is not None:
             self.fail(f"the daemon left with status {daemon.returncode}:\n{log.read_text(errors='replace')}")
-        self._daemons[mountpoint] = daemon
+        self._daemons[at] = daemon
         return daemon
 
     def _answers(self, mountpoint: Path) -> bool:
