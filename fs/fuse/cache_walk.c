@@ -17,6 +17,7 @@ struct cache_walk {
     const atomic_bool *stopping;
     int root;
     _Atomic int64_t names_left, bytes_left;
+    atomic_bool has_opened;
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t stepped;
@@ -85,12 +86,19 @@ void cache_walk_free(cache_walk *walk) {
     free(walk);
 }
 
+static int open_file(const visit *v, const char *name) {
+    return openat(v->fd, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+}
+
 /* Most of a gitdir is never read, and its busiest names are never cached. */
 static int note_name(void *data, const char *name, mode_t type) {
     const visit *v = data;
     wg_autofree char *path = S_ISDIR(type) && !wg_streq(name, ".git") ? wg_path_join(v->path, name) : NULL;
     if (path)
         add_folder(v->walk, path);
+    /* Until one open has been declined, the kernel reports the closing of each file that was created. */
+    if (S_ISREG(type) && !atomic_exchange(&v->walk->has_opened, true))
+        wg_closep(&(int){open_file(v, name)});
     return --v->walk->names_left <= 0 || *v->walk->stopping;
 }
 
@@ -107,7 +115,7 @@ static int read_file(void *data, const char *name, mode_t type) {
         walk->bytes_left += cost;
         return *walk->stopping;
     }
-    wg_autoclose int fd = openat(v->fd, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    wg_autoclose int fd = open_file(v, name);
     for (off_t at = 0; fd >= 0 && at < file.size; at += ADVICE_STEP)
         posix_fadvise(fd, at, ADVICE_STEP, POSIX_FADV_WILLNEED);
     return *walk->stopping;

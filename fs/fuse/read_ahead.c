@@ -133,6 +133,7 @@ static void *lead(void *data) {
     prctl(PR_SET_NAME, "wg-read-ahead");
     ahead->each[0].id = gettid();
     ahead->walk = cache_walk_new(ahead->mount, byte_budget(ahead->mount), &ahead->stopping);
+    cache_walk_step(ahead->walk); /* every command begins at the root */
     long processors = sysconf(_SC_NPROCESSORS_ONLN);
     size_t count = 1;
     int64_t pause = FIRST_PAUSE_US;
