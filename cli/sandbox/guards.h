@@ -7,7 +7,7 @@
 typedef struct run_guards {
     wg_client **clients; /* one for each of the plan's folders */
     size_t count;
-    wg_daemon_launch launch;
+    wg_daemon_launch launch; /* the workspace's at first, and closed by each attach */
 } run_guards;
 #define RUN_GUARDS_NONE                                                                                      \
     {                                                                                                        \

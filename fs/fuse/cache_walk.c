@@ -116,7 +116,10 @@ static int read_file(void *data, const char *name, mode_t type) {
         return *walk->stopping;
     }
     wg_autoclose int fd = open_file(v, name);
-    for (off_t at = 0; fd >= 0 && at < file.size; at += ADVICE_STEP)
+    struct stat st;
+    if (fd < 0 || fstat(fd, &st) < 0 || st.st_nlink > 1) /* inotify misses a write through another name */
+        return *walk->stopping;
+    for (off_t at = 0; at < file.size; at += ADVICE_STEP)
         posix_fadvise(fd, at, ADVICE_STEP, POSIX_FADV_WILLNEED);
     return *walk->stopping;
 }

@@ -83,7 +83,7 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fu
     int r = size > MOST_WRITTEN ? -EINVAL
                                 : backing_open_to_read(&txn, request_mount(req), id, FOR_READING, &file);
     if (r == 0 && offset == 0)
-        read_ahead_note_read(req, id);
+        read_ahead_note_read(req, id, file->fd);
     /* A blob has a refused write until it is judged, and no other user may read that. */
     if (r < 0 || !file->blob || !txn.view->mode.system)
         wg_txn_pause(&txn);

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "state/watches.h"
 #include "view/git.h"
 
 #define WALKERS 4
@@ -55,10 +56,12 @@ void read_ahead_note_miss(fuse_req_t req, cache_stage stage) {
         wake(ahead);
 }
 
-/* That git reads its own files says nothing of the worktree's. */
-void read_ahead_note_read(fuse_req_t req, node_id id) {
+void read_ahead_note_read(fuse_req_t req, node_id id, int fd) {
     const wg_mount *mount = request_mount(req);
     wg_autofree char *path = NULL;
+    if (read_ahead_is_caller(mount->read_ahead, fuse_req_ctx(req)->pid))
+        fcntl(fd, F_SETFL, O_NOATIME); /* which only the file's owner may ask */
+    /* That git reads its own files says nothing of the worktree's. */
     if (can_help(req) && nodes_path(mount->nodes, id, NULL, &path) == 0 &&
         !wg_view_in_gitdir(mount->view, path))
         read_ahead_note_miss(req, CACHE_CONTENT);
@@ -170,9 +173,9 @@ struct read_ahead *read_ahead_new(wg_mount *mount) {
 
 void read_ahead_start(struct read_ahead *ahead) {
     const wg_mount *mount = ahead->mount;
-    /* Without watches, as in exact mode, the kernel may keep nothing for long. */
+    /* What is read ahead stays until inotify tells of a change. */
     if (ahead->is_started || mount->exact || !wg_view_is_watched(mount->view) ||
-        mount->view->settings->read_ahead_bytes == 0)
+        !wg_watches_are_local(mount->view->watches) || mount->view->settings->read_ahead_bytes == 0)
         return;
     ahead->stopping = false;
     ahead->is_started = pthread_create(&ahead->each[0].thread, NULL, lead, ahead) == 0;

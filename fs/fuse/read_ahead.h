@@ -16,5 +16,5 @@ void read_ahead_free(struct read_ahead *ahead);
 bool read_ahead_is_caller(const struct read_ahead *ahead, pid_t caller);
 /* Says that a request wanted what `stage` brings. */
 void read_ahead_note_miss(fuse_req_t req, cache_stage stage);
-/* The same for a node's content. Call it within a transaction. */
-void read_ahead_note_read(fuse_req_t req, node_id id);
+/* Says that a node's content is about to be read from `fd`. Call it within a transaction. */
+void read_ahead_note_read(fuse_req_t req, node_id id, int fd);

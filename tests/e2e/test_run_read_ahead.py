@@ -46,6 +46,16 @@ class ReadAhead(SandboxFixture):
         self.write(self.ws / "z/last", "new\n")
         self.finish(run)
 
+    def test_the_hosts_access_times_stay(self) -> None:
+        os.utime(self.ws / "z/last", (1000, 2000))
+        self.inside("python3 -I cached.py z/last")
+        self.assertEqual((self.ws / "z/last").stat().st_atime, 1000)
+
+    def test_a_file_with_a_link_outside_is_left_alone(self) -> None:
+        os.link(self.ws / "a/first", self.scratch / "alias")
+        script = "python3 -I cached.py b/deep/second; python3 -I cached.py z/last a/first z/last"
+        self.assertEqual(self.inside(script).stdout.split(), ["z/last"])
+
     def test_no_more_than_the_policy_allows(self) -> None:
         self.policy("[policy]\nread-ahead = 500K\n")
         cached = self.inside("python3 -I cached.py z/last a/first b/deep/second").stdout.split()

@@ -84,6 +84,10 @@ bool wg_watches_are_complete(const wg_watches *watches) {
     return !watches || !watches->is_incomplete;
 }
 
+bool wg_watches_are_local(const wg_watches *watches) {
+    return watches->mounts.are_local;
+}
+
 bool wg_watches_are_short(const wg_watches *watches) {
     return watches->is_short;
 }

@@ -17,6 +17,8 @@ bool wg_watches_are_complete(const wg_watches *watches);
 /* A sentence on why not, or NULL. */
 char *wg_watches_notice(wg_watches *watches);
 
+/* Whether all of the workspace lies on file systems that only this kernel writes. */
+bool wg_watches_are_local(const wg_watches *watches);
 /* For a folder that is open as `fd`. It fits wg_disk.listing. */
 void wg_watches_add(void *watches, const char *folder, int fd);
 /* For a folder that we have just made as `name` in `dir`. */
