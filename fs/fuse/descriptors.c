@@ -53,6 +53,7 @@ void descriptors_uncache(descriptors *all, backing *file) {
     *(file->older ? &file->older->newer : &all->oldest) = file->newer;
     file->slot = NULL;
     all->cached--;
+    all->writers -= file->access == FOR_WRITING;
 }
 
 void descriptors_cache(descriptors *all, backing **slot) {
@@ -63,6 +64,7 @@ void descriptors_cache(descriptors *all, backing **slot) {
     file->newer = NULL;
     *(all->newest ? &all->newest->newer : &all->oldest) = file;
     push(&all->newest, file);
+    all->writers += file->access == FOR_WRITING;
     if (++all->cached > all->most)
         descriptors_release(all, all->oldest->slot);
 }
@@ -92,16 +94,14 @@ bool descriptors_release_deferred(descriptors *all) {
 }
 
 bool descriptors_release_idle(descriptors *all) {
-    bool more = false;
     int64_t now = wg_now_ms();
-    for (backing *file = all->oldest, *newer; file; file = newer) {
+    for (backing *file = all->oldest, *newer; file && all->writers > 0 && now - file->used >= WRITER_IDLE_MS;
+         file = newer) {
         newer = file->newer;
-        if (file->access == FOR_WRITING && now - file->used >= WRITER_IDLE_MS)
+        if (file->access == FOR_WRITING)
             descriptors_release(all, file->slot);
-        else
-            more = more || file->access == FOR_WRITING;
     }
-    return more;
+    return all->writers > 0;
 }
 
 void descriptors_release_all(descriptors *all) {

@@ -42,7 +42,7 @@ bool descriptors_have_room(backing_use use);
 typedef struct descriptors {
     size_t most; /* in the cache, and again that are deferred; the rest starts as 0 */
     backing *newest, *oldest, *deferred, *released;
-    size_t cached, deferred_count;
+    size_t cached, writers, deferred_count; /* `writers` are among the cached */
 } descriptors;
 
 /* Makes *slot the newest in the cache, which may set the slot to NULL later. */
