@@ -280,13 +280,20 @@ class Choosing(KeyFixture):
         ):
             self.assertEqual({key.split("@")[1] for key in self.plan(agent)["keys"]}, hosts)
 
-    def test_every_preset_swaps_each_api_key_that_it_passes(self) -> None:
+    def test_presets_swap_each_api_key_that_they_pass(self) -> None:
         presets = Path(__file__).parents[2] / "policy/profiles/presets.ini"
         self.env.update(dict.fromkeys(re.findall(r"\w+_API_KEY", presets.read_text()), SECRET))
-        for preset in "claude", "codex", "gemini", "opencode", "aider", "cursor":
+        for preset in "claude", "codex", "gemini", "opencode", "aider":
             seen = self.inside("env", "--preset", preset).stdout
             self.assertIn("_API_KEY=sk-ant-api03-", seen)
             self.assertNotIn(SECRET, seen)
+
+    def test_tls_to_cursor_is_opened_only_on_request_since_it_uses_http2(self) -> None:
+        self.env.update(CURSOR_API_KEY=SECRET)
+        self.assertEqual(self.plan("cursor-agent")["keys"], [])
+        self.assertIn(f"CURSOR_API_KEY={SECRET}", self.inside("env", "--preset", "cursor").stdout)
+        asked = self.plan("--key", "CURSOR_API_KEY", "cursor-agent")
+        self.assertEqual(asked["keys"], ["CURSOR_API_KEY@api2.cursor.sh:443"])
 
     def test_each_key_follows_its_own_providers_base_url(self) -> None:
         self.env.update(
