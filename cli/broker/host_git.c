@@ -30,10 +30,11 @@
     "PATH PWD GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_NAMESPACE "       \
     "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_SHALLOW_FILE GIT_GRAFT_FILE GIT_CONFIG GIT_TRACE* "                \
     "GIT_CURL_VERBOSE GIT_LFS_SKIP_* GIT_TERMINAL_PROMPT GIT_ASKPASS SSH_ASKPASS* GCM_INTERACTIVE"
-/* With a token alone, git also loses the user's files (.netrc too), and every protocol that needs no token.
- */
-#define USERS_VARIABLES "HOME XDG_CONFIG_HOME NETRC GIT_CONFIG_* GIT_SSL_CERT GIT_SSL_KEY GIT_ALLOW_PROTOCOL"
-#define TOKEN_ONLY "HOME=/nonexistent GIT_ALLOW_PROTOCOL=http:https"
+/* With a token alone, git also loses the user's files (.netrc too) and Kerberos tickets, and every
+ * protocol that needs no token. */
+#define USERS_VARIABLES                                                                                      \
+    "HOME XDG_CONFIG_HOME NETRC GIT_CONFIG_* GIT_SSL_CERT GIT_SSL_KEY GIT_ALLOW_PROTOCOL KRB5CCNAME"
+#define TOKEN_ONLY "HOME=/nonexistent KRB5CCNAME=FILE:/nonexistent GIT_ALLOW_PROTOCOL=http:https"
 #define NO_PROMPTS "GIT_TERMINAL_PROMPT=0 GIT_ASKPASS= SSH_ASKPASS_REQUIRE=never GCM_INTERACTIVE=never"
 
 /* Of the borrowed objects only the objects count: not their repository's refs, nor its caches. */

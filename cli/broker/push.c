@@ -153,6 +153,17 @@ static int send_with_token(const host_git *git, json_object *question, wg_error 
     return send_to_remote(&limited, question, error);
 }
 
+static bool is_open_url(const pushing *p) {
+    const broker_remote *remote = p->request->remote;
+    wg_auto(host_rules) rules = {0};
+    host_target target;
+    session_rules(p->request->session, &rules);
+    WG_STRV_EACH(host, &remote->open_hosts)
+        if (host_target_parse(host, 0, &target) < 0 || !host_rules_match(&rules, &target))
+            return false;
+    return wg_strv_contains(&remote->open_urls, p->url);
+}
+
 static int decide(const pushing *p, host_git *git, json_object *question) {
     const broker_terms *terms = p->request->terms;
     wg_error *error = &p->request->error;
@@ -161,8 +172,7 @@ static int decide(const pushing *p, host_git *git, json_object *question) {
     if (answer && wg_streq(answer, "never"))
         return wg_fail(error, -EPERM, "the user has ruled out pushes to this ref");
     bool goes = is_free(terms, question, answer);
-    bool is_open = !goes && wg_json_length(wg_json_get(question, "cautions")) == 0 &&
-                   wg_strv_contains(&p->request->remote->open_urls, p->url);
+    bool is_open = !goes && wg_json_length(wg_json_get(question, "cautions")) == 0 && is_open_url(p);
     if (!goes && !is_open && !terms->asks_pushes)
         return wg_fail(error, -EPERM, "it needs approval, and the policy has `ask-push = off`");
     int r = p->is_dry_run ? 0 : lfs_take_uploads(git, terms->root, error);

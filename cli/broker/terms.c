@@ -6,6 +6,7 @@ void broker_remote_clear(broker_remote *remote) {
     wg_strv_clear(&remote->push_urls);
     wg_strv_clear(&remote->written);
     wg_strv_clear(&remote->open_urls);
+    wg_strv_clear(&remote->open_hosts);
 }
 
 void broker_terms_clear(broker_terms *terms) {

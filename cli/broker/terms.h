@@ -7,8 +7,9 @@ typedef struct broker_remote {
     char *name;
     wg_strv urls, push_urls; /* as the user's git gets them, so with their passwords */
     wg_strv written;         /* "KEY\nURL" for each, as the config spells it */
-    wg_strv open_urls; /* those that the sandbox would push to by itself, if their token were not hidden */
-    bool fetches_all;  /* its refspec takes every branch */
+    wg_strv open_urls;  /* those that the sandbox would push to by itself, if their token were not hidden */
+    wg_strv open_hosts; /* the hosts that must stay allowed for that */
+    bool fetches_all;   /* its refspec takes every branch */
 } broker_remote;
 
 typedef struct broker_terms {

@@ -20,7 +20,8 @@ static void add_all(wg_strv *to, const wg_strv *from) {
         wg_strv_add(to, item);
 }
 
-static bool is_allowed(const run_plan *plan, const char *authority, int port) {
+/* `hosts` gets the host if it takes a rule, which the user may revoke during the run. */
+static bool is_allowed(const run_plan *plan, const char *authority, int port, wg_strv *hosts) {
     wg_auto(host_rules) rules = {0};
     host_target target;
     WG_STRV_EACH(host, &plan->hosts)
@@ -33,7 +34,10 @@ static bool is_allowed(const run_plan *plan, const char *authority, int port) {
         if (plan->ports[i].forward && plan->ports[i].inside == target.port &&
             host_target_is_loopback(&target))
             return true;
-    return host_rules_match(&rules, &target) != NULL;
+    if (!host_rules_match(&rules, &target))
+        return false;
+    wg_strv_consume(hosts, host_target_text(&target));
+    return true;
 }
 
 /* The user's git must never run in a repository that the agent can write. Git tries the path with ".git" too.
@@ -73,7 +77,7 @@ static char *path_for_host(const run_plan *plan, const char *url) {
     return file ? wg_strdup(url) : wg_take(path);
 }
 
-static bool is_reachable(const run_plan *plan, const char *url) {
+static bool is_reachable(const run_plan *plan, const char *url, wg_strv *hosts) {
     const char *rest;
     wg_autofree char *authority =
         strstr(url, "://") ? http_url_authority(url, &rest) : wg_strndup(url, strcspn(url, ":/"));
@@ -82,7 +86,7 @@ static bool is_reachable(const run_plan *plan, const char *url) {
                : wg_after(url, "http:") ? 80
                : wg_after(url, "git:")  ? 9418
                                         : 22;
-    return is_allowed(plan, at ? at + 1 : authority, port);
+    return is_allowed(plan, at ? at + 1 : authority, port, hosts);
 }
 
 static bool serves(const run_plan *plan, const char *name) {
@@ -105,17 +109,17 @@ static char *rewritten(const wg_gitconfig *config, const char *rule, const char 
 
 /* Returns false if the sandbox's git goes there itself. Otherwise notes whether it could, too. */
 static bool add_url(const run_plan *plan, const wg_gitconfig *config, const char *url, wg_strv *urls,
-                    wg_strv *reachable) {
+                    broker_remote *remote) {
     if (is_path(url)) {
         char *path = *url ? path_for_host(plan, url) : NULL;
         if (path)
             wg_strv_consume(urls, path);
         return path != NULL;
     }
-    if (is_reachable(plan, url)) {
+    if (is_reachable(plan, url, &remote->open_hosts)) {
         if (plan->terms.free_branches.count == 0 && !lacks_token(plan, config, url))
             return false;
-        wg_strv_add(reachable, url);
+        wg_strv_add(&remote->open_urls, url);
     }
     wg_strv_add(urls, url);
     return true;
@@ -143,8 +147,8 @@ static void add_remote(run_plan *plan, const wg_gitconfig *config, const char *n
         wg_autofree char *push_url =
             wg_gitconfig_get(config, push_key) ? NULL : rewritten(config, "pushinsteadof", entry->value);
         wg_strv *urls = wg_streq(entry->name, "url") ? &remote.urls : &remote.push_urls;
-        if (!add_url(plan, config, url, urls, &remote.open_urls) ||
-            (push_url && !add_url(plan, config, push_url, &remote.push_urls, &remote.open_urls)))
+        if (!add_url(plan, config, url, urls, &remote) ||
+            (push_url && !add_url(plan, config, push_url, &remote.push_urls, &remote)))
             return;
         wg_strv_consume(&remote.written, wg_format("%s\n%s", entry->key, entry->value));
     }
