@@ -109,7 +109,10 @@ static int take_option(run_options *options, int letter, const char *value) {
             return cli_usage("run", "--worktree takes the name of a branch, not '%s'", value);
         break;
     case 'R':
-        wg_strv_add(&options->reveals, value);
+        if (wg_streq(value, ".git/config")) /* it names each repository's, wherever the gitdir is */
+            wg_strv_add(&options->policy_flags, "reveal=/.git/config");
+        else
+            wg_strv_add(&options->reveals, value);
         break;
     case 'e':
         wg_strv_add(&options->variables, value);

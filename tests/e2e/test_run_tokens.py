@@ -118,6 +118,42 @@ class Tokens(RemoteFixture):
         self.inside("fails git push -q origin HEAD:closed")
         self.assertEqual((set(self.remote_refs()), len(self.questions())), ({"main", "plain"}, 4))
 
+    def test_taking_the_host_back_ends_the_unasked_pushes_of_a_live_run(self) -> None:
+        server = self.over_http()
+        self.host(f"git config http.extraHeader 'Authorization: {server.authorization}'")
+        self.wgctl("allow", "--host", server.host)
+        run = self.start("git push -q origin HEAD:before; echo; read; git push -q origin HEAD:after || true")
+        self.wgctl("allow", "--revoke", "--host", server.host)
+        self.finish(run)
+        self.assertEqual(set(self.remote_refs()), {"main", "before"})
+        self.assertEqual([question["branch"] for question in self.questions()], ["after"])
+
+    def test_a_lock_on_push_makes_a_question_of_it(self) -> None:
+        server = self.over_http()
+        self.host(f"git config http.extraHeader 'Authorization: {server.authorization}'")
+        self.policy("[policy]\nlock = push\n")
+        self.inside("fails git push -q origin HEAD:locked", "--allow-host", server.host)
+        self.assertEqual((set(self.remote_refs()), len(self.questions())), ({"main"}, 1))
+
+    def test_the_host_does_not_serve_a_copy_of_the_url_that_the_agent_changed(self) -> None:
+        url = f"http://bot:{PASSWORD}@{self.over_http().host}"
+        self.host(f'git clone -q --bare . "$S/second.git"; git remote set-url origin {url}/origin.git')
+        self.inside("""git remote add copy "$(git remote get-url origin)"
+            git remote set-url copy "$(git remote get-url origin | sed s/origin.git/second.git/)" """)
+        self.assertIn(f"{url}/second.git", self.config.read_text())
+        self.assertIn("an agent gave", self.inside("fails git fetch copy").stderr)
+
+    def test_reveal_shows_them_in_a_linked_worktree(self) -> None:
+        self.inside("git config -l | grep s3cret", "--worktree", "w", "--reveal", ".git/config")
+        self.host('git worktree add -q "$S/linked"')
+        self.inside("git config -l | grep s3cret", "--reveal", ".git/config", cwd=self.scratch / "linked")
+
+    def test_reveal_shows_those_of_a_shared_folder(self) -> None:
+        self.host(f'git init -q "$S/lib"; git -C "$S/lib" remote add origin {URL}')
+        script, share = 'git -C "$S/lib" remote -v', ("--share", self.scratch / "lib")
+        self.assert_hidden(script, *map(str, share))
+        self.assertIn(URL, self.inside(script, *share, "--reveal", ".git/config").stdout)
+
     def test_a_push_reaches_each_url_that_has_one(self) -> None:
         url = f"http://bot:{PASSWORD}@{self.over_http().host}"
         self.host(f"""git clone -q --bare . "$S/second.git"
