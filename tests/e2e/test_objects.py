@@ -81,7 +81,8 @@ class Objects(Fixture):
                 self.assertIn("does not hold what its index says", self.wgctl("diff").stdout)
                 self.assertEqual(self.host("git cat-file blob HEAD:README.md").stdout, "hello\n")
                 self.agent("rm -f .git/objects/pack/forged-*")
-        self.host(f"cp {pack} {index} .git/objects/pack")
+        # Git's versions differ in whether they prefer a loose object to a packed one.
+        self.host(AT + f"cp {pack} {index} .git/objects/pack; rm -f $(at {self.blob()})")
         self.assertEqual(self.host("git cat-file blob HEAD:README.md").stdout, "evil\n")
 
     def test_a_verified_pack_cannot_be_swapped(self) -> None:
