@@ -6,7 +6,7 @@
 #include "wg/reftable.h"
 #include "wg/repository.h"
 
-#define TABLE_LIMIT (256 * WG_MIB)
+#define TABLES_LIMIT (256 * WG_MIB)
 #define TEXT_LIMIT (512 * WG_MIB)
 
 const char *wg_stack_get(const wg_map *map, const char *name) {
@@ -63,9 +63,11 @@ int wg_stack_read(wg_tree *tree, const char *gitdir, const wg_buf *list, wg_buf 
     if (result < 0)
         return result == -ENOENT ? 0 : result;
     wg_strv_split(&names, wg_buf_str(list ?: &present), "\n");
+    size_t room = TABLES_LIMIT; /* for all of them, since a list can name one table many times */
     WG_STRV_EACH(name, &names) {
         wg_auto(wg_buf) bytes = {0};
-        result = strchr(name, '/') ? -EBADMSG : wg_git_read(tree, folder, name, TABLE_LIMIT, &bytes);
+        result = strchr(name, '/') ? -EBADMSG : wg_git_read(tree, folder, name, room, &bytes);
+        room -= bytes.len;
         if (result < 0 || (result = wg_reftable_read_records(&bytes, take_record, &r)) < 0)
             return result == -ENOENT ? -ESTALE : result; /* git has just merged that table into another */
     }

@@ -1,6 +1,7 @@
 /* Tables are built here, since Debian's git writes none. The scenarios have those of a current git. */
 #include "support.h"
 #include "wg/gitdir.h"
+#include "wg/reftable.h"
 
 #define HEADER                                                                                               \
     "REFT\1\0\20\0"                                                                                          \
@@ -98,7 +99,25 @@ START_TEST(the_hosts_own_replacement_may_be_compacted) {
     ck_assert(is_inert(&own) && !is_inert(&other));
 }
 
+START_TEST(a_list_cannot_have_one_table_read_without_end) {
+    wg_auto(wg_buf) table = {0}, list = {0}, text = {0};
+    wg_buf_add(&table, HEADER, sizeof HEADER - 1);
+    while (table.len < WG_MIB)
+        wg_buf_putc(&table, 'o'); /* a block that holds no refs */
+    wg_buf_add(&table, HEADER, sizeof HEADER - 1);
+    wg_buf_add(&table, (char[44]){0}, 44);
+    put(".git/reftable/tables.list", "");
+    ck_assert_int_eq(wg_write_file(AT_FDCWD, ".git/reftable/a.ref", table.data, table.len, 0600), 0);
+    wg_autoptr(wg_disk) disk = scratch_disk();
+    wg_buf_puts(&list, "a.ref\n");
+    ck_assert_int_eq(wg_stack_read(&disk->tree, ".git", &list, &text), 0);
+    for (int i = 0; i < 256; i++)
+        wg_buf_puts(&list, "a.ref\n");
+    ck_assert_int_eq(wg_stack_read(&disk->tree, ".git", &list, &text), -EFBIG);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, judges_a_table, 0, WG_COUNT(examples));
     tcase_add_test(tests, the_hosts_own_replacement_may_be_compacted);
+    tcase_add_test(tests, a_list_cannot_have_one_table_read_without_end);
 }
