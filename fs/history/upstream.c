@@ -3,6 +3,8 @@
  * The agent may change all of these, and could so pass off any branch that the host has fetched as its
  * upstream. So for each we remember the last value that the agent gave it, and the host's value before that.
  * A value that is not the agent's last is the host's. */
+#include "wg/upstream.h"
+
 #include <strings.h>
 
 #include "history.h"
@@ -191,6 +193,14 @@ void wg_history_after_change(wg_history *history, const char *gitdir, const char
 static bool hosts_tip(wg_history *history, const wg_repository *names, const char *name, wg_oid *id) {
     wg_autofree char *now = ref_value(names, name), *hosts = hosts_value(history, names, name, now);
     return wg_git_parse_id(hosts, id) != NULL;
+}
+
+bool wg_history_is_hosts_branch(wg_history *history, const char *gitdir, const char *branch) {
+    wg_auto(wg_repository) names = {0};
+    wg_autofree char *name = wg_format("refs/heads/%s", branch);
+    wg_oid tip;
+    return wg_repository_open(&history->setup.host->tree, gitdir, &names, NULL) < 0 ||
+           hosts_tip(history, &names, name, &tip);
 }
 
 bool history_upstream_of_host(wg_history *history, const wg_repository *names, wg_oid *own,

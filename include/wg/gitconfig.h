@@ -90,7 +90,9 @@ typedef struct wg_gitconfig_context {
     /* Whether a URL's path names a repository of the host's in the workspace, whose refs are judged. Only
      * with this are the keys kept private that would divert the host's `git pull`. */
     bool (*is_hosts_repository)(void *data, const char *path);
-    bool asks_about_all; /* those keys are held instead */
+    bool (*is_hosts_branch)(void *data, const char *name); /* needed with the one above */
+    bool asks_about_all;                                   /* those keys are held instead */
+    bool is_of_linked_worktree; /* so the main config is judged without this file */
 } wg_gitconfig_context;
 
 /* One held key. A bare name shows as "true". */

@@ -6,6 +6,7 @@
 #include "wg/checkout.h"
 #include "wg/gitinstall.h"
 #include "wg/repository.h"
+#include "wg/upstream.h"
 
 #define URL_MARK "url:"
 
@@ -132,6 +133,16 @@ static bool is_hosts_repository(void *data, const char *path) {
            !wg_agent_gitdirs_have(c->view, gitdir);
 }
 
+static bool is_hosts_branch(void *data, const char *name) {
+    const config_case *c = data;
+    return !c->gitdir || wg_history_is_hosts_branch(c->view->history, c->gitdir, name);
+}
+
+static bool is_linked(const wg_view *view, const char *gitdir) {
+    wg_autofree char *common = gitdir ? wg_git_common_dir(&view->host->tree, gitdir) : NULL;
+    return !common || !wg_streq(common, gitdir);
+}
+
 static bool guards_pull(config_case *c) {
     return c->view->history && !is_so(c, WG_IS_NEW_REPOSITORY);
 }
@@ -146,16 +157,11 @@ static bool is_inert_as_new(config_case *c, const char *gitdir) {
     wg_autofree char *file = wg_path_join(gitdir, "config.worktree");
     wg_auto(wg_buf) nothing = {0}, text = {0};
     wg_auto(wg_gitconfig_split) split = {0};
-    wg_gitconfig_context context = {c->view->policy,
-                                    NULL,
-                                    path_is_inert,
-                                    never,
-                                    url_is_agents,
-                                    c,
-                                    is_so,
-                                    are_same_hooks,
-                                    guards_pull(c) ? is_hosts_repository : NULL,
-                                    true};
+    wg_gitconfig_context context = {
+        c->view->policy, NULL,           path_is_inert,
+        never,           url_is_agents,  c,
+        is_so,           are_same_hooks, guards_pull(c) ? is_hosts_repository : NULL,
+        is_hosts_branch, true,           is_linked(c->view, gitdir)};
     int type = wg_tree_type(host, file);
     return !type ||
            (type == S_IFREG && host->read(host, file, WG_GITCONFIG_LIMIT, &text) == 0 &&
@@ -195,7 +201,9 @@ void wg_decide_git_config(const wg_view *view, const wg_candidate *c, const wg_b
                                     is_so,
                                     are_same_hooks,
                                     guards_pull(&data) ? is_hosts_repository : NULL,
-                                    entry && (entry->is.request || entry->is.conflict)};
+                                    is_hosts_branch,
+                                    entry && (entry->is.request || entry->is.conflict),
+                                    is_linked(view, gitdir)};
 
     wg_error error;
     out->outcome = WG_HELD;
