@@ -136,6 +136,7 @@ static void add_keys(trust_source *s, wg_map *to, const wg_map *from, wg_map *re
 
 /* Moves what a focused reading found into the trust source. */
 static void add_focused(wg_model *model, trust_source *s, trust_source *focused) {
+    renew_version(model);
     for (size_t i = s->keys.count; i < s->trusted_count; i++)
         is_new_to_source(s, s->trusted_paths[i]);
     size_t left = 0;

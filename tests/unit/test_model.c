@@ -212,6 +212,7 @@ START_TEST(one_of_many_matches_is_read_alone_to_the_same_effect) {
             put(path, script);
         else
             ck_assert_int_eq(unlink(path), 0);
+        is_guarded(model, "a"); /* the answer that is kept must not outlast the change */
         reads = 0;
         wg_model_update(model, path, text ? S_IFREG : 0);
         ck_assert_msg(!match_changes[i].cheap || reads < 10, "step %zu read %zu files", i, reads);
