@@ -96,9 +96,10 @@ bool wg_model_each_newly_trusted(const wg_model *proposal, bool (*visit)(void *,
 
 /* Stays out of the folders that cannot be a package of Python's library. */
 static int check_module(void *data, const char *path, mode_t type) {
-    if (S_ISDIR(type))
-        return tools_module_length(wg_path_name(path), S_IFLNK) ? 0 : WG_WALK_SKIP;
-    return check_path(data, path, type);
+    if (!S_ISDIR(type))
+        return check_path(data, path, type);
+    bool in_namespace = strstr(path, wg_catalogue_names("python.namespace"));
+    return in_namespace || tools_module_length(wg_path_name(path), S_IFLNK) ? 0 : WG_WALK_SKIP;
 }
 
 static bool check_trusted(void *data, const wg_trusted *c) {

@@ -46,6 +46,8 @@ static bool is_module_suffix(const char *suffix) {
 }
 
 size_t tools_module_length(const char *path, mode_t type) {
+    if (wg_path_within(path, wg_catalogue_names("python.namespace")))
+        return strlen(path);
     size_t length = strcspn(path, "/");
     const char *inner = path[length] ? path + length + 1 : NULL;
     bool is_package = inner ? strncasecmp(inner, "__init__.", strlen("__init__.")) == 0 : S_ISLNK(type);

@@ -57,6 +57,13 @@ static running by_reference(const reading *r) {
     return (running){.rule = wg_policy_rule(r->model->policy, "reference")};
 }
 
+static int read_search_path(void *data, const char *path) {
+    running how = by_reference(data);
+    STEP(arrival, (reading *)data, path);
+    chain_follow_file(data, path, path, &how);
+    return 0;
+}
+
 static void read_environment(reading *r, const char *mark) {
     wg_autofree char *folder = wg_path_parent(mark);
     if (!reading_type(r, mark) || wg_policy_match(r->model->policy, mark).packages)
@@ -73,6 +80,8 @@ static void read_environment(reading *r, const char *mark) {
     }
     running how = by_reference(r);
     chain_follow_file(r, mark, mark, &how);
+    globs_follow(r, folder, "lib/python*/site-packages/*.pth",
+                 &(pattern_visitor){.rule = rule, .match = read_search_path, .data = r});
 }
 
 /* writeguard's own program and policies, where a symlink or an odd HOME puts them in the workspace. */

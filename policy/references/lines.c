@@ -23,10 +23,25 @@ void wg_list_lines(wg_reader *reader, const char *text) {
         each_line(reader, text, "\n", list_line);
 }
 
-/* Python runs the lines that start with `import`. The others are folders of source. */
+static void follow_optional_modules(wg_reader *reader, const char *folder) {
+    wg_autofree char *inside = wg_reader_pattern(reader, folder);
+    wg_auto(wg_strv) names = {0};
+    if (inside && *inside != '/')
+        wg_strv_split(&names, wg_catalogue_names("python.optional"), " ");
+    WG_STRV_EACH(name, &names) {
+        wg_autofree char *package = wg_path_join(folder, name), *module = wg_format("%s.*", package);
+        wg_reader_matches(reader, module, "python");
+        wg_reader_folder(reader, package);
+    }
+}
+
+/* Python runs the lines that start with `import`. The others are folders of source, which it searches last.
+ */
 static void read_pth_line(wg_reader *reader, const char *line, bool *state) {
     if (wg_after(line, "import ") || wg_after(line, "import\t"))
         list_line(reader, line, state);
+    else if (*line != '#' && wg_reader_spend(reader, 64))
+        follow_optional_modules(reader, line);
 }
 
 void wg_follow_pth(wg_reader *reader, const char *text) {

@@ -86,6 +86,8 @@ char *wg_reader_find_up(wg_reader *reader, const char *name);
 
 /* report.c. A file whose name is a glob or is not known is reported as its folder, or as a pattern. */
 void wg_reader_file(wg_reader *reader, const char *path, const char *format);
+/* Reports only the files that match, where wg_reader_file() would take their whole folder. */
+void wg_reader_matches(wg_reader *reader, const char *pattern, const char *format);
 void wg_reader_folder(wg_reader *reader, const char *path);
 void wg_reader_script(wg_reader *reader, const char *folder, const char *script);
 /* Asks a file other than a package.json. `request` is one of wg/manifest.h. */

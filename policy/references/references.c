@@ -197,7 +197,7 @@ bool wg_references_possible(const wg_policy *policy, const char *path) {
     const wg_file_format *format = wg_catalogue_format_of(path, NULL);
     if (format && wg_streq(format->name, "instructions"))
         return wg_reader_is_strict(&(wg_reader){.from = &(wg_referrer){.policy = policy}});
-    /* These are listed for a reviewer, and name nothing that is followed. */
+    /* These are listed for a reviewer. A .pth file is followed with its environment, not by itself. */
     return format && !wg_is_one_of(format->name, "pth launch");
 }
 

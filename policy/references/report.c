@@ -79,6 +79,10 @@ void wg_reader_file(wg_reader *reader, const char *path, const char *format) {
         report(reader, (wg_reference){.kind = WG_REFERENCE_FILE, .format = format}, path);
 }
 
+void wg_reader_matches(wg_reader *reader, const char *pattern, const char *format) {
+    report(reader, (wg_reference){.kind = WG_REFERENCE_FILE, .format = format}, pattern);
+}
+
 void wg_reader_script(wg_reader *reader, const char *folder, const char *script) {
     WG_KEEP_CWD(reader);
     wg_reader_chdir(reader, folder);

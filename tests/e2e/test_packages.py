@@ -140,7 +140,8 @@ class HookManagers(Fixture):
         self.write(self.ws / ".git/hooks/pre-rebase", "#!/bin/sh\ntrue\n", 0o755)
         self.write(self.scratch / "own/python3", "#!/bin/sh\n", 0o755)
         self.write(self.ws / "own/python3", "#!/bin/sh\n", 0o755)
-        self.write(self.ws / ".venv/bin/python3", "#!/bin/sh\n", 0o755)
+        for program in (".venv/bin/python3", ".venv/bin/pre-commit", "bare/.venv/bin/python3"):
+            self.write(self.ws / program, "#!/bin/sh\n", 0o755)
         self.install_pre_commit("true")
         self.assertEqual(self.pending(), [])
         self.assertIn("hook-impl", (self.ws / ".git/hooks/pre-commit").read_text())
@@ -154,10 +155,12 @@ class HookManagers(Fixture):
             "post-rewrite": "s/config=.pre-commit-config/config=other/",
             "pre-auto-gc": "$a true",
             "pre-rebase": "",
+            "pre-merge-commit": python(self.ws / "bare/.venv/bin/python3"),
+            "pre-commit.`id`": "",
         }
         for name, edit in (held | {"pre-push": python(self.ws / ".venv/bin/python3")}).items():
             self.agent(
-                f"cd .git/hooks; sed -e 's/type=pre-commit/type={name}/' -e '{edit}' pre-commit >{name}"
+                f"cd .git/hooks; sed -e 's/type=pre-commit/type={name}/' -e '{edit}' pre-commit >'{name}'"
             )
         self.agent("chmod -x .git/hooks/pre-commit")
         self.assertEqual(self.pending_paths(), [f".git/hooks/{n}" for n in sorted([*held, "pre-commit"])])
@@ -165,6 +168,28 @@ class HookManagers(Fixture):
     def test_pre_commits_own_hook_is_held_where_it_would_run_the_tests(self) -> None:
         self.install_pre_commit("pytest")
         self.assertEqual(self.pending_paths(), [".git/hooks/pre-commit"])
+
+    def test_pre_commits_own_hook_is_held_where_another_tool_would_run_the_tests(self) -> None:
+        self.write(self.ws / ".lintstagedrc", '{"*.js": "vitest related"}')
+        self.install_pre_commit("lint-staged")
+        self.assertEqual(self.pending_paths(), [".git/hooks/pre-commit"])
+
+    def test_pre_commits_own_hook_is_held_where_its_settings_are_plain(self) -> None:
+        self.policy("allow = .pre-commit-config.yaml\n")
+        self.install_pre_commit("true")
+        self.assertEqual(self.pending_paths(), [".git/hooks/pre-commit"])
+
+    def test_what_pre_commit_imports_is_held_before_its_hook_and_after(self) -> None:
+        modules = ["cfgv.py", "identify/__init__.py", "msvcrt.py", "org/python/core.py", "pre_commit.pyc"]
+        self.install_pre_commit("true")
+        self.agent(f"mkdir -p identify org/python; for m in {' '.join(modules)}; do echo 1 >$m; done")
+        self.assertEqual(self.pending_paths(), modules)
+        for repository, module in (("a", "yaml.py"), ("b", "org/python/core.py")):
+            self.agent(
+                f"git init -q {repository}; cd {repository}; mkdir -p org/python; echo 1 >{module};"
+                "cp ../.git/hooks/pre-commit .git/hooks"
+            )
+            self.assertFalse((self.ws / repository / ".git/hooks/pre-commit").exists())
 
     def test_what_was_approved_in_one_worktree_passes_in_the_others(self) -> None:
         self.mount()

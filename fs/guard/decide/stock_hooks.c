@@ -134,26 +134,36 @@ static bool starts_hosts_program(const wg_view *view, const stock_hook *hook) {
                : !wg_policy_is_system_path(view->policy, hook->program) &&
                      !is_on_path(view, hook->manager, hook->program))
         return false;
-    wg_autofree char *real = guarded_program(view, hook->program);
-    return real != NULL;
+    /* A Python that lacks the manager would look for it among the source. */
+    wg_autofree char *folder = wg_path_parent(hook->program), *beside = wg_path_join(folder, hook->manager);
+    wg_autofree char *real = guarded_program(view, hook->program), *manager = guarded_program(view, beside);
+    return real && manager;
 }
 
-typedef struct source_search {
-    const char *manager;
-    bool found;
-} source_search;
+/* A rule of the policy may have been lifted from the files that tell the manager what to run. */
+static bool has_guarded_settings(const wg_view *view, const char *top, const char *manager) {
+    wg_auto(wg_strv) entries = {0};
+    wg_strv_split(&entries, wg_catalogue_names("stock.settings"), " ");
+    WG_STRV_EACH(entry, &entries) {
+        const char *rest = wg_after(entry, manager);
+        wg_autofree char *path = rest && *rest == ':' ? wg_path_join(top, rest + 1) : NULL;
+        if (path && wg_model_classify(view->host_model, path, S_IFREG).class == WG_PLAIN)
+            return false;
+    }
+    return true;
+}
 
-static void note_source(void *data, const wg_trusted *trusted, const char *sentence) {
-    source_search *search = data;
+static void note_source(void *found, const wg_trusted *trusted, const char *sentence) {
     (void)sentence;
-    search->found |= lists("stock.settings", search->manager, wg_path_name(trusted->chain.items[0]));
+    *(bool *)found |= !wg_path_has_part(trusted->chain.items[0], ".git");
 }
 
-/* Tests that a manager's settings run are the agent's code, and only the hook would set them off. */
-static bool would_run_source(const wg_view *view, const char *manager) {
-    source_search search = {manager};
-    wg_model_each_source_run(view->host_model, note_source, &search);
-    return search.found;
+/* Tests are the agent's code, and it may be that only the hook would set them off. A manager can start other
+ * tools, which read settings of their own, so any file but git's counts. */
+static bool would_run_source(const wg_view *view) {
+    bool found = false;
+    wg_model_each_source_run(view->host_model, note_source, &found);
+    return found;
 }
 
 /* The worktree of the hook's repository, or NULL if it has none or its settings would not be guarded. */
@@ -169,7 +179,10 @@ static char *top_of(const wg_comparison *cmp) {
 
 bool wg_stock_hook_is_inert(const wg_comparison *cmp) {
     WG_ASSERT_LEVEL(WG_SHARED);
-    wg_autofree char *top = cmp->out->classification.git == WG_GITFILE_HOOK ? top_of(cmp) : NULL;
+    /* The name is a part of the text, so any other could be a command. */
+    bool is_hook = cmp->out->classification.git == WG_GITFILE_HOOK &&
+                   wg_is_one_of(wg_path_name(cmp->c->path), WG_HOOK_NAMES);
+    wg_autofree char *top = is_hook ? top_of(cmp) : NULL;
     wg_auto(stock_hook) old = {0}, new = {0};
     if (!top || !S_ISREG(cmp->new.st_mode) || (cmp->new.st_mode &S_IWOTH) ||
         !recognise(cmp, top, cmp->c->fd, &new))
@@ -180,5 +193,6 @@ bool wg_stock_hook_is_inert(const wg_comparison *cmp) {
         return false; /* it is the user's own, or would be turned off */
     cmp->out->depends = true;
     return starts_hosts_program(cmp->view, &new) &&
-           ((replaces && (cmp->old.st_mode & S_IXUSR)) || !would_run_source(cmp->view, new.manager));
+           ((replaces && (cmp->old.st_mode & S_IXUSR)) ||
+            (has_guarded_settings(cmp->view, top, new.manager) && !would_run_source(cmp->view)));
 }
