@@ -188,12 +188,14 @@ class Failing(Case):
 
     def test_a_remote_that_cannot_be_noted_as_the_agents_does_not_reach_the_host(self) -> None:
         self.host("touch .git/config.lock")
-        self.plant("printf '[remote \"mine\"]\\nurl = https://a.invalid/\\n' >>.git/config")
+        server = self.mock()
+        self.plant(f"printf '[remote \"mine\"]\\nurl = http://{server.host}/\\n' >>.git/config")
         self.host("rm .git/config.lock")
         self.traced(f"-P {self.store}/journal -e inject=fdatasync:error=EIO", "status", status=None)
         self.host("fails git config remote.mine.url")
         self.assertEqual(self.pending(), [])
-        self.assertIn("an agent gave the remote", self.inside("fails git fetch mine").stderr)
+        self.inside("git config remote.mine.url; fails git fetch mine")
+        self.assertEqual(server.seen, [])  # the host's git would have asked it
 
     def test_a_rejection_deletes_nothing_that_it_cannot_keep(self) -> None:
         self.plant("echo a >.envrc; git config core.pager evil")
