@@ -202,8 +202,9 @@ int events_start(struct events *events) {
 }
 
 void events_pause(struct events *events) {
-    events->paused_until = wg_now_ms() + PAUSE_MS;
+    events->paused_until = INT64_MAX; /* the event in hand may take longer than the pause */
     pthread_mutex_lock(&events->working);
+    events->paused_until = wg_now_ms() + PAUSE_MS;
     pthread_mutex_unlock(&events->working);
 }
 
