@@ -8,8 +8,9 @@
 #include "view/git.h"
 
 #define WALKERS 4
-#define MEMORY_SHARE 16 /* of what the machine has to spare */
-#define MISSING_US 2000 /* how long a miss counts as a reader at work */
+#define MEMORY_SHARE 16   /* of what the machine has to spare */
+#define MISSING_US 5000   /* how long a miss counts as a reader at work */
+#define SETTLING_US 50000 /* and how long after that it may still have use for the daemon */
 #define FIRST_PAUSE_US 10000
 #define LONGEST_PAUSE_US 1000000
 
@@ -144,7 +145,8 @@ static void *lead(void *data) {
         bool is_wanted = is_missed(ahead, stage);
         if (is_wanted)
             count = start_helpers(ahead, count);
-        if (is_wanted || !is_machine_busy(processors)) {
+        bool is_reader_near = wg_now_us() < ahead->missed_until[CACHE_NAMES] + SETTLING_US;
+        if (is_wanted || (!is_reader_near && !is_machine_busy(processors))) {
             cache_walk_step(ahead->walk);
             pause = FIRST_PAUSE_US;
         } else {
