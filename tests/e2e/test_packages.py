@@ -136,6 +136,18 @@ class HookManagers(Fixture):
         self.mount()
         self.agent("/usr/bin/pre-commit install")
 
+    def test_the_first_install_waits_if_it_would_switch_on_unknown_hooks(self) -> None:
+        self.mount()
+        for repository, held in ("astral-sh/ruff-pre-commit", False), ("pre-commit/mirrors-mypy", True):
+            entry = {"repo": f"https://github.com/{repository}", "rev": "v1", "hooks": [{"id": "a"}]}
+            self.write(self.ws / ".pre-commit-config.yaml", json.dumps({"repos": [entry]}))
+            self.agent("/usr/bin/pre-commit install")  # which fetches nothing
+            self.assertEqual(self.pending_paths(), [".git/hooks/pre-commit"] * held)
+            self.host("rm -f .git/hooks/pre-commit")
+            self.wait_for(
+                lambda h=held: h or not (self.mnt / ".git/hooks/pre-commit").exists(), "its removal"
+            )
+
     def test_pre_commits_own_hook_passes_only_as_it_is_and_with_the_hosts_python(self) -> None:
         self.write(self.ws / ".git/hooks/pre-rebase", "#!/bin/sh\ntrue\n", 0o755)
         self.write(self.scratch / "own/python3", "#!/bin/sh\n", 0o755)

@@ -153,6 +153,42 @@ static bool has_guarded_settings(const wg_view *view, const char *top, const cha
     return true;
 }
 
+static bool names_unknown_hooks(const wg_document *settings) {
+    WG_DOCUMENT_EACH(member, settings->root)
+        if (wg_catalogue_names_match("stock.fetching", member.key))
+            return true;
+    WG_JSON_EACH(entry, wg_json_get(settings->root, "repos"))
+        if (!wg_catalogue_names_match("stock.repositories", wg_json_str(entry, "repo")))
+            return true;
+    return settings->clarity > WG_COMMENTED;
+}
+
+/* Hooks from another repository are not read, and some load the project's code, as mypy does with a plugin.
+ */
+static bool may_fetch_unknown_hooks(const wg_view *view, const char *top, const char *below,
+                                    const char *manager) {
+    wg_tree *tree = &view->host->tree;
+    wg_autofree char *folder = wg_path_join(top, below);
+    wg_auto(wg_strv) names = {0};
+    int type = wg_tree_type(tree, folder);
+    if (type < 0 || type == S_IFLNK || wg_tree_list(tree, folder, wg_collect_name, &names) < 0)
+        return true;
+    WG_STRV_EACH(name, &names) {
+        const char *syntax = strcasestr(name, manager) ? wg_document_syntax_of(name) : NULL;
+        wg_autofree char *path = syntax ? wg_path_join(folder, name) : NULL;
+        wg_auto(wg_buf) content = {0};
+        wg_auto(wg_document) settings = {0};
+        if (!path)
+            continue;
+        if (wg_tree_type(tree, path) != S_IFREG || tree->read(tree, path, WG_MIB, &content) < 0)
+            return true;
+        wg_document_parse(&settings, syntax, &content);
+        if (names_unknown_hooks(&settings))
+            return true;
+    }
+    return false;
+}
+
 static void note_source(void *found, const wg_trusted *trusted, const char *sentence) {
     (void)sentence;
     *(bool *)found |= !wg_path_has_part(trusted->chain.items[0], ".git");
@@ -194,5 +230,7 @@ bool wg_stock_hook_is_inert(const wg_comparison *cmp) {
     cmp->out->depends = true;
     return starts_hosts_program(cmp->view, &new) &&
            ((replaces && (cmp->old.st_mode & S_IXUSR)) ||
-            (has_guarded_settings(cmp->view, top, new.manager) && !would_run_source(cmp->view)));
+            (has_guarded_settings(cmp->view, top, new.manager) && !would_run_source(cmp->view) &&
+             !may_fetch_unknown_hooks(cmp->view, top, "", new.manager) &&
+             !may_fetch_unknown_hooks(cmp->view, top, ".config", new.manager)));
 }
