@@ -62,6 +62,7 @@ static int add_checksums(wg_store *store) {
         entry->checksum = wg_checksum_of(&state);
         count++;
     }
+    wg_store_forget_small_digests(store);
     return count;
 }
 
