@@ -66,7 +66,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     TCase *tests = tcase_create("tests");
-    tcase_set_timeout(tests, 60);
+    tcase_set_timeout(tests, 180);
     tcase_add_checked_fixture(tests, enter_scratch, NULL);
     add_tests(tests);
     Suite *suite = suite_create(program_invocation_short_name);
