@@ -303,7 +303,12 @@ class Session:
         return status
 
     def unmount(self) -> None:
-        self.wgctl("unmount", str(self.mnt))
+        try:
+            self.wgctl("unmount", str(self.mnt))
+        except Refused as refusal:
+            if "could not close its store" in str(refusal):  # which is the daemon's last word
+                self.end_of_daemon()
+            raise
         self.end_of_daemon()
 
     def stop(self) -> None:
