@@ -60,10 +60,12 @@ void wg_ending_record_published(wg_run *run, const char *path) {
     wg_file_state now;
     if ((role != WG_GIT_INDEX && role != WG_GIT_REF && role != WG_GIT_HEAD && role != WG_GIT_PACKED_REFS) ||
         tree->read(tree, path, (size_t)WG_MIN(GIT_ALLOWANCE, recorder->budget.limit / 8), &text) < 0 ||
-        wg_undo_look(recorder->host, path, &now) < 0 || !S_ISREG(now.mode) || (size_t)now.size != text.len ||
-        !wg_budget_charge(&recorder->budget, run->name.text, now.size, false))
+        wg_undo_look(recorder->host, path, &now) < 0 || !S_ISREG(now.mode) || (size_t)now.size != text.len)
         return;
-    wg_autoclose int fd = openat(wg_run_folder(run), WG_AFTER_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int folder = text.len > 0 ? wg_run_folder(run) : -1; /* a run is charged only once it has a folder */
+    if (folder < 0 || !wg_budget_charge(&recorder->budget, run->name.text, now.size, false))
+        return;
+    wg_autoclose int fd = openat(folder, WG_AFTER_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     off_t start = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
     if (start >= 0 && wg_write_all(fd, text.data, text.len) == 0)
         record_ending(run, path, &(wg_undo_ending){now.mode, now.size, now.ctime, start + 1});
