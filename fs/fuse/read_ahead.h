@@ -1,7 +1,6 @@
 /* When to read ahead. A run begins on a fresh mount, where each first use of a name or a file would be a
  * round trip. So the mount is walked once: by one thread while the machine has a processor to spare, and by
- * several while a reader is missing the kernel's caches, since its requests cost less in a row than one by
- * one. */
+ * several while a reader is missing the kernel's caches, since one listing answers many lookups. */
 #pragma once
 
 #include "cache_walk.h"
