@@ -282,13 +282,31 @@ static int compare_trees(comparison c, const char *folder, const wg_oid *old, co
     return checkout.failure < 0 ? history_reading_check(r, checkout.failure) : result;
 }
 
+/* The next fetch begins where this one ends, however far that is from the host's HEAD. */
+static int note_modelled(history_reading *r, const wg_oid *tree) {
+    wg_map_put(&r->modelled, tree->hex, NULL);
+    if (r->model_count == 0) {
+        r->repository->adds_no_model = *tree;
+        r->repository->compared_with = r->head.tree;
+    }
+    return 0;
+}
+
+static bool is_modelled(const history_reading *r, const wg_oid *tree) {
+    const repository *repo = r->repository;
+    return wg_map_has(&r->modelled, tree->hex) || (wg_streq(tree->hex, repo->adds_no_model.hex) &&
+                                                   wg_streq(r->head.tree.hex, repo->compared_with.hex));
+}
+
 /* What a commit's files would run counts along with what the host's do, and another branch has other files.
  */
 static int model_parent(history_reading *r, const wg_oid *tree) {
-    if (wg_map_has(&r->modelled, tree->hex))
+    if (is_modelled(r, tree))
         return 0;
-    wg_map_put(&r->modelled, tree->hex, NULL);
-    return compare_trees((comparison){r}, "", history_reading_head_tree(r), tree, NULL);
+    const wg_oid *head = history_reading_head_tree(r);
+    if (head && !wg_streq(head->hex, tree->hex))
+        wg_objects_prepare_diffs(r->objects, (wg_oid[]){*head, *tree}, 1);
+    return compare_trees((comparison){r}, "", head, tree, NULL) ?: note_modelled(r, tree);
 }
 
 /* Finding the forks may take long, so it is done only for a merge that differs in something guarded. */
@@ -329,12 +347,11 @@ int history_changes_of_commit(history_reading *r, const wg_oid *tree, const wg_c
     int result = 0;
     for (size_t i = 0; result == 0 && i < parent_count; i++)
         result = model_parent(r, &parents[i]->tree);
-    wg_map_put(&r->modelled, tree->hex, NULL);
     if (result == 0 && parent_count < 2)
-        return compare_trees((comparison){r}, "", parent_count > 0 ? &parents[0]->tree : NULL, tree, out);
-    for (size_t i = 0; result == 0 && i < parent_count; i++)
+        result = compare_trees((comparison){r}, "", parent_count > 0 ? &parents[0]->tree : NULL, tree, out);
+    for (size_t i = 0; result == 0 && parent_count >= 2 && i < parent_count; i++)
         result = compare_with_parent(r, tree, parents, parent_count, parents[i], out);
-    return result;
+    return result ?: note_modelled(r, tree);
 }
 
 int history_changes_of_tree(history_reading *r, const char *folder, const wg_oid *tree,

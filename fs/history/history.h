@@ -31,6 +31,8 @@ typedef struct repository {
     bool is_bare;
     bool is_copy;   /* bare, or the agent's: what the workspace's own repository has is clean here too */
     wg_map changes; /* commit ID -> history_change_list */
+    /* The last tree that was found to make the host trust nothing more, and that of HEAD at the time. */
+    wg_oid adds_no_model, compared_with;
     uint64_t clean_generation;
     wg_map clean; /* IDs; these two change under both mutexes */
 } repository;

@@ -47,6 +47,7 @@ void history_repositories_trim(wg_history *history) {
 
 static void forget_classifications(wg_history *history, repository *repo) {
     wg_map_clear(&repo->changes);
+    repo->adds_no_model = (wg_oid){0};
     pthread_mutex_lock(&history->memory);
     wg_map_clear(&repo->clean);
     repo->clean_generation = repo->generation;

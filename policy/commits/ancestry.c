@@ -37,8 +37,8 @@ wg_commit *wg_ancestry_add(wg_ancestry *ancestry, const wg_oid *id, size_t rank)
         rank = 0;
     if (!commit || commit->rank <= rank)
         return commit;
-    wg_autofree char *old_key = queue_key(commit);
-    if (wg_map_remove(&ancestry->queue, old_key))
+    wg_autofree char *old_key = commit->rank == SIZE_MAX ? NULL : queue_key(commit);
+    if (old_key && wg_map_remove(&ancestry->queue, old_key))
         ancestry->waiting -= commit->rank >= ancestry->least;
     commit->rank = rank;
     if (commit->parent_count > 0 && !(is_known && ancestry->stops)) {
