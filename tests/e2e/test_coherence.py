@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -43,6 +44,18 @@ class HostEdits(Fixture):
         self.sees(".claude/skills/x/b", "theirs")
         self.agent("rm .claude/skills/x/b")
         self.assertEqual([(item["files"], item["conflict"]) for item in self.pending()], [(2, False)])
+
+    def test_a_folder_that_the_host_removed_is_made_anew_empty(self) -> None:
+        self.mount()
+        for name, make in ("made", "mkdir -p made/sub"), ("moved", "mkdir -p new/sub; mv new moved"):
+            self.agent(f"mkdir -p {name}/sub; echo {name} >{name}/sub/.envrc")
+            self.host(f"rm -r {name}")
+            self.agent(f"while test -e {name}; do sleep 0.01; done")
+            self.assertEqual(self.pending_paths(), [f"{name}/sub/.envrc"])
+            self.assertEqual(self.agent(f"{make}; ls -A {name}/sub").stdout, "")
+            self.assertEqual(self.pending_paths(), [])
+        kept = re.findall(r"kept in (\S+)", self.wgctl("log", "--kind", "notice").stdout)
+        self.assertEqual([Path(folder, "1").read_text() for folder in kept], ["made\n", "moved\n"])
 
     def test_an_open_file_outlives_the_hosts_replacement(self) -> None:
         self.write(self.ws / "big", b"a" * (4 << 20))

@@ -6,6 +6,7 @@
 #include "git_names.h"
 #include "overlay/git_events.h"
 #include "overlay/hold.h"
+#include "overlay/orphans.h"
 #include "overlay/settle.h"
 #include "route.h"
 #include "state/credentials.h"
@@ -102,6 +103,9 @@ int wg_gate_create(wg_txn *txn, int dir, const char *path, mode_t mode, const ch
     *file = (wg_found){.fd = -1};
     if (S_ISCHR(mode) || S_ISBLK(mode))
         return wg_txn_refuse(txn, path, NULL, "device nodes never reach the host", -EPERM);
+    int r = S_ISDIR(mode) ? wg_orphans_set_aside(txn, path) : 0;
+    if (r < 0)
+        return r;
     wg_classification classification;
     int way = wg_route_change(txn, path, 0, mode & S_IFMT, &classification);
     if (way < 0)

@@ -7,6 +7,7 @@
 #include "folder_check.h"
 #include "overlay/git_events.h"
 #include "overlay/hold.h"
+#include "overlay/orphans.h"
 #include "overlay/publish.h"
 #include "overlay/settle.h"
 #include "route.h"
@@ -145,7 +146,7 @@ int wg_gate_rename_folder(wg_txn *txn, const char *from, const char *to, unsigne
     bool replaces = r == 0;
     if (wg_is_unknown(r))
         return r;
-    if ((r = wg_txn_need(txn, WG_HOLDING)) < 0 ||
+    if ((r = wg_txn_need(txn, WG_HOLDING)) < 0 || (r = wg_orphans_set_aside(txn, to)) < 0 ||
         (r = wg_route_change(txn, from, S_IFDIR, 0, &classification)) < 0 ||
         (r = wg_route_change(txn, to, replaces ? S_IFDIR : 0, S_IFDIR, &classification)) < 0)
         return r;

@@ -10,6 +10,7 @@ guard_overlay = declare_dependency(
     'hold.c',
     'host_changes.c',
     'lockfile.c',
+    'orphans.c',
     'publish.c',
     'runs.c',
     'settle.c',
