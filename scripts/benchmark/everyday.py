@@ -6,7 +6,7 @@ import os
 import time
 from typing import Any
 
-from .systems import BARE, Place, open_scratch, progress, shell
+from .systems import BARE, OURS, BenchError, Place, open_scratch, progress, shell
 from .workloads import SEED, WORKLOADS, Workload
 
 
@@ -20,6 +20,8 @@ def time_rounds(workload: Workload, places: list[Place], rounds: int) -> dict[st
                 place.unmount()
                 place.mount()
             seconds[place.name].append(place.run(workload.timed))
+            if workload.held and place.name == OURS and (place.source / workload.held).exists():
+                raise BenchError(f"{workload.held} was not held")
     return seconds
 
 

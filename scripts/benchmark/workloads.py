@@ -7,7 +7,7 @@ from dataclasses import dataclass
 EMPTY = "rm -rf out; mkdir out"
 UNTAR = 'tar -C out --no-same-owner -xf "$S/small.tar"'
 CLOSE = 31  # rounds, for a short workload on which the systems differ by less than two rounds do
-INSTALL = "npm install --silent --offline --no-audit --no-fund"
+INSTALL = "npm install --loglevel=error --offline --no-audit --no-fund"
 GREP = "rg -c zzyzx . || test $? = 1"
 
 # The tree that each system gets a copy of: the machine's headers, committed, and a branch that changes 2,000.
@@ -16,8 +16,7 @@ mkdir seed
 cp -rL /usr/include seed/tree 2>/dev/null || test -d seed/tree/linux  # dangling links do not matter
 tar -C seed/tree -cf small.tar linux c++
 cd seed
-printf '%s\n' /out "/held/[np]*" >.gitignore
-mkdir -p held/.husky; echo "npx lint-staged" >held/.husky/pre-commit  # so held/node_modules is held
+printf '%s\n' /out /held >.gitignore
 git init -q; git add -A; git commit -qm headers
 git switch -qc other
 git ls-files -z tree | head -zn 2000 | xargs -0 sed -i '1i /* changed */'
@@ -31,6 +30,12 @@ UNIT = r"printf '#include <%s>\n' stdio.h pthread.h sys/socket.h map string vect
 ORIGIN = """
 mkdir origin; cd origin; tar -xf ../small.tar
 git init -q; git add -A; git commit -qm headers; git gc -q
+"""
+
+# A repository whose hook runs a package, so that its node_modules is held.
+HOOKED = """
+git init -q "$S/seed/held"; mkdir "$S/seed/held/.husky"
+echo "npx lint-staged" >"$S/seed/held/.husky/pre-commit"
 """
 
 
@@ -58,6 +63,7 @@ class Workload:
     rounds: int = 5
     inputs: str = ""  # makes them, once, in the scratch folder
     remount: bool = False  # before each round, which empties the mount's caches but not the disk's
+    held: str = ""  # a file that writeguard must have kept from the host, or the round measured something else
 
 
 WORKLOADS = {
@@ -97,7 +103,8 @@ WORKLOADS = {
         f"cd held; {INSTALL}; test -e node_modules/p600/lib/m49.js",
         1.5,
         rounds=3,
-        inputs=app("large", 600, 49),
+        inputs=HOOKED + app("large", 600, 49),
+        held="held/node_modules/p600/lib/m49.js",
     ),
     "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv", rounds=15),
 }
