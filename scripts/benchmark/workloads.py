@@ -63,7 +63,7 @@ class Workload:
     rounds: int = 5
     inputs: str = ""  # makes them, once, in the scratch folder
     remount: bool = False  # before each round, which empties the mount's caches but not the disk's
-    held: str = ""  # a file that writeguard must have kept from the host, or the round measured something else
+    held: str = ""  # a file that must not reach the host through writeguard
 
 
 WORKLOADS = {
