@@ -4,7 +4,10 @@
 
 typedef struct staging {
     history_reading *reading;
+    const wg_buf *texts[2];
     wg_index old, new;
+    wg_index whole[2]; /* of `texts`, loaded on demand: the two above leave out what both stage */
+    int loaded;        /* 1 once they are, or the error */
     history_differences files;
     wg_map objects; /* that the host's index does not keep from `git gc` */
 } staging;
@@ -12,6 +15,8 @@ typedef struct staging {
 static void staging_clear(staging *s) {
     wg_index_clear(&s->old);
     wg_index_clear(&s->new);
+    wg_index_clear(&s->whole[0]);
+    wg_index_clear(&s->whole[1]);
     history_differences_clear(&s->files);
     wg_map_clear(&s->objects);
 }
@@ -26,6 +31,46 @@ static wg_version old_version(const staging *s, const char *path) {
     return row && wg_streq(row->path, path) ? version_of(s, row->id, row->mode) : (wg_version){0};
 }
 
+/* A sparse index has one entry for a whole folder, whose tree is judged. */
+static bool is_still_listed(const wg_index *index, const char *path) {
+    size_t at = wg_index_seek(index, path);
+    return (at < index->count && wg_streq(index->rows[at].path, path)) ||
+           (at > 0 && S_ISDIR(index->rows[at - 1].mode) && wg_after(path, index->rows[at - 1].path));
+}
+
+static bool stages(const staging *s, const wg_index *index, const change *c) {
+    size_t at = wg_index_seek(index, c->inner);
+    const wg_index_row *row = at < index->count ? &index->rows[at] : NULL;
+    if (!row || !wg_streq(row->path, c->inner))
+        return !c->version.mode && !is_still_listed(index, c->inner);
+    return row->stage == 0 &&
+           wg_version_equal((wg_version[]){version_of(s, row->id, row->mode)}, &c->version);
+}
+
+/* A cached tree may only repeat an entry that the agent has left alone. Either the host still stages that
+ * version, or the merge keeps the host's entry and drops the cached trees. */
+static bool repeats_entry(staging *s, const change *c) {
+    const wg_repository *names = &s->reading->names;
+    if (c->is_plain_on_host)
+        return false;
+    if (!s->loaded)
+        s->loaded = wg_index_load(names, s->texts[0], &s->whole[0], NULL)
+                        ?: wg_index_load(names, s->texts[1], &s->whole[1], NULL) ?: 1;
+    return s->loaded > 0 && stages(s, &s->whole[0], c) && stages(s, &s->whole[1], c);
+}
+
+static void leave_out_repeats(staging *s, history_change_list *list) {
+    wg_auto(history_change_list) repeats = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (repeats_entry(s, &list->each[i]))
+            *WG_APPEND(repeats.each, repeats.count) = list->each[i];
+        else
+            list->each[kept++] = list->each[i];
+    }
+    list->count = kept;
+}
+
 /* `path` is that of the entry, if the tree has one. */
 static int judge_tree(staging *s, const char *folder, const wg_oid *tree, const char *path) {
     history_reading *r = s->reading;
@@ -33,6 +78,8 @@ static int judge_tree(staging *s, const char *folder, const wg_oid *tree, const 
     int waits = wg_path_is_tree_path(folder)
                     ? history_changes_of_tree(r, folder, tree, &found)
                     : history_reading_fail(r, -EBADMSG, "it has the malformed entry '%.300s'", folder);
+    if (waits == 0 && !path)
+        leave_out_repeats(s, &found);
     if (waits == 0 && (waits = history_judge_changes(r, &found, NULL)) > 0 && path)
         wg_map_put(&r->answer->held, path, NULL);
     return WG_MIN(waits, 0);
@@ -48,13 +95,6 @@ static int add_row(staging *s, const wg_index_row *row) {
     }
     wg_autofree char *folder = wg_strndup(row->path, strlen(row->path) - wg_ends_with(row->path, "/"));
     return judge_tree(s, folder, &new.id, row->path);
-}
-
-/* A sparse index has one entry for a whole folder, whose tree is judged. */
-static bool is_still_listed(const wg_index *index, const char *path) {
-    size_t at = wg_index_seek(index, path);
-    return (at < index->count && wg_streq(index->rows[at].path, path)) ||
-           (at > 0 && S_ISDIR(index->rows[at - 1].mode) && wg_after(path, index->rows[at - 1].path));
 }
 
 static int compare_rows(staging *s) {
@@ -151,7 +191,7 @@ static void list_cached_trees(staging *s) {
 }
 
 int history_judge_index(history_reading *r, const wg_name_file *file, const wg_buf *before) {
-    wg_auto(staging) s = {r};
+    wg_auto(staging) s = {r, {before, file->text}};
     int result;
     if ((result = wg_index_load_differing(&r->names, before, file->text, &s.old, &s.new, &r->error)) == 0 &&
         (result = compare_rows(&s)) == 0 && (result = compare_extras(&s)) == 0)

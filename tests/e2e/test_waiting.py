@@ -183,6 +183,16 @@ class HostMeanwhile(Waiting):
         self.approve()
         self.assertEqual(self.host("git status --porcelain").stdout, "A  NOTES\n")
 
+    def test_what_the_host_commits_raises_no_question(self) -> None:
+        self.host("echo old | tee AGENTS.md >GEMINI.md; git add -A; git commit -qm rules")
+        self.mount()
+        self.agent(WORK)
+        self.host("echo new | tee AGENTS.md >CLAUDE.md; git rm -q GEMINI.md")
+        self.host("git add *.md; git commit -qm hosts")
+        self.assertEqual(self.pending_paths(), [".envrc"])
+        self.wgctl("approve", ".envrc")
+        self.host("git commit -qm next; git diff --exit-code HEAD~ HEAD -- '*.md'")
+
     def test_a_branch_that_both_moved_keeps_both_tips(self) -> None:
         self.mount()
         self.agent(WORK)
