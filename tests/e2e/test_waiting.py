@@ -193,6 +193,27 @@ class HostMeanwhile(Waiting):
         self.wgctl("approve", ".envrc")
         self.host("git commit -qm next; git diff --exit-code HEAD~ HEAD -- '*.md'")
 
+    def test_a_repository_that_the_host_moves_away_is_not_made_again(self) -> None:
+        self.mount()
+        self.agent(f"git init -q -b a/b lib; cd lib; mkdir src; {WORK}")
+        self.assertEqual(self.pending_paths(), ["lib/.envrc"])
+        self.host("mv lib away")
+        self.pending()
+        self.assertFalse((self.ws / "lib").exists())
+        self.host("mv away lib")
+        self.assertEqual(self.pending_paths(), ["lib/.envrc"])
+        self.approve()
+        self.assertEqual(self.subjects(folder="lib"), "three two one")
+
+    def test_a_worktree_that_the_host_removes_gets_no_gitdir_again(self) -> None:
+        self.mount()
+        self.agent(f"git worktree add -q topic; cd topic; {WORK}")
+        self.pending()
+        self.host("rm -r topic; git worktree prune")
+        self.wgctl("approve", ".envrc")
+        self.assertEqual(self.subjects("topic"), "three two one first")
+        self.assertFalse((self.ws / ".git/worktrees").exists())
+
     def test_a_branch_that_both_moved_keeps_both_tips(self) -> None:
         self.mount()
         self.agent(WORK)

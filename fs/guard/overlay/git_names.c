@@ -214,12 +214,22 @@ static bool ref_waits(const merging *m) {
     return wg_view_entry(view, target) != NULL;
 }
 
+/* Git removes only what lies beneath a folder such as refs/heads. Without that, the repository is going. */
+static bool may_be_pruned(const merging *m) {
+    const char *path = m->entry->path, *inner = m->question.inner;
+    const char *kind = wg_after(wg_after(inner, "logs/") ?: inner, "refs/");
+    if (!kind || !strchr(kind, '/'))
+        return false;
+    wg_autofree char *folder = wg_strndup(path, strlen(path) - strlen(strchr(kind, '/')));
+    return wg_host_type(m->txn->view->host, folder) == S_IFDIR;
+}
+
 /* The host's `git gc` removes the folders that its own loose refs leave empty, and the agent's would go
  * along. */
 static int keep_folder(merging *m) {
     wg_view *view = m->txn->view;
     wg_autofree char *parent = wg_path_parent(m->entry->path);
-    return wg_host_lacks(view->host, parent) && !wg_view_entry(view, parent)
+    return wg_host_lacks(view->host, parent) && !wg_view_entry(view, parent) && may_be_pruned(m)
                ? wg_publish_parents(m->txn, m->entry->path)
                : 0;
 }

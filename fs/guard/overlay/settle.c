@@ -190,8 +190,7 @@ static int drop_outdated(wg_txn *txn, wg_entry *entry, const char *reason) {
     if ((r = wg_rejected_add(&kept, entry, "")) < 0 || (r = wg_rejected_finish(&kept)) < 0)
         return r;
     wg_autofree char *detail =
-        wg_format("%s, so the host's stays%s%s", reason, kept.path ? "; the agent's is kept in " : "",
-                  kept.path ? kept.path : "");
+        wg_format("%s%s%s", reason, kept.path ? "; the agent's is kept in " : "", kept.path ? kept.path : "");
     wg_actor writer = wg_entry_actor(entry);
     wg_audit_record(txn->guard->audit,
                     &(wg_event){.kind = "notice", .actor = &writer, .path = entry->path, .detail = detail});
@@ -217,7 +216,7 @@ static int follow_host(wg_txn *txn, wg_entry *entry) {
     /* Of two writers of git's state, the later one wins. */
     if (decision.outcome == WG_INERT && decision.classification.git &&
         decision.classification.git != WG_GITFILE_CONFIG)
-        return drop_outdated(txn, entry, "the host changed it after the agent did");
+        return drop_outdated(txn, entry, "the host changed it after the agent did, so the host's stays");
     decision.outcome = WG_HELD;
     decision.classification.git = WG_GITFILE_NONE;
     return hold(txn, entry, &decision);
@@ -279,12 +278,24 @@ static int judge_entry(wg_txn *txn, wg_entry *entry) {
     return hold(txn, entry, &decision);
 }
 
+/* An index or a reflog is of no use by itself, and publishing it would bring back a part of its gitdir. */
+static bool has_lost_gitdir(const wg_view *view, const wg_entry *entry,
+                            const wg_classification *classification) {
+    if (classification->git != WG_GITFILE_INDEX && classification->git != WG_GITFILE_REFLOG)
+        return false;
+    wg_autofree char *gitdir = wg_classification_gitdir(classification, entry->path);
+    return wg_view_stat(view, gitdir, &(struct stat){0}) == -ENOENT;
+}
+
 /* Returns 1 to go on as with any other entry. */
 static int settle_name(wg_txn *txn, wg_entry *entry) {
     wg_auto(wg_decision) decision;
     wg_decide_entry(txn->view, txn->guard->reservations, entry, NULL, &decision);
     if (decision.outcome != WG_INERT && !decision.unlisted)
         return 1;
+    if (has_lost_gitdir(txn->view, entry, &decision.classification))
+        return decision.outcome == WG_INERT ? drop_outdated(txn, entry, "the host removed its gitdir")
+                                            : hold(txn, entry, &decision);
     if (!wg_settle_parents(txn, entry->path))
         return decision.unlisted ? hold(txn, entry, &decision) : -ENOTDIR;
     int r =
@@ -350,7 +361,8 @@ static int settle_entry(wg_txn *txn, const char *path, wg_entry *entry) {
     /* A secret that has been revealed since is never offered to be replaced by what was written in its place.
      */
     if (host_moved && !wg_entry_has_base(entry) && !entry->is.request && wg_hold_is_unseen(view, path)) {
-        int r = drop_outdated(txn, entry, "the agent wrote it without seeing the host's");
+        int r =
+            drop_outdated(txn, entry, "the agent wrote it without seeing the host's, so the host's stays");
         wg_hold_note_unseen(view, path, r < 0);
         return r;
     }
