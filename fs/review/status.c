@@ -167,6 +167,12 @@ void wg_list_new_source_runs(wg_guard *guard, const wg_caller *caller, wg_strv *
     wg_model_each_source_run(txn.view->host_model, tell_once, &(telling){txn.view->store, notices});
 }
 
+static void take_notes(wg_guard *guard, wg_strv *notices) {
+    WG_STRV_EACH(note, &guard->notes)
+        wg_strv_add(notices, note);
+    wg_strv_clear(&guard->notes);
+}
+
 int wg_sum_up_pending(wg_guard *guard, wg_caller *caller, json_object *reply, wg_error *error) {
     wg_view *view = &guard->view;
     wg_auto(wg_txn) txn;
@@ -181,6 +187,8 @@ int wg_sum_up_pending(wg_guard *guard, wg_caller *caller, json_object *reply, wg
     if (!caller->sees_only_own)
         list_approved(view, approved);
     wg_auto(wg_strv) notices = {0};
+    if (!caller->sees_only_own)
+        take_notes(guard, &notices);
     wg_txn_pause(&txn);
     if (!caller->sees_only_own)
         commits_sum_up(&all, &notices);
@@ -216,11 +224,8 @@ int serve_status(const call *c) {
         commits_list_stashes(c, &all, wg_json_add_array(c->reply, "stashes"));
     }
     bool has_notes = c->guard->notes.count > 0; /* which are told once */
-    if (c->caller->right == WG_MAY_DECIDE) {
-        WG_STRV_EACH(note, &c->guard->notes)
-            wg_strv_add(&notices, note);
-        wg_strv_clear(&c->guard->notes);
-    }
+    if (c->caller->right == WG_MAY_DECIDE)
+        take_notes(c->guard, &notices);
     wg_txn_pause(c->txn);
     commits_trace(c, &all, &notices);
 

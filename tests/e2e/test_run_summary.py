@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import shlex
+from pathlib import Path
 
 from sandbox_fixture import SandboxFixture
 
@@ -39,6 +41,13 @@ class Summary(SandboxFixture):
         self.assertIn("without seeing", self.wgctl("log", "--kind", "notice").stdout)
         self.inside("echo seen >>.env")
         self.assertEqual(self.pending_paths(), [".env"])
+
+    def test_held_files_that_no_longer_wait_are_named(self) -> None:
+        self.inside("mkdir app; echo held >app/.envrc")
+        self.host("git clean -fd")
+        said = self.inside("mkdir app", "--quiet").stderr
+        [kept] = re.findall(r"You removed app, .* kept in (\S+)", said)
+        self.assertEqual(Path(kept, "1").read_text(), "held\n")
 
     def test_the_writer_is_the_command_without_the_agents_prelude(self) -> None:
         prelude = "true " + "x" * 400

@@ -214,6 +214,13 @@ class HostMeanwhile(Waiting):
         self.assertEqual(self.subjects("topic"), "three two one first")
         self.assertFalse((self.ws / ".git/worktrees").exists())
 
+    def test_a_branch_that_the_host_deleted_stays_deleted(self) -> None:
+        self.mount()
+        self.agent(f"git switch -qc topic; {WORK} git switch -q main")
+        self.host("git branch -D topic")
+        self.assertRegex(self.approve(), "You deleted topic .* they are on topic-agent")
+        self.assertEqual(self.host("git branch --list 'topic*'").stdout, "  topic-agent\n")
+
     def test_a_branch_that_both_moved_keeps_both_tips(self) -> None:
         self.mount()
         self.agent(WORK)

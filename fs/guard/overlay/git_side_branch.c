@@ -2,19 +2,10 @@
 
 #include "git_names.h"
 #include "git_reftable.h"
+#include "hold.h"
 #include "state/host.h"
 
-#define MOST_NOTES 100
 #define MOST_SIDE_BRANCHES 1000
-
-static void tell(wg_txn *txn, const wg_entry *entry, const char *sentence) {
-    wg_guard *guard = txn->guard;
-    wg_actor writer = wg_entry_actor(entry);
-    wg_audit_record(guard->audit,
-                    &(wg_event){.kind = "notice", .actor = &writer, .path = entry->path, .detail = sentence});
-    if (guard->notes.count < MOST_NOTES)
-        wg_strv_add(&guard->notes, sentence);
-}
 
 static const char *short_name(const char *ref) {
     return wg_after(ref, "refs/heads/") ?: wg_after(ref, "refs/tags/") ?: ref;
@@ -59,18 +50,18 @@ static int make_branch(wg_txn *txn, wg_entry *entry, const wg_repository *hosts,
 int wg_side_branch_keep(wg_txn *txn, wg_entry *entry, const wg_repository *hosts, const char *ref,
                         const char *value) {
     WG_ASSERT_LEVEL(WG_HOLDING);
-    wg_autofree char *made = NULL;
+    wg_autofree char *made = NULL, *present = NULL;
     wg_oid id;
     if (wg_after(ref, "refs/remotes/") || !wg_git_parse_id(value, &id))
         return 0;
     int r = make_branch(txn, entry, hosts, wg_after(ref, "refs/") ? ref : "refs/heads/detached", &id, &made);
-    wg_autofree char *sentence =
-        made ? wg_format(
-                   "You moved %s while the agent's commits waited, so it keeps your tip and they are on %s",
-                   short_name(ref), short_name(made))
-             : NULL;
-    if (sentence)
-        tell(txn, entry, sentence);
+    if (!made)
+        return r;
+    bool is_gone = wg_git_lookup_ref(hosts, ref, &present) == -ENOENT;
+    wg_autofree char *sentence = wg_format("You %s %s while the agent's commits waited, so %sthey are on %s",
+                                           is_gone ? "deleted" : "moved", short_name(ref),
+                                           is_gone ? "" : "it keeps your tip and ", short_name(made));
+    wg_hold_tell(txn, (wg_actor[]){wg_entry_actor(entry)}, entry->path, sentence);
     return r;
 }
 
@@ -103,6 +94,6 @@ int wg_side_branch_keep_autostash(wg_txn *txn, wg_entry *entry, const char *gitd
                                                  short_name(made))
                                      : NULL;
     if (sentence)
-        tell(txn, entry, sentence);
+        wg_hold_tell(txn, (wg_actor[]){wg_entry_actor(entry)}, entry->path, sentence);
     return r < 0 ? r : 1;
 }

@@ -18,6 +18,7 @@
 #include "view/secrets.h"
 
 #define UNSEEN_MARK "blind:"
+#define MOST_NOTES 100
 
 static int set_base(wg_draft *entry, int fd) {
     wg_digest state;
@@ -312,4 +313,13 @@ void wg_hold_announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
 
 void wg_hold_announce_one_of_many(wg_txn *txn, wg_entry *entry, const wg_rule *rule) {
     announce(txn, entry, rule, true);
+}
+
+void wg_hold_tell(wg_txn *txn, const wg_actor *actor, const char *path, const char *sentence) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
+    wg_guard *guard = txn->guard;
+    wg_audit_record(guard->audit,
+                    &(wg_event){.kind = "notice", .actor = actor, .path = path, .detail = sentence});
+    if (guard->notes.count < MOST_NOTES)
+        wg_strv_add(&guard->notes, sentence);
 }

@@ -27,6 +27,8 @@ WG_MUST_USE int wg_hold_check_quota(const wg_txn *txn, const char *path, int64_t
 void wg_hold_announce(wg_txn *txn, wg_entry *entry, const wg_rule *rule);
 /* WG_HOLDING. The same, for a caller that flushes the log afterwards. */
 void wg_hold_announce_one_of_many(wg_txn *txn, wg_entry *entry, const wg_rule *rule);
+/* WG_HOLDING. Logs what became of something that was held. The next review or summary of a run repeats it. */
+void wg_hold_tell(wg_txn *txn, const wg_actor *actor, const char *path, const char *sentence);
 
 /* WG_HOLDING. With `same_file`, the agent takes what shows through for the file that it had. */
 WG_MUST_USE int wg_hold_drop(wg_txn *txn, const char *path, bool same_file);

@@ -41,10 +41,9 @@ int wg_orphans_set_aside(wg_txn *txn, const char *path) {
         wg_hold_dropped(txn, orphan, false);
     if (!kept.path)
         return 0;
-    wg_autofree char *detail = wg_format(
-        "the host removed this folder, and the agent made it anew; what was held in it is kept in %s",
-        kept.path);
-    wg_audit_record(txn->guard->audit,
-                    &(wg_event){.kind = "notice", .actor = &txn->actor, .path = path, .detail = detail});
+    wg_autofree char *sentence = wg_format("You removed %s, and the agent made it anew, so what was held in "
+                                           "it no longer waits; it is kept in %s",
+                                           path, kept.path);
+    wg_hold_tell(txn, &txn->actor, path, sentence);
     return 0;
 }
