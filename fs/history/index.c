@@ -38,13 +38,13 @@ static bool is_still_listed(const wg_index *index, const char *path) {
            (at > 0 && S_ISDIR(index->rows[at - 1].mode) && wg_after(path, index->rows[at - 1].path));
 }
 
-static bool stages(const staging *s, const wg_index *index, const change *c) {
-    size_t at = wg_index_seek(index, c->inner);
-    const wg_index_row *row = at < index->count ? &index->rows[at] : NULL;
-    if (!row || !wg_streq(row->path, c->inner))
-        return !c->version.mode && !is_still_listed(index, c->inner);
-    return row->stage == 0 &&
-           wg_version_equal((wg_version[]){version_of(s, row->id, row->mode)}, &c->version);
+static bool stages(const wg_index *index, const char *path, const wg_version *version) {
+    size_t at = wg_index_seek(index, path);
+    if (at >= index->count || !wg_streq(index->rows[at].path, path))
+        return !version->mode && !is_still_listed(index, path);
+    const wg_index_row *row = &index->rows[at];
+    wg_version staged = {wg_git_hex(row->id, index->id_size), wg_version_mode(row->mode)};
+    return row->stage == 0 && wg_version_equal(&staged, version);
 }
 
 /* A cached tree may only repeat an entry that the agent has left alone. Either the host still stages that
@@ -56,7 +56,8 @@ static bool repeats_entry(staging *s, const change *c) {
     if (!s->loaded)
         s->loaded = wg_index_load(names, s->texts[0], &s->whole[0], NULL)
                         ?: wg_index_load(names, s->texts[1], &s->whole[1], NULL) ?: 1;
-    return s->loaded > 0 && stages(s, &s->whole[0], c) && stages(s, &s->whole[1], c);
+    return s->loaded > 0 && stages(&s->whole[0], c->inner, &c->version) &&
+           stages(&s->whole[1], c->inner, &c->version);
 }
 
 static void leave_out_repeats(staging *s, history_change_list *list) {
@@ -202,4 +203,33 @@ int history_judge_index(history_reading *r, const wg_name_file *file, const wg_b
     list_cached_trees(&s);
     history_keep_objects(r, NULL, 0, &s.objects);
     return result;
+}
+
+typedef struct lagging {
+    wg_index index;
+    bool has_former;
+} lagging;
+
+static int compare_with_staged(void *data, const char *path, const wg_version *old, const wg_version *new) {
+    lagging *l = data;
+    if (S_ISDIR(old->mode) || S_ISDIR(new->mode))
+        return 0;
+    l->has_former = l->has_former || stages(&l->index, path, old);
+    return stages(&l->index, path, new) ? -ECANCELED : 0;
+}
+
+bool wg_history_index_lags(wg_history *history, const char *gitdir, const wg_oid *former) {
+    history_reading r;
+    wg_auto(wg_commit) commit = {0};
+    lagging l = {0};
+    pthread_mutex_lock(&history->reading);
+    bool lags = history_reading_begin(&r, history, gitdir) == 0 && history_reading_head_tree(&r) &&
+                wg_commit_read(r.objects, former, &commit) == 0 &&
+                wg_index_open(r.names.tree, gitdir, &l.index) == 0 &&
+                wg_objects_diff(r.objects, "", &commit.tree, &r.head.tree, compare_with_staged, &l) == 0 &&
+                l.has_former;
+    history_reading_clear(&r);
+    pthread_mutex_unlock(&history->reading);
+    wg_index_clear(&l.index);
+    return lags;
 }

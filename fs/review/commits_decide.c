@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "checkouts.h"
 #include "commits.h"
 #include "decide/git_names.h"
 #include "overlay/git_names.h"
@@ -173,6 +174,8 @@ static const char *find_stuck(const call *c, const items *all) {
 
 /* A prompt's `git status` locks the index for a moment, all day. */
 void commits_release(const call *c, const items *all) {
+    wg_auto(wg_map) heads = {0};
+    checkouts_list(c, all, &heads);
     wg_sweep_all(c->txn);
     const char *stuck;
     for (int64_t deadline = wg_now_ms() + LOCK_PATIENCE_MS;
@@ -188,6 +191,7 @@ void commits_release(const call *c, const items *all) {
                        "%s cannot be written yet; remove %s.lock if no git is running, and then run "
                        "`wgctl status`",
                        stuck, stuck));
+    checkouts_tell_lagging(c, &heads);
     wg_json_set_strv(c->reply, "notes", &c->guard->notes);
     wg_strv_clear(&c->guard->notes);
 }

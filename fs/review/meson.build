@@ -4,6 +4,7 @@ review = declare_dependency(
     'apply.c',
     'approve.c',
     'call.c',
+    'checkouts.c',
     'commits.c',
     'commits_decide.c',
     'grants.c',

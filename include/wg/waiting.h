@@ -110,6 +110,8 @@ void wg_history_read(wg_history *history, const wg_name_file *file);
 /* Lets `git gc` have the objects of a repository again. */
 void wg_history_stop_keeping(wg_history *history, const char *common);
 int wg_history_read_version(wg_history *history, const wg_carried *file, size_t limit, wg_buf *out);
+/* Whether the host's index has stayed at the commit `former`, though its HEAD has moved on to other files. */
+bool wg_history_index_lags(wg_history *history, const char *gitdir, const wg_oid *former);
 
 /* A held file of a worktree. */
 typedef struct wg_held_file {

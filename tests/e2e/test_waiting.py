@@ -221,6 +221,22 @@ class HostMeanwhile(Waiting):
         self.assertRegex(self.approve(), "You deleted topic .* they are on topic-agent")
         self.assertEqual(self.host("git branch --list 'topic*'").stdout, "  topic-agent\n")
 
+    def test_a_branch_that_moves_under_the_hosts_checkout_is_named(self) -> None:
+        self.mount()
+        self.agent(f"git branch other; git switch -qc topic; {WORK} git switch -q main")
+        self.agent("git branch -f other topic")
+        self.pending()
+        self.host("git switch -q topic; git worktree add -q linked other")
+        commands = re.findall(r"`(git read-tree .*)`", self.approve())
+        for command, folder in zip(commands, (".", "linked"), strict=True):
+            self.host(f"cd {folder}; git status; {command}; git diff --exit-code HEAD; test -e src/c.c")
+
+    def test_a_branch_that_moves_with_its_index_is_not(self) -> None:
+        self.mount()
+        self.agent(WORK + "git rm -q .envrc; git commit -qm four")
+        self.assertNotIn("read-tree", self.approve())
+        self.assert_nothing_is_left()
+
     def test_a_branch_that_both_moved_keeps_both_tips(self) -> None:
         self.mount()
         self.agent(WORK)
@@ -328,6 +344,7 @@ class Reftable(Waiting):
     test_rejection = Rejection.test_all_else_is_kept
     test_gc = HostMeanwhile.test_gc_on_either_side_loses_nothing
     test_both_tips = HostMeanwhile.test_a_branch_that_both_moved_keeps_both_tips
+    test_a_checkout = HostMeanwhile.test_a_branch_that_moves_under_the_hosts_checkout_is_named
     test_both_stashes = HostMeanwhile.test_both_stashes_are_kept
     test_a_killed_daemon = HostMeanwhile.test_a_killed_daemon_loses_nothing
     test_a_linked_worktree = Layouts.test_a_linked_worktree_has_the_item
