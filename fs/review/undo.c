@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "decide/git_names.h"
+#include "overlay/git_reftable.h"
 #include "overlay/hold.h"
 #include "overlay/publish.h"
 #include "overlay/sweep.h"
@@ -58,7 +59,7 @@ static size_t drop_deletions(void *data, const char *path) {
             wg_strv_add(&gone, node->key);
     size_t count = 0; /* one that stays is still listed for review */
     WG_STRV_EACH(each, &gone)
-        count += uncover(txn, each) == 0;
+        count += uncover(txn, each) == 0 && !wg_hold_is_table(txn->view, each);
     return count;
 }
 
@@ -80,6 +81,17 @@ static int sync_host(void *data) {
     return r;
 }
 
+static void list_waiting_refs(const wg_name_question *q, const wg_answer *answer, wg_map *refs) {
+    wg_auto(wg_stack) stack = {0};
+    wg_stack_parse(&q->text, &stack);
+    WG_MAP_EACH(node, &stack.refs) {
+        wg_oid id;
+        if ((wg_after(node->key, "refs/") || wg_streq(node->key, "HEAD")) &&
+            wg_git_parse_id(node->value, &id) && wg_map_has(&answer->held, id.hex))
+            *(wg_oid *)wg_map_emplace(refs, node->key, sizeof id)->value = id;
+    }
+}
+
 static void visit_if_waiting(wg_view *view, const wg_entry *entry, wg_waiting_fn visit, void *data) {
     wg_git_role role = wg_git_path_of(&view->host->tree, entry->path).role;
     wg_auto(wg_name_question) q = {0};
@@ -88,7 +100,10 @@ static void visit_if_waiting(wg_view *view, const wg_entry *entry, wg_waiting_fn
     bool names_objects = wg_name_question_of(view, entry, &q) == 0;
     wg_autoptr(wg_answer) answer = names_objects ? wg_history_answer(view->history, &q.file) : NULL;
     wg_auto(wg_strv) commits = {0};
-    wg_waiting_name name = {entry->path, entry->writer->run, .commits = &commits};
+    wg_auto(wg_map) refs = {0};
+    wg_waiting_name name = {entry->path, entry->writer->run, .commits = &commits, .refs = &refs};
+    if (answer && q.is_stack)
+        list_waiting_refs(&q, answer, &refs);
     if (answer && answer->commit_count > 0) /* those of its submodules come first */
         name.common = answer->commits[answer->commit_count - 1].gitdir;
     for (size_t i = 0; name.common && i < answer->commit_count; i++)
@@ -131,8 +146,7 @@ static int make_blob(wg_store *store, wg_content content, const wg_buf *text, wg
 }
 
 /* With its old base, it is merged with what the host has done since, as if it had waited all along. */
-static int hold_again(void *data, const char *path, const char *run, const wg_buf *text, const wg_buf *base) {
-    wg_txn *txn = data;
+static int hold_text(wg_txn *txn, const char *path, const char *run, const wg_buf *text, const wg_buf *base) {
     wg_view *view = txn->view;
     wg_tree *host = &view->host->tree;
     wg_autofree char *gitdir = wg_strndup(path, wg_git_path_of(host, path).gitdir),
@@ -158,6 +172,21 @@ static int hold_again(void *data, const char *path, const char *run, const wg_bu
     wg_hold_changed(txn, path);
     view->observer.changed(view->observer.data, path, false);
     return 0;
+}
+
+/* Of a reftable, the text of the whole stack was kept. Until that is a table, the host's list stands in. */
+static int hold_again(void *data, const char *path, const char *run, const wg_buf *text, const wg_buf *base) {
+    wg_txn *txn = data;
+    wg_tree *host = &txn->view->host->tree;
+    wg_git_path git = wg_git_path_of(host, path);
+    if (git.role != WG_GIT_REFTABLE)
+        return hold_text(txn, path, run, text, base);
+    if (!wg_after(wg_buf_str(text), "ref "))
+        return -EBADMSG;
+    wg_autofree char *gitdir = wg_strndup(path, git.gitdir);
+    wg_auto(wg_buf) list = {0};
+    return host->read(host, path, WG_MIB, &list) ?: hold_text(txn, path, run, &list, base)
+        ?: wg_git_reftable_rewrite(txn, wg_view_entry(txn->view, path), gitdir, text);
 }
 
 int serve_undo(const call *c) {

@@ -30,7 +30,7 @@ static void plan_name(void *data, const wg_waiting_name *name) {
     bool wrote_last = name->run && wg_streq(name->run, wg_run_name_id(plan->runs[0]));
     wg_map_put(&found->all, name->path, NULL);
     size_t makers[WG_MAKER_OTHER + 1] = {0};
-    for (size_t i = 0; is_ref && i < name->commits->count; i++)
+    for (size_t i = 0; (is_ref || name->refs->count > 0) && i < name->commits->count; i++)
         makers[wg_undo_maker_of(plan, name->common, name->commits->items[i])]++;
     const wg_undo_step *step = wg_map_get(&plan->steps, name->path);
     bool is_replaced = is_ref && step && step->action != WG_ACTION_NONE;
@@ -40,7 +40,13 @@ static void plan_name(void *data, const wg_waiting_name *name) {
         return;
     wg_undo_waiting *waiting = wg_map_emplace(&plan->waiting, name->path, sizeof *waiting)->value;
     waiting->ref = is_ref ? strlen(git.inner) : 0;
-    waiting->conflict = !wrote_last ? LATER : makers[WG_MAKER_OTHER] > 0 ? EARLIER : NULL;
+    waiting->conflict = !wrote_last ? LATER : is_ref && makers[WG_MAKER_OTHER] > 0 ? EARLIER : NULL;
+    /* A reftable goes as a whole, and what an earlier run had left in it is then handed back. */
+    WG_MAP_EACH(node, name->refs) {
+        const wg_oid *tip = node->value;
+        if (!wrote_last || !name->common || wg_undo_maker_of(plan, name->common, tip->hex) != WG_MAKER_OTHER)
+            *(wg_oid *)wg_map_emplace(&waiting->refs, node->key, sizeof *tip)->value = *tip;
+    }
     if (is_ref && name->commits->count > 0)
         wg_git_parse_id(name->commits->items[name->commits->count - 1], &waiting->tip);
     found->has_conflict |= waiting->conflict && !plan->force;
@@ -53,7 +59,7 @@ static void leave_with_conflicts(wg_undo_plan *plan) {
         const wg_undo_waiting *waiting = node->value;
         if (waiting->conflict || !waiting->ref)
             wg_map_remove(&plan->steps, node->key);
-        if (!waiting->ref)
+        if (!waiting->ref && !(waiting->conflict && waiting->refs.count > 0))
             wg_strv_add(&others, node->key);
     }
     WG_STRV_EACH(path, &others)
@@ -68,8 +74,13 @@ static bool writes_git(const wg_undo_plan *plan) {
     return false;
 }
 
+static void clear_waiting(void *waiting) {
+    wg_map_clear(&((wg_undo_waiting *)waiting)->refs);
+}
+
 void wg_undo_plan_waiting(wg_undo_plan *plan) {
     search found = {plan};
+    plan->waiting.free_value = clear_waiting;
     if (plan->restorer && plan->restorer->each_waiting && plan->own.log.kind == WG_RUN_AGENT)
         plan->restorer->each_waiting(plan->restorer->data, plan_name, &found);
     if (found.has_conflict)

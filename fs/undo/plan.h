@@ -37,6 +37,7 @@ typedef struct wg_undo_waiting {
     size_t ref;           /* the length of the ref's name that ends its path, or 0 for any other file */
     wg_oid tip;           /* of a ref */
     const char *conflict; /* why it takes --force */
+    wg_map refs;          /* of a reftable's list: the wg_oid of each ref in it that goes */
 } wg_undo_waiting;
 
 /* One journal, held so that it stays. */

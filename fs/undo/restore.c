@@ -405,7 +405,7 @@ static void begin(work *job) {
         record_again(job, path);
     WG_MAP_EACH(node, &plan->waiting) { /* a later run may make these commits again */
         const wg_undo_waiting *waiting = node->value;
-        if (waiting->ref && (!waiting->conflict || plan->force) &&
+        if ((waiting->ref || waiting->refs.count > 0) && (!waiting->conflict || plan->force) &&
             !wg_undo_log_touched(&plan->own.log, node->key))
             write_record(job, &(wg_record){WG_RECORD_UNDONE, node->key});
     }

@@ -3,6 +3,7 @@
 
 #include "plan.h"
 #include "wg/path.h"
+#include "wg/reftable.h"
 
 typedef struct undo_request {
     wg_recorder *recorder;
@@ -80,25 +81,36 @@ static void describe_steps(wg_undo_plan *plan, json_object *files) {
     }
 }
 
-static json_object *push_waiting(json_object *files, const wg_map_node *node) {
-    const wg_undo_waiting *waiting = node->value;
-    json_object *file = push_file(files, node->key, S_IFREG, "waiting");
+static void push_name(json_object *files, const char *path, const char *ref, const wg_oid *tip,
+                      const char *conflict) {
+    json_object *file = push_file(files, path, S_IFREG, "waiting");
     wg_json_set_bool(file, "git", true);
-    if (waiting->ref)
-        wg_json_set_str(file, "ref", node->key + strlen(node->key) - waiting->ref);
-    if (*waiting->tip.hex)
-        wg_json_set_str(file, "commit", waiting->tip.hex);
-    return file;
+    if (*ref)
+        wg_json_set_str(file, "ref", ref);
+    if (*tip->hex)
+        wg_json_set_str(file, "commit", tip->hex);
+    if (conflict)
+        wg_json_set_str(file, "conflict", conflict);
+}
+
+/* The refs in a reftable are shown as if each had its own file. */
+static void push_waiting(json_object *files, const wg_map_node *node, const char *conflict) {
+    const wg_undo_waiting *waiting = node->value;
+    size_t length = strlen(node->key);
+    if (waiting->refs.count == 0)
+        push_name(files, node->key, node->key + length - waiting->ref, &waiting->tip, conflict);
+    WG_MAP_EACH(ref, &waiting->refs) {
+        wg_autofree char *path =
+            wg_format("%.*s%s", (int)(length - strlen(WG_REFTABLE_LIST)), node->key, ref->key);
+        push_name(files, path, ref->key, ref->value, conflict);
+    }
 }
 
 static void describe_waiting(const wg_undo_plan *plan, bool only_left, json_object *files) {
     WG_MAP_EACH(node, &plan->waiting) {
         const char *conflict = ((const wg_undo_waiting *)node->value)->conflict;
-        if (only_left && (!conflict || plan->force))
-            continue;
-        json_object *file = push_waiting(files, node);
-        if (conflict)
-            wg_json_set_str(file, "conflict", conflict);
+        if (!only_left || (conflict && !plan->force))
+            push_waiting(files, node, conflict);
     }
 }
 
@@ -109,7 +121,7 @@ static int drop_waiting(const undo_request *asked, const wg_undo_plan *plan, wg_
     WG_MAP_EACH(node, &plan->waiting)
         if (!((const wg_undo_waiting *)node->value)->conflict || plan->force) {
             wg_strv_add(&paths, node->key);
-            push_waiting(dropped, node);
+            push_waiting(dropped, node, NULL);
         }
     int r = paths.count == 0
                 ? 0
@@ -220,8 +232,10 @@ static void list_runs(const undo_request *asked) {
             continue;
         }
         size_t files = plan.held.count;
-        WG_MAP_EACH(node, &plan.waiting)
-            files += ((const wg_undo_waiting *)node->value)->ref > 0;
+        WG_MAP_EACH(node, &plan.waiting) {
+            const wg_undo_waiting *waiting = node->value;
+            files += (waiting->ref > 0) + waiting->refs.count;
+        }
         WG_MAP_EACH(node, &plan.steps)
             files += wg_undo_step_is_shown(node->value) &&
                      (((wg_undo_step *)node->value)->ref ||

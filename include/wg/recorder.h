@@ -3,6 +3,7 @@
 #pragma once
 
 #include "wg/audit.h"
+#include "wg/map.h"
 #include "wg/policy.h"
 #include "wg/tree.h"
 
@@ -84,6 +85,7 @@ typedef struct wg_waiting_name {
     const char *run;        /* that wrote it last */
     const char *common;     /* the gitdir that has its objects */
     const wg_strv *commits; /* the IDs of those that wait, oldest first */
+    const wg_map *refs;     /* of a reftable's list: the wg_oid of each ref that waits in it */
 } wg_waiting_name;
 typedef void (*wg_waiting_fn)(void *data, const wg_waiting_name *name);
 

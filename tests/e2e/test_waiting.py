@@ -390,6 +390,39 @@ class Reftable(Waiting):
         self.assertEqual(self.subjects(), "first")
         self.host("git fsck")
 
+    def test_undo_names_the_commits_that_it_drops(self) -> None:
+        self.mount()
+        self.agent(WORK)
+        tip = self.agents()
+        self.assertNotIn("reftable", self.wgctl("undo").stdout)
+        said = self.wgctl("undo", "--all", "--yes").stdout
+        self.assertIn(f"waited on branch main; the last was {tip[:10]}", said)
+        self.assertNotIn("deletion", said)
+
+    def test_undo_keeps_what_an_earlier_run_left_waiting(self) -> None:
+        self.mount()
+        self.agent(WORK)
+        tip = self.agents()
+        self.unmount()
+        self.mount()
+        self.agent("git switch -qc topic; echo d >>src/c.c; git commit -qam four")
+        self.wgctl("undo", "--all", "--yes")
+        self.assertEqual(self.agents(), tip)
+        self.approve()
+        self.assertEqual(self.hosts(), tip)
+        self.assert_nothing_is_left()
+
+    def test_undo_leaves_what_a_later_run_built_on(self) -> None:
+        self.mount()
+        self.agent(WORK)
+        self.unmount()
+        first = self.wgctl_json("undo")["run"]["id"]
+        self.mount()
+        self.agent("echo d >d; git add d; git commit -qm four")
+        said = self.wgctl("undo", "--all", "--yes", "--run", first, status=1).stdout
+        self.assertRegex(said, "branch main +.commits of a later run wait on it")
+        self.assertEqual(self.agent("git log -1 --format=%s").stdout, "four\n")
+
     def test_an_abandoned_commit_asks_nothing(self) -> None:
         self.mount()
         self.agent(WORK + "git reset -q --hard HEAD~2; git commit -q --allow-empty -m four")

@@ -72,17 +72,30 @@ void wg_hold_note_unseen(wg_view *view, const char *path, bool unseen) {
         wg_store_note(view->store, mark, unseen ? "" : NULL);
 }
 
+/* A reftable's list is of no use without its tables, which git deletes as it merges them. */
+static int copy_stack(wg_view *view, const wg_entry *list, wg_blob *blob) {
+    wg_auto(wg_name_question) q;
+    wg_content content = {.fd = -1,
+                          .text = &q.text,
+                          .st = {.st_mode = S_IFREG | 0600, .st_uid = geteuid(), .st_gid = getegid()}};
+    return wg_name_question_of(view, list, &q) ?: wg_blob_make(view->store, &content, blob);
+}
+
 /* What waits of git's history will pass in the name of its last writer alone, so undo keeps the others'. */
 static void note_takeover(wg_txn *txn, const wg_entry *old) {
     const char *former = old->writer->run;
     if (!former || !txn->actor.run || wg_streq(former, txn->actor.run) ||
         !wg_git_names_are_merged(txn->view, old))
         return;
-    wg_blob base = wg_entry_base(old).text;
-    wg_blob_name name = wg_blob_name_of(old->blob), base_name = wg_blob_name_of(base);
+    wg_blob base = wg_entry_base(old).text, stack = 0;
+    if (wg_ends_with(old->path, "/" WG_REFTABLE_LIST) && copy_stack(txn->view, old, &stack) < 0)
+        stack = 0; /* the list is kept in its place, and undo says that it cannot be put back */
+    wg_blob_name name = wg_blob_name_of(stack ?: old->blob), base_name = wg_blob_name_of(base);
     wg_recorder_taking_over(
         txn->guard->recorder, &txn->actor,
         &(wg_takeover){old->path, former, txn->view->store->blobs, name.text, base ? base_name.text : NULL});
+    if (stack)
+        wg_blob_delete(txn->view->store, stack);
 }
 
 int wg_hold_begin_draft(wg_txn *txn, const char *path, wg_draft *entry) {
@@ -223,6 +236,15 @@ void wg_hold_inherit_acl(const wg_view *view, const char *path, mode_t mode) {
         wg_copy_acl(folder, WG_DEFAULT_ACL, made, WG_DEFAULT_ACL);
 }
 
+bool wg_hold_is_table(const wg_view *view, const char *path) {
+    WG_ASSERT_LEVEL(WG_HOLDING);
+    if (!strstr(path, "reftable/"))
+        return false;
+    wg_classification classification = wg_view_classify(view, path, S_IFREG);
+    return wg_git_names_are_judged(view, &classification) &&
+           wg_reftable_is_table(wg_classification_inner_path(&classification, path));
+}
+
 int wg_hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {
     WG_ASSERT_LEVEL(WG_HOLDING);
     wg_view *view = txn->view;
@@ -237,7 +259,8 @@ int wg_hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {
         looked == 0 && (!wg_secrets_hide(view, path, &st, &tracked_version) || tracked_version >= 0);
     if (r == 0 && shows_through) {
         wg_batch_put(batch, path, &gone);
-        wg_recorder_deletion_held(txn->guard->recorder, &txn->actor, path);
+        if (!wg_hold_is_table(view, path))
+            wg_recorder_deletion_held(txn->guard->recorder, &txn->actor, path);
     } else if (r == 0) {
         wg_batch_drop(batch, path);
     }

@@ -37,6 +37,8 @@ void wg_hold_drop_approved(wg_txn *txn, wg_entry *entry);
 /* WG_HOLDING. The rest of wg_hold_drop(), for an entry that a batch has dropped. */
 void wg_hold_dropped(wg_txn *txn, const char *path, bool same_file);
 
+/* WG_HOLDING. Whether `path` is a table of a reftable. Its held deletion is nothing to tell a person of. */
+bool wg_hold_is_table(const wg_view *view, const char *path);
 /* WG_HOLDING. Whether the agent wrote at `path` while the host's file there was hidden from it. */
 bool wg_hold_is_unseen(const wg_view *view, const char *path);
 /* WG_HOLDING. */
