@@ -47,6 +47,10 @@ static char *label_of(const char *inner) {
             return wg_format("%s%s", forms[i][1], wg_after(inner, forms[i][0]));
     if (wg_after(inner, "rebase-merge/") || wg_after(inner, "rebase-apply/"))
         return wg_strdup("a rebase in progress");
+    if (wg_after(inner, "sequencer/") || wg_is_one_of(inner, "CHERRY_PICK_HEAD REVERT_HEAD"))
+        return wg_strdup("a cherry-pick or revert in progress");
+    if (wg_after(inner, "refs/bisect/") || wg_after(inner, "BISECT_"))
+        return wg_strdup("a bisection in progress");
     return wg_after(inner, "logs/") ? NULL : wg_strdup(wg_streq(inner, "refs/stash") ? "stash" : inner);
 }
 

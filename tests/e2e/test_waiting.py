@@ -75,6 +75,13 @@ class OneQuestion(Waiting):
         self.assertFalse((self.ws / ".envrc").exists())
         self.assert_nothing_is_left()
 
+    def test_a_bisection_and_a_revert_are_called_by_their_names(self) -> None:
+        self.mount()
+        self.agent(WORK + "git bisect start HEAD HEAD~2; echo other >src/a.c; git commit -qam four")
+        self.agent("fails git revert --no-edit main~2 main~2^")
+        names = {each["name"] for each in self.only_item()["waiting"]} - {"HEAD", "main", "index"}
+        self.assertEqual(names, {"a bisection in progress", "a cherry-pick or revert in progress"})
+
     def test_a_branch_waits_for_each_of_its_files(self) -> None:
         self.mount()
         self.agent(WORK + "echo {} >.mcp.json; git add -A; git commit -qm four")
