@@ -311,6 +311,16 @@ class Layouts(Waiting):
         self.assertEqual(self.subjects("origin/HEAD", "dep"), "three two one first")
         self.host(SOUND, cwd=self.ws / "dep")
 
+    def test_a_clone_that_copies_its_objects_waits_for_nothing(self) -> None:
+        self.host(
+            """git config --global init.defaultRefFormat reftable
+            git clone -q --no-local . "$S/packed"; git -C "$S/packed" commit -q --allow-empty -m loose"""
+        )
+        self.mount()
+        self.agent('git clone -q --no-hardlinks "$S/packed" dep')
+        self.assertEqual(self.subjects(folder="dep"), "loose first")
+        self.assertNotIn("git-history", self.wgctl("log").stdout)
+
     def test_rejection_in_a_submodule_moves_the_gitlink(self) -> None:
         self.host(
             """git clone -q . "$S/lib"; git -c protocol.file.allow=always submodule add -q "$S/lib" lib

@@ -1,16 +1,42 @@
 #include "git_names.h"
 
 #include "decide/git_names.h"
+#include "overlay/settle.h"
+#include "overlay/verify.h"
 #include "state/git_locks.h"
 #include "state/host.h"
+#include "state/settle_queue.h"
 
 static bool is_clean(const wg_view *view, const wg_name_file *file) {
     wg_autoptr(wg_answer) answer = wg_history_answer(view->history, file);
     return answer && answer->state == WG_NAMES_CLEAN && answer->spelled.len == 0;
 }
 
+/* A local clone copies objects to their final names, where they would rest before they are verified. Names
+ * are read from the host's objects, and git would not name these if it were still writing them. */
+static int settle_objects(wg_txn *txn, const char *gitdir) {
+    const char *linked = strstr(gitdir, "/worktrees/");
+    wg_autofree char *common = wg_strndup(gitdir, linked ? (size_t)(linked - gitdir) : strlen(gitdir));
+    wg_auto(wg_strv) paths = {0};
+    WG_MAP_EACH_WITHIN(node, wg_settle_queue_paths(txn->guard->settle_queue), common) {
+        const wg_entry *entry = wg_view_entry(txn->view, node->key);
+        if (entry && entry->type == S_IFREG &&
+            wg_view_classify(txn->view, node->key, S_IFREG).git == WG_GITFILE_OBJECT)
+            wg_strv_add(&paths, node->key);
+    }
+    if (paths.count > 0 && wg_txn_need(txn, WG_HOLDING) < 0)
+        return WG_RETRY;
+    WG_STRV_EACH(path, &paths) {
+        wg_verify_entry_ahead(txn, path);
+        wg_settle_path(txn, path);
+    }
+    return 0;
+}
+
 /* Others may change even the overlay meanwhile, since the step has done nothing yet. */
 static int read_paused(wg_txn *txn, const wg_name_file *file) {
+    if (settle_objects(txn, file->gitdir) < 0)
+        return WG_RETRY;
     bool shared = txn->shares;
     txn->has_read_names = txn->shares = true;
     wg_txn_pause(txn);
