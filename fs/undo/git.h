@@ -15,6 +15,8 @@ bool wg_undo_git_removes(const wg_undo_plan *plan, const char *path, wg_git_path
 /* git_index.c */
 
 void wg_undo_plan_index(wg_undo_plan *plan, const char *path, const char *gitdir);
+/* Whether all that the plan would put back is indexes that stage the same as now, as after `git status`. */
+bool wg_undo_plan_only_refreshes(wg_undo_plan *plan);
 
 /* git_move.c */
 

@@ -123,3 +123,23 @@ void wg_undo_plan_index(wg_undo_plan *plan, const char *path, const char *gitdir
         step->target.mtime = step->now.mtime; /* git trusts only the entries that are older than the index */
     }
 }
+
+static bool was_only_refreshed(wg_undo_plan *plan, const char *path) {
+    wg_git_path git = wg_git_path_of(&plan->recorder->host->tree, path);
+    wg_autofree char *gitdir = wg_strndup(path, git.gitdir);
+    wg_auto(merge) m = {plan};
+    return git.role == WG_GIT_INDEX && read_index(plan, gitdir, WG_WHEN_BEFORE, &m.before) == 0 &&
+           read_index(plan, gitdir, WG_WHEN_NOW, &m.result) == 0 && is_as_before(&m);
+}
+
+bool wg_undo_plan_only_refreshes(wg_undo_plan *plan) {
+    size_t indexes = 0;
+    WG_MAP_EACH(node, &plan->steps) {
+        if (!wg_undo_step_is_shown(node->value))
+            continue;
+        if (!was_only_refreshed(plan, node->key))
+            return false;
+        indexes++;
+    }
+    return indexes > 0 && plan->held.count == 0 && plan->waiting.count == 0 && !plan->own.log.cut;
+}

@@ -1,6 +1,7 @@
 /* The "undo-list" and "undo" requests. */
 #include <unistd.h>
 
+#include "git.h"
 #include "plan.h"
 #include "wg/path.h"
 #include "wg/reftable.h"
@@ -193,7 +194,8 @@ static int plan_latest_of(const undo_request *asked, unsigned kinds, size_t *end
         int r = make_plan(asked, --*end, plan);
         if (r < 0 && r != -ENODATA && r != -ENOENT)
             return unreadable(asked->runs.items[*end], r, error);
-        if (r == 0 && (kinds >> plan->own.log.kind & 1) && wg_undo_plan_has_work(plan))
+        if (r == 0 && (kinds >> plan->own.log.kind & 1) && wg_undo_plan_has_work(plan) &&
+            !wg_undo_plan_only_refreshes(plan))
             break;
     }
     return 0;

@@ -37,6 +37,14 @@ class Git(SandboxFixture):
         self.undo()
         self.assertEqual(pack.stat().st_mode, mode)
 
+    def test_a_run_that_only_looked_is_passed_over(self) -> None:
+        before = self.state()
+        self.inside("echo agent >README.md")
+        self.inside("git add README.md")
+        self.inside(LOOK)
+        self.undo()
+        self.assertEqual((self.state(), (self.ws / "README.md").read_text()), (before, "agent\n"))
+
     def test_a_commit_is_undone_after_a_look(self) -> None:
         before = self.state()
         self.inside(COMMIT)
