@@ -268,6 +268,7 @@ static void report_if_it_runs_source(wg_reader *reader, wg_args args) {
 static void follow_name(wg_reader *reader, wg_args args) {
     const char *name = args.items[0];
     wg_follow_program(reader, name);
+    wg_follow_hook_installer(reader, args);
     if (wg_catalogue_tool(name)->kind == WG_TOOL_INERT)
         return;
     if (reader->runs_installed)

@@ -6,6 +6,7 @@ references_sources = files(
   'command.c',
   'direnv.c',
   'editors.c',
+  'hooks.c',
   'imports.c',
   'installed.c',
   'keys.c',

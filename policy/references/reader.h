@@ -159,6 +159,9 @@ void wg_follow_call(wg_reader *reader, const char *function, const char *argumen
 /* direnv.c: returns false if `args` is none of direnv's functions. */
 bool wg_follow_direnv(wg_reader *reader, wg_args args);
 
+/* hooks.c. Follows the hooks that the command would give git. */
+void wg_follow_hook_installer(wg_reader *reader, wg_args args);
+
 /* imports.c. Where the string that starts at `at` ends: at its quote, or where the line or the text does. */
 const char *wg_string_end(const char *at);
 void wg_follow_js_module(wg_reader *reader, const char *path);
