@@ -16,6 +16,7 @@ typedef enum wg_meaning {
     WG_KEY_PROCESS,   /* an object with `command`, `args`, `cwd` and `env`, or their like */
     WG_KEY_PROGRAM,   /* a path, or a name for PATH to find */
     WG_KEY_CODE,      /* a file that is loaded, and may name others */
+    WG_KEY_HOOK,      /* a line of shell that lint-staged or its like runs */
     WG_KEY_SOURCED,   /* a shell file */
     WG_KEY_DATA,      /* a file that is obeyed, and names no others */
     WG_KEY_INCLUDE,   /* a file of the same format */

@@ -35,9 +35,11 @@ static void follow_loaded(call *self, const char *value) {
         wg_follow_js_module(self->reader, value);
     } else if (S_ISDIR(wg_reader_mode(self->reader, value))) {
         wg_reader_folder(self->reader, value);
+    } else if (wg_text_matches(value, WG_JAVASCRIPT_FILES)) {
+        bool has_commands = wg_streq(self->tool->config ?: "", "commands");
+        wg_reader_file(self->reader, value, has_commands ? "javascript-commands" : NULL);
     } else {
-        wg_reader_file(self->reader, value,
-                       wg_text_matches(value, WG_JAVASCRIPT_FILES) ? NULL : self->tool->config);
+        wg_reader_file(self->reader, value, self->tool->config);
     }
 }
 

@@ -80,3 +80,18 @@ void wg_follow_hook_installer(wg_reader *reader, wg_args args) {
     else if (wg_catalogue_names_match("hooks.copiers", name))
         follow_copy(reader, args);
 }
+
+/* lint-staged runs the line beside its settings if there are several of them, with the node_modules there
+ * first on PATH. With only one, and under simple-git-hooks, it runs where the hook does. */
+void wg_follow_hook_line(wg_reader *reader, const char *line, void (*follow)(wg_reader *, const char *)) {
+    WG_KEEP_CWD(reader);
+    wg_autofree char *top = wg_reader_find_up(reader, ".git");
+    if (!reader->commands && !wg_streq(top, reader->cwd)) {
+        bool runs_installed = reader->runs_installed;
+        wg_follow_script_path(reader);
+        follow(reader, line);
+        reader->runs_installed = runs_installed;
+        wg_reader_chdir(reader, top);
+    }
+    follow(reader, line);
+}

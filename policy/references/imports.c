@@ -7,12 +7,19 @@
 /* Python has these before it looks at any folder. */
 #define PRELOADED "sys os time abc io stat site codecs builtins errno itertools atexit gc posix __future__"
 
+/* A module that lint-staged's settings import may hold their commands, unless it is another tool's. */
+static const char *module_format(const wg_reader *reader, const char *file) {
+    if (wg_text_matches(file, "*.json *.node"))
+        return "data";
+    return reader->has_commands && !wg_catalogue_format_of(wg_path_name(file), NULL) ? "javascript-commands" : "javascript";
+}
+
 /* Reports `path` with `suffix`, and returns whether that file exists. */
 static bool try_suffix(wg_reader *reader, const char *path, const char *suffix, bool even_missing) {
     wg_autofree char *file = wg_format("%s%s", path, suffix);
     bool exists = S_ISREG(wg_reader_mode(reader, file));
     if (exists || even_missing)
-        wg_reader_file(reader, file, wg_text_matches(file, "*.json *.node") ? "data" : "javascript");
+        wg_reader_file(reader, file, module_format(reader, file));
     return exists;
 }
 
@@ -77,7 +84,7 @@ static void follow_string(wg_reader *reader, const char *folder, const char *at,
         return;
     if (strstr(text, "${"))
         *strstr(text, "${") = '\0';
-    wg_follow_shell(reader, text);
+    wg_follow_hook_line(reader, text, wg_follow_shell);
     reader->incomplete = incomplete || reader->exceeded; /* not every string is shell */
 }
 
@@ -98,11 +105,12 @@ static void scan_javascript(wg_reader *reader, const char *folder, const char *t
             at = strstr(at + 2, "*/") ?: "";
         } else if (strchr("'\"`", *at)) {
             const char *end = wg_string_end(at);
+            reader->has_commands = importing && commands;
             if (importing)
                 follow_specifier(reader, folder, at + 1, end);
             else if (strings)
                 follow_string(reader, folder, at, end, commands);
-            importing = false;
+            importing = reader->has_commands = false;
             at = end + (*end != '\0');
         } else {
             importing &= *at == '(' || isspace((unsigned char)*at);

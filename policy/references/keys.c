@@ -126,6 +126,8 @@ static void follow_string(walk *self, const wg_key *key, const char *text) {
     wg_reader *reader = self->reader;
     if (key->meaning == WG_KEY_SHELL) {
         follow_line(self, text);
+    } else if (key->meaning == WG_KEY_HOOK) {
+        wg_follow_hook_line(reader, text, wg_follow_value_line);
     } else if (key->meaning == WG_KEY_MISE_TASK) {
         follow_mise_task(self, text);
     } else if (!reader->commands) {

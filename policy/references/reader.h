@@ -33,6 +33,7 @@ typedef struct wg_reader {
     size_t spent, nesting;
     const char *sourced; /* the path of the file that `source` is reading, or NULL */
     bool runs_installed; /* the commands have node_modules/.bin first on their PATH */
+    bool has_commands;   /* the strings of the module that is being imported are commands */
     char *aliases;       /* as in wg_runtime */
     wg_map known_aliases;
     bool incomplete; /* something did not parse, or passed a limit */
@@ -161,6 +162,8 @@ bool wg_follow_direnv(wg_reader *reader, wg_args args);
 
 /* hooks.c. Follows the hooks that the command would give git. */
 void wg_follow_hook_installer(wg_reader *reader, wg_args args);
+/* Calls `follow` in each folder where lint-staged or its like may run a line of its settings. */
+void wg_follow_hook_line(wg_reader *reader, const char *line, void (*follow)(wg_reader *, const char *));
 
 /* imports.c. Where the string that starts at `at` ends: at its quote, or where the line or the text does. */
 const char *wg_string_end(const char *at);

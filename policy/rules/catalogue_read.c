@@ -16,6 +16,7 @@ static const char *const meanings[] = {
     [WG_KEY_PROCESS] = "process",
     [WG_KEY_PROGRAM] = "program",
     [WG_KEY_CODE] = "code",
+    [WG_KEY_HOOK] = "hook",
     [WG_KEY_SOURCED] = "sourced",
     [WG_KEY_DATA] = "data",
     [WG_KEY_INCLUDE] = "include",
