@@ -165,6 +165,7 @@ void wg_shell_run(wg_shell *shell, wg_args args) {
     } else {
         if (shell->output)
             note_output(shell, args);
+        wg_shell_call(reader, args);
         if (!wg_follow_direnv(reader, args))
             wg_follow_command(reader, args);
     }

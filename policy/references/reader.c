@@ -82,7 +82,7 @@ void wg_reader_start(wg_reader *reader, const wg_referrer *from, const char *cwd
     reader->self = from->path ? wg_mark_path(from->path) : NULL;
     reader->home = from->cwd ? wg_mark_pattern(cwd) : wg_mark_path(cwd);
     reader->cwd = wg_strdup(reader->home);
-    reader->variables.free_value = free;
+    reader->variables.free_value = reader->functions.free_value = free;
     reader->runs_installed = from->runtime.has_installed;
     reader->aliases = from->runtime.aliases ? wg_strdup(from->runtime.aliases) : NULL;
     reader->known_aliases.free_value = wg_aliases_free;
@@ -95,6 +95,7 @@ void wg_reader_clear(wg_reader *reader) {
     free(reader->aliases);
     wg_map_clear(&reader->known_aliases);
     wg_map_clear(&reader->variables);
+    wg_map_clear(&reader->functions);
     wg_map_clear(&reader->wrappers);
     wg_map_clear(&reader->seen);
 }

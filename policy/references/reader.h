@@ -30,6 +30,7 @@ typedef struct wg_reader {
     char *cwd;
     const char *via; /* the key that is being read, or NULL */
     wg_map variables, wrappers, seen;
+    wg_map functions; /* name -> body */
     size_t spent, nesting;
     const char *sourced; /* the path of the file that `source` is reading, or NULL */
     bool runs_installed; /* the commands have node_modules/.bin first on their PATH */

@@ -216,7 +216,7 @@ static wg_block *open_block(wg_shell *shell) {
         return NULL;
     }
     wg_block *block = &shell->blocks[shell->block_count++];
-    *block = (wg_block){.cwd = wg_reader_absolute(shell->reader, "."), .function = shell->function};
+    *block = (wg_block){.cwd = wg_reader_absolute(shell->reader, "."), .function = shell->function, .optional = shell->at[-1] != '{', .body = shell->at};
     block->name = wg_take(shell->function);
     return block;
 }
@@ -227,9 +227,28 @@ static void start_branch(wg_shell *shell) {
         wg_reader_chdir(shell->reader, shell->blocks[shell->block_count - 1].cwd);
 }
 
+static void start_other_branch(wg_shell *shell) {
+    wg_block *block = shell->block_count > 0 ? &shell->blocks[shell->block_count - 1] : NULL;
+    if (block && !block->first_cwd)
+        block->first_cwd = wg_reader_absolute(shell->reader, ".");
+    start_branch(shell);
+}
+
+/* After `if ...; then cd web; fi`, the script is in one of two folders. */
+static void join_branches(wg_shell *shell, const wg_block *block) {
+    wg_autofree char *last = wg_reader_absolute(shell->reader, ".");
+    const char *other = block->first_cwd && !wg_streq(block->first_cwd, last) ? block->first_cwd : block->cwd;
+    if (!block->optional || wg_streq(other, last))
+        return;
+    shell->forked = true;
+    if (shell->first_wins)
+        wg_reader_chdir(shell->reader, other);
+}
+
 static void drop_block(wg_shell *shell) {
     wg_block *block = &shell->blocks[--shell->block_count];
     free(block->cwd);
+    free(block->first_cwd);
     free(block->name);
     wg_strv_clear(&block->values);
 }
@@ -250,14 +269,24 @@ static bool repeat_loop(wg_shell *shell, wg_block *loop) {
     return true;
 }
 
+/* A call can add something to the first reading only if the function has a use for its arguments. */
+static void keep_function(wg_shell *shell, const wg_block *block) {
+    wg_autofree char *body = wg_strndup(block->body, (size_t)(shell->at - block->body));
+    if (wg_reader_spend(shell->reader, strlen(body)) && (strstr(body, "$1") || strstr(body, "${1")))
+        wg_map_put(&shell->reader->functions, block->name, wg_take(body));
+}
+
 static void close_block(wg_shell *shell) {
     if (shell->block_count <= shell->block_floor)
         return;
     wg_block *block = &shell->blocks[shell->block_count - 1];
     if (repeat_loop(shell, block))
         return;
-    if (block->function)
+    if (block->function) {
+        keep_function(shell, block);
         start_branch(shell);
+    }
+    join_branches(shell, block);
     drop_block(shell);
 }
 
@@ -305,7 +334,7 @@ static void read_command(wg_shell *shell) {
     if (accept_keyword(shell, "if while until {")) {
         open_block(shell);
     } else if (accept_keyword(shell, "else elif")) {
-        start_branch(shell);
+        start_other_branch(shell);
     } else if (accept_keyword(shell, "fi done esac }")) {
         close_block(shell);
     } else if (accept_keyword(shell, "for select")) {
@@ -330,6 +359,7 @@ static void read_commands(wg_shell *shell, bool nested) {
         } else if (*shell->at == '\n') {
             end_line(shell);
         } else if (accept(shell, ";;&") || accept(shell, ";;") || accept(shell, ";&")) {
+            start_other_branch(shell);
             read_patterns(shell);
         } else if (strchr(";&|", *shell->at)) {
             shell->at += shell->at[1] == *shell->at ? 2 : 1;
@@ -395,6 +425,26 @@ void wg_shell_include(wg_reader *reader, const char *text, wg_buf *output) {
     read_script(&shell);
 }
 
+/* Calls within the body are left alone, so the work grows with the script and not with its depth. */
+void wg_shell_call(wg_reader *reader, wg_args args) {
+    const char *body = wg_map_get(&reader->functions, args.items[0]);
+    if (!body || args.count < 2 || strchr(args.items[1], *WG_UNKNOWN) || reader->spent > WG_READER_BUDGET / 8)
+        return;
+    WG_KEEP_CWD(reader);
+    wg_map variables = reader->variables, functions = reader->functions;
+    reader->variables = reader->functions = (wg_map){.free_value = free};
+    WG_MAP_EACH(node, &variables)
+        if (wg_reader_spend(reader, 128))
+            wg_map_put(&reader->variables, node->key, node->value ? wg_strdup(node->value) : NULL);
+    for (size_t i = 1; i < WG_MIN(args.count, 10); i++)
+        wg_map_put(&reader->variables, (char[]){(char)('0' + i), '\0'}, wg_strdup(args.items[i]));
+    wg_shell_include(reader, body, NULL);
+    wg_map_clear(&reader->variables);
+    wg_map_clear(&reader->functions);
+    reader->variables = variables;
+    reader->functions = functions;
+}
+
 void wg_shell_expand(wg_reader *reader, const char *text, wg_buf *out) {
     wg_auto(wg_shell) shell = {.reader = reader, .at = text};
     if (wg_reader_spend(reader, strlen(text)))
@@ -406,7 +456,7 @@ void wg_follow_inline(wg_reader *reader, const char *text) {
     wg_shell_include(reader, text, NULL);
 }
 
-/* Where branches give a variable different values, a second pass takes the first in place of the last. */
+/* Where branches leave a variable or the folder different, a second pass takes the first in place of the last. */
 void wg_follow_shell(wg_reader *reader, const char *text) {
     for (int pass = 0; pass < 2; pass++) {
         WG_KEEP_CWD(reader);

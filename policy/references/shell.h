@@ -16,8 +16,10 @@ typedef struct wg_heredoc {
 /* An open `if`, `case`, loop or `{`. */
 typedef struct wg_block {
     char *cwd;
+    char *first_cwd; /* where the first branch ended, once there is a second */
     char *name; /* of the function, or of the variable of a `for` */
     bool function;
+    bool optional; /* no part of it need run */
     const char *body;
     wg_strv values;
     size_t next;
@@ -35,14 +37,16 @@ typedef struct wg_shell {
     wg_block blocks[WG_READER_NESTING];
     size_t heredoc_count, block_count;
     size_t block_floor; /* the blocks that were open when this subshell began */
-    bool first_wins;    /* of two values that a variable may have, take the earlier */
-    bool forked;        /* some variable did have two */
+    bool first_wins;    /* of two values that a variable or the folder may have, take the earlier */
+    bool forked;        /* one of them did have two */
 } wg_shell;
 
 /* shell.c: reads commands up to and including the `)` that closes them. */
 void wg_shell_subshell(wg_shell *shell, wg_buf *output);
 /* Reads another text in the same shell. */
 void wg_shell_include(wg_reader *reader, const char *text, wg_buf *output);
+/* Reads the body of the function that `args` names again, with these arguments. */
+void wg_shell_call(wg_reader *reader, wg_args args);
 /* Appends another text with its variables and substitutions expanded. */
 void wg_shell_expand(wg_reader *reader, const char *text, wg_buf *out);
 
