@@ -176,4 +176,8 @@ void wg_follow_value_process(wg_reader *reader, json_object *process) {
         }
     if (!named && args)
         wg_follow_value_command(reader, NULL, args, false);
+    /* lefthook's jobs take the folder of their group, unless they have their own. */
+    WG_JSON_EACH(job, wg_json_get(wg_json_get(process, "group"), "jobs"))
+        if (!reader->commands && !wg_streq(reader->cwd, reader->home) && !wg_json_get(job, "root"))
+            wg_follow_value_process(reader, job);
 }
