@@ -4,6 +4,9 @@
 
 #include "wg/document.h"
 
+/* As a whole part of a pattern, any name but node_modules, where no package manager looks for a project. */
+#define WG_ANY_PROJECT "***"
+
 #define WG_MANIFEST_PROGRAM "bin "       /* and a name: npx prefers the project's own program */
 #define WG_MANIFEST_IMPORT "import "     /* and a specifier: `#name`, or the package's own name */
 #define WG_MANIFEST_SETTINGS "settings " /* and a tool: the modules that its key names */

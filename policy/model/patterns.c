@@ -1,6 +1,7 @@
 /* References with a star in them. A pattern is kept as a pattern: it guards what matches it, present or not,
  * and its trust source is read again only for a match, or for a symlink on the way to one. */
 #include "internal.h"
+#include "wg/manifest.h"
 #include "wg/text.h"
 
 const char *patterns_next_part(const char *path) {
@@ -10,6 +11,8 @@ const char *patterns_next_part(const char *path) {
 
 bool patterns_part_matches(const char *pattern, const char *path) {
     wg_autofree char *name = wg_strndup(path, strcspn(path, "/"));
+    if (wg_path_within(pattern, WG_ANY_PROJECT) && wg_streq(name, WG_NODE_MODULES))
+        return false;
     return (*name != '.' || *pattern == '.') && wg_text_matches_one(name, pattern, strcspn(pattern, "/"));
 }
 

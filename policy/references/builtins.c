@@ -80,6 +80,10 @@ static char *output_of(wg_reader *reader, wg_args args) {
     const char *name = wg_path_name(args.items[0]), *operand = first_operand(args);
     if (wg_streq(name, "pwd"))
         return wg_strdup(reader->cwd);
+    if (wg_is_one_of(name, "npm pnpm yarn") && args.count == 2 && wg_is_one_of(operand, "bin root")) {
+        wg_autofree char *project = wg_reader_find_up(reader, "package.json");
+        return wg_path_join(project, wg_streq(operand, "bin") ? WG_NODE_MODULES "/.bin" : WG_NODE_MODULES);
+    }
     if (wg_streq(name, "dirname"))
         return wg_marked_parent(operand);
     if (wg_streq(name, "basename") && operand == wg_arg(args, args.count - 1))

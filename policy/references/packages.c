@@ -29,19 +29,29 @@ void wg_follow_package_script(wg_reader *reader, const char *script) {
     report_script(reader, nearest, name);
 }
 
+/* npm's -w takes a package's name, its folder, or a folder that holds packages. */
+static bool is_package(wg_reader *reader, const char *folder) {
+    wg_autofree char *manifest = wg_path_join(folder, "package.json");
+    return S_ISDIR(wg_reader_mode(reader, folder)) && wg_reader_mode(reader, manifest);
+}
+
 /* Collects the operands, and enters the folder that the options name. Returns whether they send the command
  * to packages of the workspace that are not known by their folder. */
-static bool read_options(wg_reader *reader, wg_args args, bool npm, wg_strv *operands) {
-    bool spreads = false;
+static bool read_options(wg_reader *reader, wg_args args, const char *manager, wg_strv *operands) {
+    bool spreads = false, npm = wg_is_one_of(manager, "npm npx");
     for (size_t i = 1; i < args.count && !wg_streq(args.items[i], "--"); i++) {
         const char *word = args.items[i], *equals = strchr(word, '=');
         wg_autofree char *option = wg_strndup(word, strcspn(word, "="));
         bool picks = npm && wg_is_one_of(option, "-w --workspace");
         spreads |= wg_catalogue_names_match("package-manager.workspace-options", word);
-        if (picks && !S_ISDIR(wg_reader_mode(reader, equals ? equals + 1 : wg_arg(args, i + 1)))) {
+        if (picks && !is_package(reader, equals ? equals + 1 : wg_arg(args, i + 1))) {
             spreads = true;
             i += !equals;
             continue;
+        }
+        if (wg_streq(manager, "pnpm") && wg_is_one_of(word, "-w --workspace-root")) {
+            wg_autofree char *top = wg_reader_find_up(reader, "pnpm-workspace.yaml");
+            wg_reader_chdir(reader, top);
         }
         if (picks || wg_catalogue_names_match("package-manager.folder-options", option))
             wg_reader_chdir(reader, equals ? equals + 1 : wg_arg(args, ++i));
@@ -50,8 +60,8 @@ static bool read_options(wg_reader *reader, wg_args args, bool npm, wg_strv *ope
         else if (*word != '-')
             wg_strv_add(operands, word);
         /* Only npm reads options that come after the command. */
-        if (operands->count > 0 && !(npm && !wg_is_one_of(operands->items[0], "exec x")) &&
-            !(operands->count == 1 && wg_streq(operands->items[0], "run")))
+        if (operands->count > 0 && !(wg_streq(manager, "npm") && !wg_is_one_of(operands->items[0], "exec x")) &&
+            !(operands->count == 1 && wg_is_one_of(operands->items[0], npm ? "exec x" : "run")))
             break;
     }
     return spreads;
@@ -95,10 +105,24 @@ static void follow_bun_sources(wg_reader *reader, const char *name) {
         }
 }
 
+/* `pnpm run /^lint:/` runs each script that the expression matches. Only its plain start is taken. */
+static void follow_matching_scripts(wg_reader *reader, const char *expression) {
+    bool is_anchored = expression[1] == '^';
+    const char *start = expression + 1 + is_anchored;
+    size_t length = strchr(start, '|') ? 0 : strspn(start, WG_IDENTIFIER ":-");
+    length -= length > 0 && strchr("?*{", start[length]);
+    wg_autofree char *pattern = wg_format("%s%.*s*", is_anchored || !length ? "" : "*", (int)length, start);
+    wg_follow_package_script(reader, pattern);
+}
+
 static void follow_run(wg_reader *reader, const char *manager, const char *script, wg_args args) {
     wg_args rest = starting_at(args, script);
     if (wg_streq(manager, "bun") && strpbrk(script, "./")) {
         follow_as(reader, "node", rest);
+        return;
+    }
+    if (wg_streq(manager, "pnpm") && wg_text_matches(script, "/*/")) {
+        follow_matching_scripts(reader, script);
         return;
     }
     wg_follow_package_script(reader, script);
@@ -114,7 +138,9 @@ static void follow_run(wg_reader *reader, const char *manager, const char *scrip
 static void follow_verb(wg_reader *reader, const char *manager, wg_args args, wg_args words) {
     bool npm = wg_streq(manager, "npm");
     const char *verb = wg_arg(words, 0);
-    if (wg_is_one_of(verb, "run run-script rum urn")) {
+    if (wg_streq(manager, "npx")) {
+        follow_as(reader, "npx", starting_at(args, verb));
+    } else if (wg_is_one_of(verb, "run run-script rum urn")) {
         follow_run(reader, manager, wg_arg(words, 1), args);
     } else if (wg_is_one_of(verb, "exec x dlx")) {
         follow_as(reader, "npx", wg_args_from(starting_at(args, verb), 1));
@@ -129,6 +155,31 @@ static void follow_verb(wg_reader *reader, const char *manager, wg_args args, wg
     }
 }
 
+/* How many folders a `**` is taken to stand for at most. A star of ours stands for one name only. */
+#define GLOBSTAR_DEPTH 3
+
+static void add_workspace(const char *top, char *glob, wg_strv *folders) {
+    /* A star covers all that braces, brackets or parentheses pick within a name. */
+    for (char *at = glob; *(at += strcspn(at, "{[("));) {
+        char *start = at - (*at == '(' && at > glob && strchr("@+!", at[-1]));
+        const char *end = at + strcspn(at, "}])");
+        *start = '?';
+        memmove(start + 1, end + (*end != '\0'), strlen(end) + (*end == '\0'));
+        at = start + 1;
+    }
+    const char *star = strstr(glob, "**");
+    if (!star || (star > glob && star[-1] != '/') || !strchr("/", star[2])) {
+        wg_strv_consume(folders, wg_path_join(top, glob));
+        return;
+    }
+    wg_auto(wg_buf) start = {0};
+    wg_buf_printf(&start, "%s/%.*s", top, (int)(star - glob), glob);
+    for (int depth = 0; depth <= GLOBSTAR_DEPTH; depth++) {
+        wg_strv_consume(folders, wg_format("%s%s", wg_buf_str(&start), star + strlen("**")));
+        wg_buf_puts(&start, WG_ANY_PROJECT "/");
+    }
+}
+
 /* Adds the folders that the file `name` in `top` lists under `key`, as marked globs. */
 static void add_workspaces(wg_reader *reader, const char *top, const char *name, const char *key,
                            wg_strv *folders) {
@@ -138,11 +189,8 @@ static void add_workspaces(wg_reader *reader, const char *top, const char *name,
     list = wg_json_get(list, "packages") ?: list;
     WG_JSON_EACH(item, list) {
         wg_autofree char *glob = wg_mark_text(wg_document_string(item) ?: "!");
-        if (*glob == '!')
-            continue;
-        wg_strv_consume(folders, wg_path_join(top, glob));
-        if (wg_ends_with(glob, "**")) /* a star stands for one name only */
-            wg_strv_consume(folders, wg_format("%s/%s/*", top, glob));
+        if (*glob != '!')
+            add_workspace(top, glob, folders);
     }
 }
 
@@ -157,6 +205,8 @@ static void follow_in_workspaces(wg_reader *reader, const char *manager, wg_args
             break;
         *strrchr(top, '/') = '\0';
     }
+    if (folders.count == 0 && wg_streq(manager, "pnpm")) /* it then takes each package that it finds */
+        add_workspace(reader->cwd, (char[]){"**"}, &folders);
     WG_STRV_EACH(folder, &folders) {
         WG_KEEP_CWD(reader);
         wg_reader_chdir(reader, folder);
@@ -172,7 +222,7 @@ static size_t yarn_prefix(wg_args args) {
 
 static void follow_manager(wg_reader *reader, const char *manager, wg_args args) {
     wg_auto(wg_strv) words = {0};
-    bool spreads = read_options(reader, args, wg_streq(manager, "npm"), &words);
+    bool spreads = read_options(reader, args, manager, &words);
     if (wg_streq(manager, "bun")) { /* it takes Node's options, before `run` or after it */
         wg_args rest = wg_args_from(args, wg_streq(wg_arg(args, 1), "run") ? 2 : 1);
         if (*wg_arg(rest, 0) == '-')
@@ -186,7 +236,7 @@ static void follow_manager(wg_reader *reader, const char *manager, wg_args args)
             spreads = true;
             args = wg_args_from(rest, yarn_prefix(rest) - 1);
             wg_strv_clear(&words);
-            read_options(reader, args, false, &words);
+            read_options(reader, args, manager, &words);
         }
     }
     follow_verb(reader, manager, args, wg_args_of(&words));
@@ -194,11 +244,23 @@ static void follow_manager(wg_reader *reader, const char *manager, wg_args args)
         follow_in_workspaces(reader, manager, args, wg_args_of(&words));
 }
 
+/* npx takes npm's options before its command. */
+static bool has_folder_option(wg_args args) {
+    size_t i = 1;
+    while (wg_is_one_of(wg_arg(args, i), "--no --no-install -y --yes"))
+        i++;
+    return wg_text_matches(wg_arg(args, i), "-w -w=* -ws --workspace* --prefix*");
+}
+
 bool wg_follow_package_manager(wg_reader *reader, wg_args args) {
     const char *name = wg_path_name(args.items[0]);
     if (wg_is_one_of(name, "npm yarn pnpm bun")) {
         follow_manager(reader, name, args);
         return true;
+    }
+    if (wg_streq(name, "npx") && has_folder_option(args)) {
+        WG_KEEP_CWD(reader);
+        follow_manager(reader, name, args);
     }
     if (!wg_is_one_of(name, "npm-run-all npm-run-all2 run-s run-p"))
         return false;
