@@ -227,6 +227,30 @@ START_TEST(one_of_many_matches_is_read_alone_to_the_same_effect) {
 }
 END_TEST
 
+START_TEST(deleting_matches_over_a_base_reads_none_of_the_others) {
+    shell(RUNS("run-parts d"));
+    shell("mkdir d; for i in $(seq 50); do echo ./t$i >d/$i.sh; done");
+    wg_autoptr(wg_disk) disk = scratch_disk();
+    counted = &disk->tree;
+    wg_tree tree = {counted_stat, counted_read, counted_list, disk->tree.place};
+    WITH_MODEL(base, &tree);
+    wg_autoptr(wg_model) over = wg_model_new_over(base, &tree);
+    reads = 0;
+    for (int i = 1; i <= 10; i++) {
+        wg_autofree char *path = wg_format("d/%d.sh", i);
+        ck_assert_int_eq(unlink(path), 0);
+        wg_model_update(over, path, 0);
+    }
+    ck_assert_uint_lt(reads, 40);
+    ck_assert(is_guarded(over, "t1") && is_guarded(over, "t50"));
+
+    /* Once the base has lost it too, what it named is plain. */
+    wg_model_update(base, "d/1.sh", 0);
+    wg_model_follow_base(over, "d/1.sh");
+    ck_assert(!is_guarded(over, "t1") && is_guarded(over, "t50"));
+}
+END_TEST
+
 static const char *const source_runs[][2] = {
     {RUNS("eslint .; cargo fmt; python -m black test; node t.js; echo make"), ""},
     {RUNS("uv run pytest -q"), ".envrc pytest;"},
@@ -360,6 +384,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, follows_a_change_and_depends_on_no_more_than_it_read);
     tcase_add_loop_test(tests, one_of_many_matches_is_read_alone_to_the_same_effect, 0,
                         WG_COUNT(many_matches));
+    tcase_add_test(tests, deleting_matches_over_a_base_reads_none_of_the_others);
     tcase_add_test(tests, a_pattern_depends_on_its_matches_and_not_on_the_folders_between);
     tcase_add_loop_test(tests, past_a_limit_the_old_trusted_paths_stay_and_the_change_is_not_cleared, 0,
                         WG_COUNT(excesses));
