@@ -75,7 +75,8 @@ static bool has_twin(const trust_source *s, const wg_digest *named) {
     return false;
 }
 
-/* A model has its base's trusted paths in any case, so it loses nothing with a match that only the base has. */
+/* A model has its base's trusted paths in any case, so it loses nothing with a match that only the base has.
+ */
 static bool is_match_of_base(const wg_model *model, const char *trust_source_path, const char *path) {
     for (const wg_model *layer = model->base; layer; layer = layer->base) {
         const trust_source *s = wg_map_get(&layer->trust_sources, trust_source_path);
@@ -89,7 +90,8 @@ bool focus_did(const wg_model *model, const trust_source *focused, const char *p
     const trust_source *old = wg_map_get(&model->trust_sources, focused->path);
     const wg_digest *before = old ? wg_map_get(&old->matches, path) : NULL,
                     *after = wg_map_get(&focused->matches, path);
-    if (focused->is_partial || focused->problems.count > 0 || (!before && !after && !is_match_of_base(model, focused->path, path)) ||
+    if (focused->is_partial || focused->problems.count > 0 ||
+        (!before && !after && !is_match_of_base(model, focused->path, path)) ||
         (before && *before->hex && !(after && wg_streq(before->hex, after->hex)) && !has_twin(old, before)))
         return false;
     /* A match that was left out may be the one that leads here. */

@@ -182,7 +182,9 @@ static void follow_evaluated(call *self, const char *name) {
         return;
     }
     for (; self->rest.count > 0; take_options(self)) {
-        const char *line = shift(self), *script = wg_text_matches(line, "npm:* pnpm:* yarn:* bun:* node:*") ? strchr(line, ':') + 1 : NULL;
+        const char *line = shift(self), *script = wg_text_matches(line, "npm:* pnpm:* yarn:* bun:* node:*")
+                                                      ? strchr(line, ':') + 1
+                                                      : NULL;
         if (script)
             wg_follow_package_script(self->reader, script);
         else

@@ -58,7 +58,8 @@ static void follow_copy(wg_reader *reader, wg_args args) {
     for (size_t i = 1; i + 1 < args.count; i++) {
         const char *word = args.items[i];
         if (*word == '-') {
-            is_symlink |= wg_streq(wg_path_name(args.items[0]), "ln") && strchr(word, 's') && !strchr(word, 'r');
+            is_symlink |=
+                wg_streq(wg_path_name(args.items[0]), "ln") && strchr(word, 's') && !strchr(word, 'r');
             continue;
         }
         /* A symlink's text starts from the folder that it lies in. */

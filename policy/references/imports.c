@@ -11,7 +11,8 @@
 static const char *module_format(const wg_reader *reader, const char *file) {
     if (wg_text_matches(file, "*.json *.node"))
         return "data";
-    return reader->has_commands && !wg_catalogue_format_of(wg_path_name(file), NULL) ? "javascript-commands" : "javascript";
+    return reader->has_commands && !wg_catalogue_format_of(wg_path_name(file), NULL) ? "javascript-commands"
+                                                                                     : "javascript";
 }
 
 /* Reports `path` with `suffix`, and returns whether that file exists. */

@@ -60,7 +60,8 @@ static bool read_options(wg_reader *reader, wg_args args, const char *manager, w
         else if (*word != '-')
             wg_strv_add(operands, word);
         /* Only npm reads options that come after the command. */
-        if (operands->count > 0 && !(wg_streq(manager, "npm") && !wg_is_one_of(operands->items[0], "exec x")) &&
+        if (operands->count > 0 &&
+            !(wg_streq(manager, "npm") && !wg_is_one_of(operands->items[0], "exec x")) &&
             !(operands->count == 1 && wg_is_one_of(operands->items[0], npm ? "exec x" : "run")))
             break;
     }

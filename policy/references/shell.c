@@ -216,7 +216,10 @@ static wg_block *open_block(wg_shell *shell) {
         return NULL;
     }
     wg_block *block = &shell->blocks[shell->block_count++];
-    *block = (wg_block){.cwd = wg_reader_absolute(shell->reader, "."), .function = shell->function, .optional = shell->at[-1] != '{', .body = shell->at};
+    *block = (wg_block){.cwd = wg_reader_absolute(shell->reader, "."),
+                        .function = shell->function,
+                        .optional = shell->at[-1] != '{',
+                        .body = shell->at};
     block->name = wg_take(shell->function);
     return block;
 }
@@ -456,7 +459,8 @@ void wg_follow_inline(wg_reader *reader, const char *text) {
     wg_shell_include(reader, text, NULL);
 }
 
-/* Where branches leave a variable or the folder different, a second pass takes the first in place of the last. */
+/* Where branches leave a variable or the folder different, a second pass takes the first in place of the
+ * last. */
 void wg_follow_shell(wg_reader *reader, const char *text) {
     for (int pass = 0; pass < 2; pass++) {
         WG_KEEP_CWD(reader);

@@ -17,7 +17,7 @@ typedef struct wg_heredoc {
 typedef struct wg_block {
     char *cwd;
     char *first_cwd; /* where the first branch ended, once there is a second */
-    char *name; /* of the function, or of the variable of a `for` */
+    char *name;      /* of the function, or of the variable of a `for` */
     bool function;
     bool optional; /* no part of it need run */
     const char *body;
