@@ -85,6 +85,10 @@ static void follow_string(wg_reader *reader, const char *folder, const char *at,
         return;
     if (strstr(text, "${"))
         *strstr(text, "${") = '\0';
+    /* In a module that the settings import, a path by itself is likelier to be data, unless it can be run. */
+    if (strchr(text, '/') && !strchr(text, ' ') && !wg_ends_with(text, ".sh") &&
+        !wg_catalogue_format_of(reader->from->path ?: "", NULL) && !(wg_reader_mode(reader, text) & 0111))
+        return;
     wg_follow_hook_line(reader, text, wg_follow_shell);
     reader->incomplete = incomplete || reader->exceeded; /* not every string is shell */
 }

@@ -164,8 +164,9 @@ static void add_workspace(const char *top, char *glob, wg_strv *folders) {
     for (char *at = glob; *(at += strcspn(at, "{[("));) {
         char *start = at - (*at == '(' && at > glob && strchr("@+!", at[-1]));
         const char *end = at + strcspn(at, "}])");
+        end += *end != '\0';
         *start = '?';
-        memmove(start + 1, end + (*end != '\0'), strlen(end) + (*end == '\0'));
+        memmove(start + 1, end, strlen(end) + 1);
         at = start + 1;
     }
     const char *star = strstr(glob, "**");

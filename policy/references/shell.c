@@ -273,10 +273,10 @@ static bool repeat_loop(wg_shell *shell, wg_block *loop) {
 }
 
 /* A call can add something to the first reading only if the function has a use for its arguments. */
-static void keep_function(wg_shell *shell, const wg_block *block) {
-    wg_autofree char *body = wg_strndup(block->body, (size_t)(shell->at - block->body));
+static void keep_function(wg_shell *shell, const char *name, const char *start) {
+    wg_autofree char *body = wg_strndup(start, (size_t)(shell->at - start));
     if (wg_reader_spend(shell->reader, strlen(body)) && (strstr(body, "$1") || strstr(body, "${1")))
-        wg_map_put(&shell->reader->functions, block->name, wg_take(body));
+        wg_map_put(&shell->reader->functions, name, wg_take(body));
 }
 
 static void close_block(wg_shell *shell) {
@@ -286,7 +286,7 @@ static void close_block(wg_shell *shell) {
     if (repeat_loop(shell, block))
         return;
     if (block->function) {
-        keep_function(shell, block);
+        keep_function(shell, block->name, block->body);
         start_branch(shell);
     }
     join_branches(shell, block);
@@ -355,6 +355,15 @@ static void read_command(wg_shell *shell) {
     }
 }
 
+/* It may be the body of a function, or the `()` of `function name ()`. */
+static void read_subshell(wg_shell *shell) {
+    const char *start = shell->at;
+    wg_autofree char *function = wg_after(start, "()") ? NULL : wg_take(shell->function);
+    wg_shell_subshell(shell, shell->output);
+    if (function)
+        keep_function(shell, function, start);
+}
+
 static void read_commands(wg_shell *shell, bool nested) {
     for (skip_blanks(shell); *shell->at && wg_reader_spend(shell->reader, 8); skip_blanks(shell)) {
         if (*shell->at == '#') {
@@ -371,7 +380,7 @@ static void read_commands(wg_shell *shell, bool nested) {
         } else if (wg_after(shell->at, "((")) {
             wg_shell_arithmetic(shell);
         } else if (*shell->at == '(') {
-            wg_shell_subshell(shell, shell->output);
+            read_subshell(shell);
         } else if (!accept(shell, ")")) {
             read_command(shell);
         } else if (nested) {
