@@ -1,5 +1,6 @@
 /* The formats that are read line by line. */
 #include "reader.h"
+#include "wg/io.h"
 #include "wg/path.h"
 
 typedef void line_fn(wg_reader *reader, const char *line, bool *state);
@@ -52,9 +53,15 @@ void wg_follow_pth(wg_reader *reader, const char *text) {
  * a loading word names a file. */
 static void read_startup_line(wg_reader *reader, const char *line, bool *state) {
     static const char *const loaders[] = {
-        "source",           "so",          "luafile", "dofile",         "load",
-        "require_relative", "import_file", ":script", "command source", "command script import",
-        "import",           "try-import",
+        "source",         "so",
+        "luafile",        "dofile",
+        "load",           "require_relative",
+        "import_file",    ":script",
+        "command source", "command script import",
+        "import",         "try-import",
+        "source-file",    "source-file -q",
+        "run-shell",      "(load",
+        "(load-file",
     };
     list_line(reader, line, state);
     line += strspn(line, " \t");
@@ -64,9 +71,17 @@ static void read_startup_line(wg_reader *reader, const char *line, bool *state) 
             continue;
         rest += strspn(rest, " (\"'");
         rest = wg_after(rest, "%workspace%/") ?: rest;
-        wg_autofree char *path = wg_strndup(rest, strcspn(rest, " )\"'"));
-        if (strpbrk(path, "./") && !strpbrk(path, "~$%<"))
-            wg_reader_file(reader, path, wg_ends_with(path, ".py") ? "python" : "startup");
+        const char *in_home = wg_after(rest, "~/") ?: wg_after(rest, "$HOME/");
+        rest = in_home ?: rest;
+        wg_autofree char *home = in_home ? wg_mark_path(wg_home()) : wg_strdup("");
+        wg_autofree char *word = wg_strndup(rest, strcspn(rest, " )\"'")), *path = wg_path_join(home, word);
+        const char *format = wg_ends_with(path, ".py") ? "python" : "startup";
+        if (!strpbrk(path, "./") || strpbrk(path, "~$%<"))
+            continue;
+        wg_reader_file(reader, path, wg_streq(loaders[i], "run-shell") ? "program" : format);
+        wg_autofree char *lisp = wg_format("%s.el", path); /* which Emacs tries first */
+        if (wg_streq(loaders[i], "(load") && !wg_ends_with(path, ".el"))
+            wg_reader_file(reader, lisp, format);
     }
 }
 

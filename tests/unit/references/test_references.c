@@ -59,7 +59,7 @@ static const example examples[] = {
     {HOOK, "D=d; . lib.sh", "lib.sh d/a .git/hooks/b", "echo '$D/a; ${0%/*}/b; . lib.sh' >lib.sh"},
     {HOOK, "php artisan x; dotnet build; java -jar a.jar; go run ./cmd/x; go run .", "artisan a.jar cmd/x/",
      "touch artisan; mkdir -p cmd/x"},
-    {".gdbinit", "source t/a.gdb\nset print pretty\nsource ~/x.gdb", "t/a.gdb"},
+    {".gdbinit", "source t/a.gdb\nset print pretty\nsource $DIR/x.gdb", "t/a.gdb"},
     {".nvim.lua", "dofile('t/a.lua')", "t/a.lua"},
     {".pre-commit-config.yaml", "repos:\n- hooks:\n  - {id: x, args: [--config, a.js, src/b]}", "a.js"},
     {HOOK, "$(dirname \"$(readlink -f \"$0\")\")/a", "s/a", "mkdir -p .git/hooks; ln -s ../../s/h " HOOK},
