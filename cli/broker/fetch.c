@@ -37,6 +37,18 @@ static void list_workspace_refs(const git_request *request, wg_map *refs, char *
     wg_git_lookup_ref(&names, name, head);
 }
 
+void fetch_list_tracked(const git_request *request, wg_map *branches) {
+    wg_auto(wg_map) refs = {.free_value = free};
+    wg_autofree char *head = NULL, *prefix = wg_format("refs/remotes/%s/", request->remote->name);
+    list_workspace_refs(request, &refs, &head);
+    WG_MAP_EACH(node, &refs) {
+        const char *branch = wg_after(node->key, prefix);
+        wg_autofree char *name = wg_format("refs/heads/%s", branch ?: "");
+        if (branch && !wg_streq(branch, "HEAD"))
+            wg_map_put(branches, name, wg_strdup(node->value));
+    }
+}
+
 /* The mirror begins with the workspace's idea of the remote, so git writes only the refs that differ. The
  * fetch puts each of them right, or prunes it. */
 static int seed(git_request *request, const host_git *mirror, const wg_map *refs) {

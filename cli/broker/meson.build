@@ -23,6 +23,7 @@ cli_broker = declare_dependency(
     'push.c',
     'push_summary.c',
     'questions.c',
+    'remote_refs.c',
     'repository.c',
     'running.c',
     'session.c',

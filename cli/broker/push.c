@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "asking.h"
+#include "fetch.h"
 #include "lfs.h"
 #include "policy_locks.h"
 #include "push_summary.h"
 #include "questions.h"
+#include "remote_refs.h"
 #include "wg/io.h"
 #include "wg/map.h"
 #include "wg/path.h"
@@ -19,12 +21,14 @@
 typedef struct pushing {
     git_request *request;
     const char *url;
-    wg_map refs; /* the remote's, to their IDs */
+    wg_map refs;    /* the remote's, to their IDs */
+    wg_map tracked; /* the same, as the workspace last saw them */
     bool is_dry_run;
 } pushing;
 
 static void pushing_clear(pushing *p) {
     wg_map_clear(&p->refs);
+    wg_map_clear(&p->tracked);
 }
 
 /* Git asks once for each of a remote's URLs. What it names only chooses among the host's. */
@@ -45,19 +49,13 @@ static int choose_url(pushing *p) {
 static int list_refs(pushing *p, json_object *listed) {
     git_request *request = p->request;
     wg_auto(host_git) git = {0};
-    wg_auto(wg_buf) text = {0};
-    wg_auto(wg_strv) words = {0};
-    int r =
-        host_git_make(request->terms, NULL, p->url, request->client, &git, &request->error)
-            ?: host_git_run(&git, (host_call){.as_user = true, .output = &text},
-                            HOST_GIT_ARGV("git", "ls-remote", "--refs", "--heads", "--tags", HOST_GIT_REMOTE),
-                            &request->error);
-    wg_strv_split(&words, wg_buf_str(&text), "\t\n");
-    for (size_t i = 0; i + 1 < words.count; i += 2) {
-        wg_autofree char *line = wg_format("%s %s", words.items[i], words.items[i + 1]);
-        wg_map_put(&p->refs, words.items[i + 1], wg_strdup(words.items[i]));
+    int r = host_git_make(request->terms, NULL, p->url, request->client, &git, &request->error)
+                ?: remote_refs_list(&git, &p->refs, &request->error);
+    WG_MAP_EACH(node, &p->refs) {
+        wg_autofree char *line = wg_format("%s %s", (const char *)node->value, node->key);
         wg_json_push_str(listed, line);
     }
+    fetch_list_tracked(request, &p->tracked);
     return r;
 }
 
@@ -117,7 +115,10 @@ int push_carry_out(const char *root, json_object *question, wg_error *error) {
     wg_json_strv(question, "writable", &writable);
     wg_strv_add(&writable, root);
     wg_auto(host_git) git = {questions_folder(root, wg_json_str(question, "id")), &writable, .client = -1};
-    return send_to_remote(&git, question, error);
+    git.borrowed = host_git_path(&git, "objects"); /* its alternates lead to the workspace's */
+    int r = remote_refs_check_kept(&git, wg_json_str(question, "new"), wg_json_int(question, "commit_count"),
+                                   error);
+    return r ?: send_to_remote(&git, question, error);
 }
 
 static bool is_free(const broker_terms *terms, json_object *question, const char *answer) {
@@ -191,6 +192,8 @@ static int push_one(const pushing *p, const agent_update *update) {
                 ?: check_update(p, &git, ref, id) ?: host_git_borrow(&git, request->terms, &request->error) ?: host_git_copy_shallow(&git, request->terms, &request->error);
     if (r < 0)
         return r;
+    if (*id)
+        remote_refs_catch_up(&git, id, &p->refs, &p->tracked);
     wg_autojson json_object *question = new_question(p, ref, id);
     r = push_summary_add(&git, question, &p->refs, &request->terms->ci_files, &request->error);
     if (r == 0 && wg_json_bool(question, "forced") && !update->force)
@@ -209,7 +212,7 @@ static void log_outcome(const pushing *p, const agent_update *update, int result
 }
 
 int push_serve(git_request *request) {
-    wg_auto(pushing) p = {request, .refs.free_value = free};
+    wg_auto(pushing) p = {request, .refs.free_value = free, .tracked.free_value = free};
     wg_autojson json_object *listing = json_object_new_object(), *reply = json_object_new_object();
     wg_auto(agent_message) wanted = {0};
     int r = choose_url(&p) ?: list_refs(&p, wg_json_add_array(listing, "refs"));

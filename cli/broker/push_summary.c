@@ -1,5 +1,6 @@
 #include "push_summary.h"
 
+#include "remote_refs.h"
 #include "wg/repository.h"
 #include "wg/text.h"
 
@@ -25,18 +26,9 @@ static int read_lines(const summary *s, const wg_buf *input, const char *const *
     return r;
 }
 
-/* Of the remote's refs, only those count whose objects are here. */
 static int find_range(summary *s, const wg_map *remote_refs) {
-    wg_auto(wg_buf) ids = {0};
-    wg_auto(wg_strv) found = {0};
-    WG_MAP_EACH(node, remote_refs)
-        wg_buf_printf(&ids, "%s\n", (const char *)node->value);
-    int r = read_lines(s, &ids, HOST_GIT_ARGV("git", "cat-file", "--batch-check=%(objectname)"), &found);
     wg_buf_printf(&s->range, "%s\n", wg_json_str(s->question, "new"));
-    WG_STRV_EACH(line, &found)
-        if (!strchr(line, ' '))
-            wg_buf_printf(&s->range, "^%s\n", line);
-    return r;
+    return remote_refs_exclude(s->git, remote_refs, &s->range, s->error);
 }
 
 static void set_trimmed(json_object *object, const char *key, const char *text) {
@@ -143,7 +135,7 @@ int push_summary_keep(const host_git *git, json_object *question, const wg_map *
     wg_auto(summary) s = {git, question, .error = error};
     if (!*wg_json_str(question, "new"))
         return 0;
-    return find_range(&s, remote_refs)
+    return remote_refs_keep(git, remote_refs, error) ?: find_range(&s, remote_refs)
                ?: host_git_run(git, (host_call){.input = &s.range},
                                HOST_GIT_ARGV("git", "pack-objects", "--quiet", "--revs", "objects/pack/pack"),
                                error);

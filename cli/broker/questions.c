@@ -166,7 +166,8 @@ int questions_ask(const char *root, const char *run, json_object *question, cons
     if (r < 0)
         return r;
     json_object *former = find(q.questions, "subject", wg_json_str(question, "subject"));
-    if (former && has(former, "version", wg_json_str(question, "version"))) {
+    if (former && has(former, "version", wg_json_str(question, "version")) &&
+        wg_json_int(former, "commit_count") == wg_json_int(question, "commit_count")) {
         wg_json_set_str(question, "id", wg_json_str(former, "id"));
         return join(&q, former, run, error);
     }

@@ -13,8 +13,9 @@ int questions_list(const char *root, json_object *open, json_object *standing, w
 char *questions_folder(const char *root, const char *id);
 
 /* Gives the question, which has a `kind` and a `subject`, an `id`, and adds it for `run`. An open one on the
- * same subject stays if its `version` is the same, and is replaced otherwise. `folder` is NULL, or is moved
- * to questions_folder(). Returns whether the question is new, or -EDQUOT if too many are open. */
+ * same subject stays if its `version` and `commit_count` are the same, and is replaced otherwise. `folder` is
+ * NULL, or is moved to questions_folder(). Returns whether the question is new, or -EDQUOT if too many are
+ * open. */
 int questions_ask(const char *root, const char *run, json_object *question, const char *folder,
                   wg_error *error);
 /* Closes a question with "once", "run", "always", "no" or "never". With NULL it keeps no answer, and also

@@ -149,13 +149,24 @@ static int confirm(review *r, json_object *questions) {
     return result == -EINTR ? REVIEW_INTERRUPTED : CLI_FAILED;
 }
 
+/* What takes commits from the remote comes last, since another push may build on them. */
+static json_object *in_order(json_object *questions) {
+    json_object *ordered = json_object_new_array();
+    for (int last = 0; last <= 1; last++)
+        WG_JSON_EACH(one, questions)
+            if (last ==
+                (wg_json_bool(one, "forced") || (*wg_json_str(one, "old") && !*wg_json_str(one, "new"))))
+                json_object_array_add(ordered, json_object_get(one));
+    return ordered;
+}
+
 int review_answer_questions(review *r, json_object *questions, const char *answer, review_decision *how) {
     int status = how->approve && !how->yes && term_is_interactive() ? confirm(r, questions) : CLI_OK;
     if (status != CLI_OK)
         return status;
-    wg_autojson json_object *out = json_object_new_object();
+    wg_autojson json_object *out = json_object_new_object(), *ordered = in_order(questions);
     json_object *done = wg_json_add_array(out, how->approve ? "approved" : "rejected");
-    WG_JSON_EACH(question, questions) {
+    WG_JSON_EACH(question, ordered) {
         if (answer_one(r, question, answer, how->json) < 0)
             status = CLI_FAILED;
         else
@@ -170,7 +181,8 @@ int review_answer_questions(review *r, json_object *questions, const char *answe
 static json_object *next_question(const review *r, const wg_map *skipped) {
     wg_autojson json_object *open = json_object_new_array();
     questions_list(r->root, open, NULL, NULL);
-    WG_JSON_EACH(question, open)
+    wg_autojson json_object *ordered = in_order(open);
+    WG_JSON_EACH(question, ordered)
         if (!wg_map_has(skipped, wg_json_str(question, "id")))
             return json_object_get(question);
     return NULL;

@@ -50,6 +50,30 @@ class Push(RemoteFixture):
         self.assertIn("fetch first", self.inside("fails git push").stderr)
         self.assertEqual(self.remote_refs(), {"main": "theirs"})
 
+    def test_what_the_remote_has_is_not_news_once_its_branch_moves_on(self) -> None:
+        self.colleague("echo 1 >.gitlab-ci.yml")
+        self.host("git pull -q")
+        self.colleague("echo 1 >new")
+        self.inside(f"{COMMIT}; fails git push -q origin HEAD:topic")
+        (question,) = self.questions()
+        self.assertEqual((question["commit_count"], question["cautions"]), (1, []))
+        self.colleague("echo 2 >new")
+        self.wgctl("approve", question["id"])
+        self.colleague("echo 3 >new")
+        self.inside("git push -q origin HEAD~:refs/heads/agent/a", "--push", "agent/*")
+        self.assertEqual(self.remote_refs(), {"main": "theirs", "topic": "second", "agent/a": "theirs"})
+
+    def test_approval_does_not_bring_back_what_the_remote_dropped(self) -> None:
+        self.colleague("echo 1 >leak")
+        self.inside(f"git pull -q; {COMMIT}; fails git push -q origin HEAD:topic")
+        self.host('git -C "$S/origin.git" update-ref refs/heads/main main~')
+        self.assertIn("has dropped", self.wgctl("approve", self.questions()[0]["id"], status=1).stderr)
+        self.assertEqual(self.remote_refs(), {"main": "first"})
+        self.inside("fails git push -q origin HEAD:topic")
+        (question,) = self.questions()
+        self.assertEqual([commit["subject"] for commit in question["commits"]], ["second", "theirs"])
+        self.wgctl("approve", question["id"])
+
     def test_what_is_always_a_question(self) -> None:
         self.host(f"{COMMIT}; git push -q origin HEAD:refs/heads/agent/{{forced,leased,gone}}")
         self.host("""git switch -qc ci; mkdir .circleci; echo 1 >.circleci/x; git add -A; git commit -qm ci
