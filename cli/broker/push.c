@@ -179,9 +179,12 @@ static int decide(const pushing *p, host_git *git, json_object *question) {
     int r = p->is_dry_run ? 0 : lfs_take_uploads(git, terms->root, error);
     if (r < 0 || p->is_dry_run)
         return r;
-    if (is_open && ((r = send_with_token(git, question, error)) != -ECHILD || !terms->asks_pushes))
-        return r;
-    return goes ? send_to_remote(git, question, error) : ask(p, git, question);
+    if (!goes && !is_open)
+        return ask(p, git, question);
+    r = goes ? send_to_remote(git, question, error) : send_with_token(git, question, error);
+    if (r == 0) /* an earlier push to this ref can no longer be made */
+        questions_withdraw(terms->root, wg_json_str(question, "subject"));
+    return is_open && r == -ECHILD && terms->asks_pushes ? ask(p, git, question) : r;
 }
 
 static int push_one(const pushing *p, const agent_update *update) {

@@ -207,6 +207,14 @@ int questions_answer(const char *root, const char *id, const char *answer, wg_er
     return save_without(&q, id, error);
 }
 
+void questions_withdraw(const char *root, const char *subject) {
+    wg_auto(queue) q;
+    json_object *question =
+        queue_open(&q, root, true, NULL) < 0 ? NULL : find(q.questions, "subject", subject);
+    if (question)
+        save_without(&q, wg_json_str(question, "id"), NULL);
+}
+
 /* The latest answer counts. */
 static char *look_up(const char *root, const char *run, const char *field, const char *value, bool takes) {
     wg_auto(queue) q;

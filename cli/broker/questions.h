@@ -21,6 +21,8 @@ int questions_ask(const char *root, const char *run, json_object *question, cons
 /* Closes a question with "once", "run", "always", "no" or "never". With NULL it keeps no answer, and also
  * takes back a standing answer of that ID. */
 int questions_answer(const char *root, const char *id, const char *answer, wg_error *error);
+/* Closes the question on this subject, if one is open, with no answer. */
+void questions_withdraw(const char *root, const char *subject);
 /* The answer that counts for this run, or NULL. `field` is "subject" or "id". "once" is given only once. */
 char *questions_take_answer(const char *root, const char *run, const char *field, const char *value);
 /* Drops the answers that were for this run alone. */

@@ -43,6 +43,11 @@ class Push(RemoteFixture):
         self.assertEqual([question["commit_count"] for question in self.questions()], [2])
         self.assertEqual(self.remote_refs(), {"main": "first"})
 
+    def test_a_push_that_goes_at_once_closes_the_earlier_question(self) -> None:
+        self.inside(f"{COMMIT}; fails git push -q origin main main:other")
+        self.inside(f"{COMMIT}; git push -q", "--push", "main")
+        self.assertEqual([question["branch"] for question in self.questions()], ["other"])
+
     def test_a_remote_that_moved_is_not_overwritten(self) -> None:
         self.inside(f"{COMMIT}; fails git push -qf")
         self.colleague("echo 1 >new")
