@@ -161,7 +161,9 @@ static void set_option(remote_helper *helper, const char *option) {
     helper->takes_part |= wg_text_matches(option, "depth* deepen* filter*");
     if (wg_streq(option, "dry-run true"))
         wg_json_set_bool(helper->push, "dry_run", true);
-    puts(lease || wg_text_matches(option, "dry-run* verbosity* progress* object-format* force-if-includes*")
+    /* The host signs no push, as if the remote had not asked. */
+    puts(lease || wg_streq(option, "pushcert if-asked") ||
+                 wg_text_matches(option, "dry-run* verbosity* progress* object-format* force-if-includes*")
              ? "ok"
              : "unsupported");
 }

@@ -48,6 +48,10 @@ class Push(RemoteFixture):
         self.inside(f"{COMMIT}; git push -q", "--push", "main")
         self.assertEqual([question["branch"] for question in self.questions()], ["other"])
 
+    def test_a_push_that_is_signed_only_if_asked_goes_unsigned(self) -> None:
+        self.inside(f"{COMMIT}; fails git push -q --signed; git push -q --signed=if-asked", "--push", "main")
+        self.assertEqual(self.remote_refs(), {"main": "second"})
+
     def test_a_remote_that_moved_is_not_overwritten(self) -> None:
         self.inside(f"{COMMIT}; fails git push -qf")
         self.colleague("echo 1 >new")
