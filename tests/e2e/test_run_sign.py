@@ -21,7 +21,8 @@ class Signing(RemoteFixture):
         elsewhere = (
             "git init -q /tmp/r; cd /tmp/r; GIT_COMMITTER_NAME=x git commit -q --allow-empty -m unsigned"
         )
-        self.inside(f"test ! -e ~/.ssh/sign; {WORK}; {elsewhere}", "--sign")
+        said = self.inside(f"test ! -e ~/.ssh/sign; {WORK}; {elsewhere}", "--sign")
+        self.assertNotRegex(said.stderr, "signingkey|gpg.format")
         self.host(VERIFY)
         self.assertEqual(self.logged("sign"), [("signed", "commit"), ("signed", "tag")])
 

@@ -17,6 +17,8 @@
 #define MAX_FILES 1000
 #define FILE_LIMIT (16 * WG_MIB)
 #define SIGNING_KEYS "commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign"
+/* With --sign, these take effect outside. */
+#define SIGNER_KEYS "user.signingkey gpg.format gpg.program gpg.*.program gpg.ssh.defaultkeycommand"
 /* Each is held for review. A key that an agent can set unasked must never bring a file in. */
 #define COMMAND_KEYS                                                                                         \
     "filter.*.clean filter.*.smudge filter.*.process diff.external diff.*.command diff.*.textconv "          \
@@ -159,7 +161,8 @@ static void take_setting(git_reader *reader, const wg_gitconfig_entry *entry, wg
         /* A subsection may be a URL with a token in it. */
         wg_autofree char *shown =
             wg_format("%s.%s%s", entry->section, entry->subsection ? "*." : "", entry->name);
-        wg_strv_add_unique(&reader->left_out, shown);
+        if (!wg_policy_settings(reader->plan->policy)->signs || !wg_text_matches(entry->key, SIGNER_KEYS))
+            wg_strv_add_unique(&reader->left_out, shown);
         return;
     }
     wg_autofree char *copy = NULL;
