@@ -12,13 +12,24 @@ void swap_list_clear(swap_list *list) {
     wg_strv_clear(&list->to);
 }
 
+static void insert(wg_strv *texts, size_t at, const char *text) {
+    wg_strv_add(texts, text);
+    char *added = texts->items[texts->count - 1];
+    memmove(texts->items + at + 1, texts->items + at, (texts->count - 1 - at) * sizeof *texts->items);
+    texts->items[at] = added;
+}
+
+/* The longest come first, since one secret may hold another. */
 void swap_add(swap_list *list, const char *from, const char *to) {
     if (strlen(from) != strlen(to))
         abort();
-    if (*from && !wg_strv_contains(&list->from, from)) {
-        wg_strv_add(&list->from, from);
-        wg_strv_add(&list->to, to);
-    }
+    if (!*from || wg_strv_contains(&list->from, from))
+        return;
+    size_t at = 0;
+    while (at < list->from.count && strlen(list->from.items[at]) >= strlen(from))
+        at++;
+    insert(&list->from, at, from);
+    insert(&list->to, at, to);
 }
 
 void swap_add_all(swap_list *list, const swap_list *more) {

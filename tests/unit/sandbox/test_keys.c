@@ -44,6 +44,15 @@ START_TEST(finds_a_secret_in_base64_at_each_offset) {
     ck_assert_str_eq(encoded, "c2stcXFxMDAwUVFRMTEx OnNrLXFxcTAwMFFRUTExMQ== YTpzay1xcXEwMDBRUVExMTk=");
 }
 
+START_TEST(a_secret_that_holds_another_is_swapped_whole) {
+    char text[] = SECRET "-more " SECRET;
+    wg_auto(swap_list) list = {0};
+    swap_add(&list, SECRET, STAND_IN);
+    swap_add(&list, SECRET "-more", "sk-www222WWW333-wwww");
+    ck_assert(swap_apply(&list, text, strlen(text)));
+    ck_assert_str_eq(text, "sk-www222WWW333-wwww " STAND_IN);
+}
+
 /* What a front that the agent had taken over might send. '|' stands for the end of a word. */
 static const char *const bad_heads[] = {
     "GET|/|",
@@ -82,6 +91,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, swaps_a_stream_wherever_it_is_cut);
     tcase_add_loop_test(tests, keeps_a_right_guess_back_no_more_than_a_wrong_one, 0, WG_COUNT(tails));
     tcase_add_test(tests, finds_a_secret_in_base64_at_each_offset);
+    tcase_add_test(tests, a_secret_that_holds_another_is_swapped_whole);
     tcase_add_loop_test(tests, the_holder_refuses_a_head_that_could_be_read_in_two_ways, 0,
                         WG_COUNT(bad_heads));
     tcase_add_test(tests, a_stand_in_keeps_only_a_known_prefix_and_depends_on_the_salt);
