@@ -22,6 +22,13 @@
 #define WG_LOOK_COST (2 * WG_KIB)
 #define WG_READER_NESTING 100
 
+/* The places where a script may be in more than one folder. It is read once more for each. */
+typedef struct wg_forks {
+    wg_strv choices;    /* a place, a newline and a folder, in the order found */
+    wg_map known;       /* the same, for look-up */
+    const char *chosen; /* the one that this pass takes, or NULL */
+} wg_forks;
+
 typedef struct wg_reader {
     const wg_referrer *from;
     wg_strv *commands; /* if set, commands are listed here and nothing is followed */
@@ -31,6 +38,7 @@ typedef struct wg_reader {
     const char *via; /* the key that is being read, or NULL */
     wg_map variables, wrappers, seen;
     wg_map functions; /* name -> body */
+    wg_forks *forks;  /* of the script that is being read, or NULL */
     size_t spent, nesting;
     const char *sourced; /* the path of the file that `source` is reading, or NULL */
     bool runs_installed; /* the commands have node_modules/.bin first on their PATH */

@@ -210,6 +210,78 @@ static void read_simple_command(wg_shell *shell) {
     }
 }
 
+/* Past so many choices, a folder that does not exist is none: n optional `cd`s could make 2^n of them. */
+#define FREE_CHOICES 32
+
+/* At `place` the script may be in one of the `folders` in place of the current one. */
+static void fork_folders(wg_reader *reader, const char *place, const wg_strv *folders) {
+    wg_forks *forks = reader->forks;
+    if (!forks)
+        return;
+    WG_STRV_EACH(folder, folders) {
+        wg_autofree char *choice = wg_format("%s\n%s", place, folder);
+        if (!wg_streq(folder, reader->cwd) && !wg_map_has(&forks->known, choice) &&
+            (forks->choices.count < FREE_CHOICES || wg_reader_mode(reader, folder)) &&
+            wg_map_put(&forks->known, choice, NULL))
+            wg_strv_add(&forks->choices, choice);
+    }
+    const char *rest = forks->chosen ? wg_after(forks->chosen, place) : NULL;
+    if (rest && *rest == '\n')
+        wg_reader_chdir(reader, rest + 1);
+}
+
+static void fork_here(wg_shell *shell, const wg_strv *folders) {
+    wg_autofree char *place =
+        folders->count ? wg_format("%zu %td", shell->length, shell->end - shell->at) : NULL;
+    if (place)
+        fork_folders(shell->reader, place, folders);
+}
+
+static void note_end(wg_reader *reader, wg_strv *ends, const char *folder) {
+    if ((ends->count == 0 || !wg_streq(ends->items[ends->count - 1], folder)) &&
+        wg_reader_spend(reader, 64 + strlen(folder)))
+        wg_strv_add(ends, folder);
+}
+
+static void clear_list(wg_and_or *list) {
+    free(list->start);
+    free(list->before);
+    wg_strv_clear(&list->ends);
+    *list = (wg_and_or){0};
+}
+
+static void begin_command(wg_shell *shell) {
+    wg_and_or *list = &shell->list;
+    free(list->before);
+    list->before = wg_strdup(shell->reader->cwd);
+    list->start = list->start ?: wg_strdup(list->before);
+    list->goes_on = false;
+    wg_reader_spend(shell->reader, strlen(list->before));
+}
+
+/* After `cd web || true` or `cd web || cd app` the script goes on, where after `|| die` it does not. */
+static void continue_list(wg_shell *shell, bool on_failure) {
+    wg_and_or *list = &shell->list;
+    note_end(shell->reader, &list->ends, shell->reader->cwd);
+    list->goes_on = true;
+    const char *at = shell->at;
+    shell->at += strspn(at, " \t\n\\");
+    if (on_failure && list->before && !wg_streq(list->before, shell->reader->cwd) &&
+        accept_keyword(shell, "true : cd pushd echo")) {
+        wg_reader_chdir(shell->reader, list->before);
+        free(wg_take(list->start));
+        list->start = wg_strdup("");
+    }
+    shell->at = at;
+}
+
+/* `[ -d web ] && cd web` ends in one of two folders, but `cd web && make && cd ..` is taken to come back. */
+static void end_list(wg_shell *shell) {
+    if (shell->list.start && !wg_streq(shell->list.start, shell->reader->cwd))
+        fork_here(shell, &shell->list.ends);
+    clear_list(&shell->list);
+}
+
 static wg_block *open_block(wg_shell *shell) {
     if (shell->block_count == WG_COUNT(shell->blocks)) {
         wg_reader_exceed(shell->reader);
@@ -219,7 +291,9 @@ static wg_block *open_block(wg_shell *shell) {
     *block = (wg_block){.cwd = wg_reader_absolute(shell->reader, "."),
                         .function = shell->function,
                         .optional = shell->at[-1] != '{',
+                        .outer = shell->list,
                         .body = shell->at};
+    shell->list = (wg_and_or){0};
     block->name = wg_take(shell->function);
     return block;
 }
@@ -230,28 +304,29 @@ static void start_branch(wg_shell *shell) {
         wg_reader_chdir(shell->reader, shell->blocks[shell->block_count - 1].cwd);
 }
 
-static void start_other_branch(wg_shell *shell) {
+/* With `is_last`, one of the branches is sure to run. */
+static void start_other_branch(wg_shell *shell, bool is_last) {
     wg_block *block = shell->block_count > 0 ? &shell->blocks[shell->block_count - 1] : NULL;
-    if (block && !block->first_cwd)
-        block->first_cwd = wg_reader_absolute(shell->reader, ".");
+    if (block) {
+        note_end(shell->reader, &block->ends, shell->reader->cwd);
+        block->optional &= !is_last;
+    }
     start_branch(shell);
 }
 
 /* After `if ...; then cd web; fi`, the script is in one of two folders. */
-static void join_branches(wg_shell *shell, const wg_block *block) {
-    wg_autofree char *last = wg_reader_absolute(shell->reader, ".");
-    const char *other = block->first_cwd && !wg_streq(block->first_cwd, last) ? block->first_cwd : block->cwd;
-    if (!block->optional || wg_streq(other, last))
-        return;
-    shell->forked = true;
-    if (shell->first_wins)
-        wg_reader_chdir(shell->reader, other);
+static void join_branches(wg_shell *shell, wg_block *block) {
+    if (block->optional)
+        note_end(shell->reader, &block->ends, block->cwd);
+    fork_here(shell, &block->ends);
 }
 
 static void drop_block(wg_shell *shell) {
     wg_block *block = &shell->blocks[--shell->block_count];
     free(block->cwd);
-    free(block->first_cwd);
+    wg_strv_clear(&block->ends);
+    clear_list(&shell->list);
+    shell->list = block->outer;
     free(block->name);
     wg_strv_clear(&block->values);
 }
@@ -272,10 +347,11 @@ static bool repeat_loop(wg_shell *shell, wg_block *loop) {
     return true;
 }
 
-/* A call can add something to the first reading only if the function has a use for its arguments. */
-static void keep_function(wg_shell *shell, const char *name, const char *start) {
+/* A call can add something to the first reading only if the function has a use for its arguments, or
+ * leaves its caller in another folder. */
+static void keep_function(wg_shell *shell, const char *name, const char *start, bool moves) {
     wg_autofree char *body = wg_strndup(start, (size_t)(shell->at - start));
-    if (wg_reader_spend(shell->reader, strlen(body)) && (strstr(body, "$1") || strstr(body, "${1")))
+    if (wg_reader_spend(shell->reader, strlen(body)) && (moves || strstr(body, "$1") || strstr(body, "${1")))
         wg_map_put(&shell->reader->functions, name, wg_take(body));
 }
 
@@ -286,7 +362,7 @@ static void close_block(wg_shell *shell) {
     if (repeat_loop(shell, block))
         return;
     if (block->function) {
-        keep_function(shell, block->name, block->body);
+        keep_function(shell, block->name, block->body, !wg_streq(block->cwd, shell->reader->cwd));
         start_branch(shell);
     }
     join_branches(shell, block);
@@ -304,7 +380,8 @@ static void read_for(wg_shell *shell) {
     if (!loop)
         return;
     free(loop->name);
-    *loop = (wg_block){.cwd = loop->cwd, .name = wg_take(name), .body = shell->at, .values = values};
+    *loop = (wg_block){
+        .cwd = loop->cwd, .outer = loop->outer, .name = wg_take(name), .body = shell->at, .values = values};
     values = (wg_strv){0};
     repeat_loop(shell, loop);
 }
@@ -336,8 +413,10 @@ static void read_case(wg_shell *shell) {
 static void read_command(wg_shell *shell) {
     if (accept_keyword(shell, "if while until {")) {
         open_block(shell);
-    } else if (accept_keyword(shell, "else elif")) {
-        start_other_branch(shell);
+    } else if (accept_keyword(shell, "else")) {
+        start_other_branch(shell, true);
+    } else if (accept_keyword(shell, "elif")) {
+        start_other_branch(shell, false);
     } else if (accept_keyword(shell, "fi done esac }")) {
         close_block(shell);
     } else if (accept_keyword(shell, "for select")) {
@@ -361,7 +440,16 @@ static void read_subshell(wg_shell *shell) {
     wg_autofree char *function = wg_after(start, "()") ? NULL : wg_take(shell->function);
     wg_shell_subshell(shell, shell->output);
     if (function)
-        keep_function(shell, function, start);
+        keep_function(shell, function, start, false);
+}
+
+static void read_operator(wg_shell *shell) {
+    if (accept(shell, "&&"))
+        continue_list(shell, false);
+    else if (accept(shell, "||"))
+        continue_list(shell, true);
+    else if (!accept(shell, "|&") && *shell->at++ != '|')
+        end_list(shell);
 }
 
 static void read_commands(wg_shell *shell, bool nested) {
@@ -369,19 +457,25 @@ static void read_commands(wg_shell *shell, bool nested) {
         if (*shell->at == '#') {
             skip_comment(shell);
         } else if (*shell->at == '\n') {
+            if (!shell->list.goes_on)
+                end_list(shell);
             end_line(shell);
         } else if (accept(shell, ";;&") || accept(shell, ";;") || accept(shell, ";&")) {
-            start_other_branch(shell);
+            end_list(shell);
+            start_other_branch(shell, false);
             read_patterns(shell);
         } else if (strchr(";&|", *shell->at)) {
-            shell->at += shell->at[1] == *shell->at ? 2 : 1;
+            read_operator(shell);
             if (shell->unlisted && shell->at - shell->unlisted > LONG_LINE)
                 list_so_far(shell);
         } else if (wg_after(shell->at, "((")) {
+            begin_command(shell);
             wg_shell_arithmetic(shell);
         } else if (*shell->at == '(') {
+            begin_command(shell);
             read_subshell(shell);
         } else if (!accept(shell, ")")) {
+            begin_command(shell);
             read_command(shell);
         } else if (nested) {
             return;
@@ -400,6 +494,8 @@ void wg_shell_subshell(wg_shell *shell, wg_buf *output) {
     wg_buf *outer = shell->output;
     wg_strv piped = shell->piped;
     size_t floor = shell->block_floor;
+    wg_and_or list = shell->list;
+    shell->list = (wg_and_or){0};
     shell->output = output;
     shell->piped = (wg_strv){0};
     shell->block_floor = shell->block_count;
@@ -408,6 +504,8 @@ void wg_shell_subshell(wg_shell *shell, wg_buf *output) {
     while (shell->block_count > shell->block_floor)
         drop_block(shell);
     wg_strv_clear(&shell->piped);
+    clear_list(&shell->list);
+    shell->list = list;
     shell->output = outer;
     shell->piped = piped;
     shell->block_floor = floor;
@@ -421,13 +519,17 @@ static void wg_shell_clear(wg_shell *shell) {
         free(shell->heredocs[--shell->heredoc_count].delimiter);
     wg_strv_clear(&shell->piped);
     wg_strv_clear(&shell->folders);
+    clear_list(&shell->list);
     free(shell->function);
 }
 
 static void read_script(wg_shell *shell) {
-    if (!wg_reader_spend(shell->reader, strlen(shell->at)) || !wg_reader_descend(shell->reader))
+    shell->length = strlen(shell->at);
+    shell->end = shell->at + shell->length;
+    if (!wg_reader_spend(shell->reader, shell->length) || !wg_reader_descend(shell->reader))
         return;
     read_commands(shell, false);
+    end_list(shell);
     list_so_far(shell);
     shell->reader->nesting--;
 }
@@ -440,9 +542,9 @@ void wg_shell_include(wg_reader *reader, const char *text, wg_buf *output) {
 /* Calls within the body are left alone, so the work grows with the script and not with its depth. */
 void wg_shell_call(wg_reader *reader, wg_args args) {
     const char *body = wg_map_get(&reader->functions, args.items[0]);
-    if (!body || args.count < 2 || strchr(args.items[1], *WG_UNKNOWN) || reader->spent > WG_READER_BUDGET / 8)
+    if (!body || strchr(wg_arg(args, 1), *WG_UNKNOWN) || reader->spent > WG_READER_BUDGET / 8)
         return;
-    WG_KEEP_CWD(reader);
+    wg_autofree char *start = wg_strdup(reader->cwd);
     wg_map variables = reader->variables, functions = reader->functions;
     reader->variables = reader->functions = (wg_map){.free_value = free};
     WG_MAP_EACH(node, &variables)
@@ -455,11 +557,17 @@ void wg_shell_call(wg_reader *reader, wg_args args) {
     wg_map_clear(&reader->functions);
     reader->variables = variables;
     reader->functions = functions;
+    /* The body may have returned before its `cd`. */
+    wg_auto(wg_strv) ends = {0};
+    wg_strv_add(&ends, reader->cwd);
+    wg_reader_chdir(reader, start);
+    fork_folders(reader, args.items[0], &ends);
 }
 
 void wg_shell_expand(wg_reader *reader, const char *text, wg_buf *out) {
-    wg_auto(wg_shell) shell = {.reader = reader, .at = text};
-    if (wg_reader_spend(reader, strlen(text)))
+    wg_auto(wg_shell) shell = {.reader = reader, .at = text, .length = strlen(text)};
+    shell.end = text + shell.length;
+    if (wg_reader_spend(reader, shell.length))
         wg_shell_quoted(&shell, '\0', out);
 }
 
@@ -468,9 +576,8 @@ void wg_follow_inline(wg_reader *reader, const char *text) {
     wg_shell_include(reader, text, NULL);
 }
 
-/* Where branches leave a variable or the folder different, a second pass takes the first in place of the
- * last. */
-void wg_follow_shell(wg_reader *reader, const char *text) {
+/* Where branches leave a variable different, a second pass takes the first value in place of the last. */
+static void read_passes(wg_reader *reader, const char *text) {
     for (int pass = 0; pass < 2; pass++) {
         WG_KEEP_CWD(reader);
         wg_auto(wg_shell) shell = {.reader = reader, .at = text, .first_wins = pass};
@@ -480,6 +587,19 @@ void wg_follow_shell(wg_reader *reader, const char *text) {
         if (!shell.forked || reader->commands)
             break;
     }
+}
+
+void wg_follow_shell(wg_reader *reader, const char *text) {
+    wg_forks forks = {0}, *outer = reader->forks;
+    reader->forks = reader->commands ? NULL : &forks;
+    read_passes(reader, text);
+    for (size_t i = 0; i < forks.choices.count && wg_reader_spend(reader, 0); i++) {
+        forks.chosen = forks.choices.items[i];
+        read_passes(reader, text);
+    }
+    reader->forks = outer;
+    wg_strv_clear(&forks.choices);
+    wg_map_clear(&forks.known);
     /* What could not be scanned is shown line by line, so that nothing hides in it. */
     if (reader->incomplete)
         wg_list_lines(reader, text);

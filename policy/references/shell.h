@@ -13,10 +13,19 @@ typedef struct wg_heredoc {
     const char *format; /* of the interpreter that reads it, or NULL */
 } wg_heredoc;
 
+/* Commands that are joined by `&&` and `||`. */
+typedef struct wg_and_or {
+    char *start;  /* the folder of the first, or NULL before it */
+    char *before; /* the folder of the latest */
+    wg_strv ends; /* where the list may have stopped */
+    bool goes_on; /* a command must follow, on this line or the next */
+} wg_and_or;
+
 /* An open `if`, `case`, loop or `{`. */
 typedef struct wg_block {
     char *cwd;
-    char *first_cwd; /* where the first branch ended, once there is a second */
+    wg_strv ends;    /* where the earlier branches ended */
+    wg_and_or outer; /* the list that it is a command of */
     char *name;      /* of the function, or of the variable of a `for` */
     bool function;
     bool optional; /* no part of it need run */
@@ -33,11 +42,14 @@ typedef struct wg_shell {
     wg_strv piped;        /* the command on the left of the pipe */
     wg_strv folders;      /* of pushd */
     char *function;       /* the name of a function whose body comes next */
+    wg_and_or list;
+    size_t length; /* of the text, which ends at `end` */
+    const char *end;
     wg_heredoc heredocs[WG_SHELL_HEREDOCS];
     wg_block blocks[WG_READER_NESTING];
     size_t heredoc_count, block_count;
     size_t block_floor; /* the blocks that were open when this subshell began */
-    bool first_wins;    /* of two values that a variable or the folder may have, take the earlier */
+    bool first_wins;    /* of two values that a variable may have, take the earlier */
     bool forked;        /* one of them did have two */
 } wg_shell;
 
