@@ -75,8 +75,11 @@ static bool take_option(call *self, const char *option, const char *value) {
     } else if (wg_text_matches(option, tool->loads) || wg_catalogue_names_match("option.loads", option)) {
         follow_loaded(self, value);
     } else if (!wg_text_matches(option, tool->valued)) {
-        (has_format(tool, "python") ? wg_follow_python_module : wg_follow_package_script)(self->reader,
-                                                                                          value);
+        if (has_format(tool, "python"))
+            wg_follow_python_module(self->reader, value);
+        else
+            wg_follow_package_call(self->reader, value,
+                                   wg_args_from(self->rest, wg_streq(wg_arg(self->rest, 0), "--")));
         self->finished = true;
     }
     return true;
@@ -185,10 +188,8 @@ static void follow_evaluated(call *self, const char *name) {
         const char *line = shift(self), *script = wg_text_matches(line, "npm:* pnpm:* yarn:* bun:* node:*")
                                                       ? strchr(line, ':') + 1
                                                       : NULL;
-        if (script)
-            wg_follow_package_script(self->reader, script);
-        else
-            wg_follow_inline(self->reader, line);
+        wg_autofree char *run = script ? wg_format("npm run %s", script) : NULL;
+        wg_follow_inline(self->reader, run ?: line);
     }
 }
 

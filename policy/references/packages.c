@@ -2,7 +2,9 @@
 #include "reader.h"
 #include "wg/path.h"
 
-static void report_script(wg_reader *reader, const char *folder, const char *script) {
+static void report_script(wg_reader *reader, const char *folder, const char *script, const char *request) {
+    if (request)
+        wg_reader_script(reader, folder, request);
     static const char *const stages[] = {"", "pre", "post"};
     for (size_t i = 0; i < WG_COUNT(stages); i++) {
         wg_autofree char *name = wg_format("%s%s", stages[i], script);
@@ -10,23 +12,67 @@ static void report_script(wg_reader *reader, const char *folder, const char *scr
     }
 }
 
-/* The nearest package.json counts, and so would one that appeared in the current folder. */
+/* Adds a marked word as shell that stands for it in any folder. */
+static void add_quoted(wg_reader *reader, wg_buf *line, const char *word) {
+    bool is_rooted = *word == *WG_ROOT && reader->from->tree;
+    wg_autofree char *root = wg_mark_path(is_rooted ? reader->from->tree->place->root : "/");
+    wg_autofree char *whole = wg_format("%s%s", is_rooted ? root : "", word + is_rooted);
+    wg_autofree char *plain = wg_unmark(whole);
+    wg_buf_puts(line, " '");
+    for (const char *at = plain; *at; at++)
+        if ((unsigned char)*at < ' ')
+            wg_buf_puts(line, "'\"$_\"'");
+        else
+            wg_buf_puts(line, *at == '\'' ? "'\\''" : (char[]){*at, '\0'});
+    wg_buf_putc(line, '\'');
+}
+
+/* The marked request for a call with arguments, or NULL if they can name nothing. */
+static char *arguments_request(wg_reader *reader, const char *name, wg_args arguments) {
+    wg_auto(wg_buf) line = {0};
+    bool is_known = false;
+    for (size_t i = 0; i < arguments.count; i++) {
+        add_quoted(reader, &line, arguments.items[i]);
+        is_known |= *arguments.items[i] != *WG_UNKNOWN;
+    }
+    if (!is_known || !wg_reader_spend(reader, line.len))
+        return NULL;
+    /* A script that seems to call itself, as "pnpm -r lint --fix" does, adds its words only once. */
+    const char *asked = wg_after(reader->from->script ?: "", WG_WITH_ARGUMENTS);
+    const char *own = asked ? strchr(asked, '\n') : NULL;
+    if (own && wg_ends_with(line.data, own + 1)) {
+        wg_autofree char *added = wg_strndup(line.data, line.len - strlen(own + 1));
+        if (strstr(own + 1, added)) {
+            wg_buf_resize(&line, 0);
+            wg_buf_puts(&line, own + 1);
+        }
+    }
+    wg_autofree char *marked = wg_mark_text(wg_buf_str(&line));
+    return wg_format(WG_WITH_ARGUMENTS "%s\n%s", name, marked);
+}
+
 void wg_follow_package_script(wg_reader *reader, const char *script) {
+    wg_follow_package_call(reader, script, (wg_args){0});
+}
+
+/* The nearest package.json counts, and so would one that appeared in the current folder. */
+void wg_follow_package_call(wg_reader *reader, const char *script, wg_args arguments) {
     if (!*script || strlen(script) > NAME_MAX)
         return;
     wg_autofree char *name = wg_marked_pattern(script, strlen(script));
-    report_script(reader, ".", name);
+    wg_autofree char *request = arguments_request(reader, name, arguments);
+    report_script(reader, ".", name, request);
     wg_follow_installed(reader); /* a script has node_modules/.bin first on its PATH */
     WG_KEEP_CWD(reader);
     while (strchr(reader->cwd, '*')) { /* only some of the folders that a glob matches may have their own */
         wg_reader_chdir(reader, "..");
         if (strchr(reader->cwd, '*'))
-            report_script(reader, ".", name);
+            report_script(reader, ".", name, request);
         if (!wg_reader_spend(reader, 64))
             return;
     }
     wg_autofree char *nearest = wg_reader_find_up(reader, "package.json");
-    report_script(reader, nearest, name);
+    report_script(reader, nearest, name, request);
 }
 
 /* npm's -w takes a package's name, its folder, or a folder that holds packages. */
@@ -116,6 +162,24 @@ static void follow_matching_scripts(wg_reader *reader, const char *expression) {
     wg_follow_package_script(reader, pattern);
 }
 
+/* `rest` starts at the script's name. npm keeps the options before a `--` for itself. */
+static void follow_call(wg_reader *reader, const char *manager, const char *script, wg_args rest) {
+    wg_auto(wg_strv) words = {0};
+    bool has_ended = false;
+    for (size_t i = 1; i < rest.count; i++) {
+        const char *word = rest.items[i];
+        if (!has_ended && wg_streq(word, "--"))
+            has_ended = true;
+        else if (has_ended || !wg_streq(manager, "npm") || *word != '-')
+            wg_strv_add(&words, word);
+        else
+            i += wg_is_one_of(word, "-w --workspace") ||
+                 wg_catalogue_names_match("package-manager.folder-options", word) ||
+                 wg_catalogue_names_match("package-manager.valued-options", word);
+    }
+    wg_follow_package_call(reader, script, wg_args_of(&words));
+}
+
 static void follow_run(wg_reader *reader, const char *manager, const char *script, wg_args args) {
     wg_args rest = starting_at(args, script);
     if (wg_streq(manager, "bun") && strpbrk(script, "./")) {
@@ -126,7 +190,7 @@ static void follow_run(wg_reader *reader, const char *manager, const char *scrip
         follow_matching_scripts(reader, script);
         return;
     }
-    wg_follow_package_script(reader, script);
+    follow_call(reader, manager, script, rest);
     if (wg_streq(manager, "bun") && !wg_is_one_of(wg_arg(args, 1), "test build")) /* its own commands */
         follow_bun_sources(reader, script);
     /* Where there is no such script, all but npm run the installed program of that name. */
@@ -149,7 +213,7 @@ static void follow_verb(wg_reader *reader, const char *manager, wg_args args, wg
         wg_follow_package_script(reader, "install");
         wg_follow_package_script(reader, "prepare");
     } else if (wg_is_one_of(verb, "t tst")) {
-        wg_follow_package_script(reader, "test");
+        follow_call(reader, manager, "test", starting_at(args, verb));
     } else if (npm ? wg_is_one_of(verb, "test start stop restart")
                    : !wg_catalogue_names_match("package-manager.verbs", verb)) {
         follow_run(reader, manager, verb, args);
@@ -267,9 +331,10 @@ bool wg_follow_package_manager(wg_reader *reader, wg_args args) {
     if (!wg_is_one_of(name, "npm-run-all npm-run-all2 run-s run-p"))
         return false;
     for (size_t i = 1; i < args.count; i++) {
-        wg_autofree char *script = wg_strndup(args.items[i], strcspn(args.items[i], " "));
-        if (*script != '-')
-            wg_follow_package_script(reader, script);
+        wg_auto(wg_strv) words = {0};
+        wg_strv_split(&words, args.items[i], " ");
+        if (words.count > 0 && *words.items[0] != '-')
+            follow_call(reader, "npm", words.items[0], wg_args_of(&words));
     }
     return true;
 }

@@ -134,6 +134,10 @@ void wg_follow_variable(wg_reader *reader, const char *name, const char *value);
 /* packages.c: npm and its kin. Returns false if `args` is another program's. */
 bool wg_follow_package_manager(wg_reader *reader, wg_args args);
 void wg_follow_package_script(wg_reader *reader, const char *script);
+/* As that, where the `arguments` are added to the script's line. They travel as a request: WG_WITH_ARGUMENTS,
+ * the script's name, a newline, and the words as shell. */
+#define WG_WITH_ARGUMENTS "arguments "
+void wg_follow_package_call(wg_reader *reader, const char *script, wg_args arguments);
 
 /* installed.c. Something runs with the node_modules of `cwd` and of the folders above it. */
 void wg_follow_installed(wg_reader *reader);

@@ -17,7 +17,16 @@ static const char *by_extension(const char *path) {
     return NULL;
 }
 
-static void follow_scripts(wg_reader *reader, json_object *package, const char *wanted, bool several) {
+static void follow_script_line(wg_reader *reader, const char *line, const char *arguments) {
+    wg_autofree char *whole = wg_format("%s%s", line, arguments);
+    wg_follow_script_path(reader);
+    wg_follow_value_line(reader, whole);
+}
+
+static void follow_scripts(wg_reader *reader, json_object *package, const char *request, bool several) {
+    const char *call = wg_after(request, WG_WITH_ARGUMENTS), *end = call ? strchr(call, '\n') : NULL;
+    wg_autofree char *wanted = end ? wg_strndup(call, (size_t)(end - call)) : wg_strdup(request);
+    const char *arguments = end ? end + 1 : "";
     WG_DOCUMENT_EACH(script, wg_json_get(package, "scripts")) {
         bool called = several ? wg_text_matches(script.key, wanted)
                               : wg_text_matches_one(script.key, wanted, strlen(wanted));
@@ -25,8 +34,7 @@ static void follow_scripts(wg_reader *reader, json_object *package, const char *
             continue;
         wg_autofree char *via = wg_format("scripts.%s", script.key);
         reader->via = via;
-        wg_follow_script_path(reader);
-        wg_follow_value_line(reader, wg_document_string(script.value));
+        follow_script_line(reader, wg_document_string(script.value), arguments);
         reader->via = NULL;
     }
 }
