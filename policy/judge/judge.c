@@ -87,16 +87,30 @@ static bool is_held(const comparison *self, const char *name, bool within) {
     return held;
 }
 
+/* Of a script that wireit runs, the lists of its inputs and outputs name nothing that is run. */
+static void wireit_script_changed(comparison *self, const char *prefix, const char *key, json_object *before,
+                                  json_object *after) {
+    static const char *const parts[] = {"command", "dependencies", "env"};
+    bool is_same = true;
+    for (size_t i = 0; i < WG_COUNT(parts); i++)
+        is_same &= json_object_equal(wg_json_get(before, parts[i]), wg_json_get(after, parts[i]));
+    if (wg_is_one_of(key, "<< __proto__") || (!is_same && is_called(self, key)))
+        differs(self, prefix, key);
+}
+
 /* A key is inert unless a list has its dotted name. A merge in YAML could bring any key. */
 static void listed_key_changed(comparison *self, const char *prefix, const char *key, json_object *before,
                                json_object *after) {
     wg_autofree char *name = wg_format("%s%s", prefix, key), *within = wg_format("%s.", name);
     bool leads = is_held(self, name, true) || (is_for_packages(self->judge) && wg_streq(name, "scripts"));
+    bool is_wireit = is_for_packages(self->judge) && wg_streq(name, "wireit");
     if (is_held(self, name, false) || wg_is_one_of(key, "<< __proto__") ||
-        (leads && !are_objects(before, after)) || (wg_streq(prefix, "scripts.") && is_called(self, key)))
+        ((leads || is_wireit) && !are_objects(before, after)) || (wg_streq(prefix, "scripts.") && is_called(self, key)))
         differs(self, prefix, key);
     else if (leads)
         each_change(self, within, before, after, listed_key_changed);
+    else if (is_wireit)
+        each_change(self, within, before, after, wireit_script_changed);
 }
 
 /* "[python]" or "[javascript][typescript]" */

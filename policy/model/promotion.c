@@ -39,9 +39,11 @@ static bool answers_new(wg_tree *tree, const char *path, const wg_strv *before, 
         if (wg_strv_contains(before, request))
             continue;
         wg_manifest_targets(document.root, request, &found);
-        WG_DOCUMENT_EACH(script, wg_json_get(document.root, "scripts"))
-            if (wg_text_matches_one(script.key, request, strlen(request)))
-                wg_strv_add(&found, script.key);
+        static const char *const tables[] = {"scripts", "wireit"};
+        for (size_t i = 0; i < WG_COUNT(tables); i++)
+            WG_DOCUMENT_EACH(script, wg_json_get(document.root, tables[i]))
+                if (wg_text_matches_one(script.key, request, strlen(request)))
+                    wg_strv_add(&found, script.key);
     }
     return document.clarity != WG_CLEAR || found.count > 0;
 }

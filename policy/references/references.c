@@ -23,6 +23,21 @@ static void follow_script_line(wg_reader *reader, const char *line, const char *
     wg_follow_value_line(reader, whole);
 }
 
+/* A dependency is a script's name, with "../folder:" before it if it is another package's. */
+static void follow_wireit(wg_reader *reader, json_object *entry, const char *arguments) {
+    wg_follow_value_variables(reader, wg_json_get(entry, "env"));
+    if (*wg_json_str(entry, "command"))
+        follow_script_line(reader, wg_json_str(entry, "command"), arguments);
+    WG_JSON_EACH(item, wg_json_get(entry, "dependencies")) {
+        wg_autofree char *name = wg_mark_text(wg_document_string(item) ?: wg_json_str(item, "script"));
+        size_t length = *name == '.' && strchr(name, ':') ? strcspn(name, ":") : 0;
+        wg_autofree char *folder = wg_strndup(name, length);
+        WG_KEEP_CWD(reader);
+        wg_reader_chdir(reader, folder);
+        wg_follow_package_script(reader, name + length + (length > 0));
+    }
+}
+
 static void follow_scripts(wg_reader *reader, json_object *package, const char *request, bool several) {
     const char *call = wg_after(request, WG_WITH_ARGUMENTS), *end = call ? strchr(call, '\n') : NULL;
     wg_autofree char *wanted = end ? wg_strndup(call, (size_t)(end - call)) : wg_strdup(request);
@@ -35,6 +50,18 @@ static void follow_scripts(wg_reader *reader, json_object *package, const char *
         wg_autofree char *via = wg_format("scripts.%s", script.key);
         reader->via = via;
         follow_script_line(reader, wg_document_string(script.value), arguments);
+        if (several && strstr(wg_document_string(script.value), "wireit")) {
+            wg_autofree char *name = wg_mark_text(script.key);
+            wg_reader_script(reader, ".", name);
+        }
+        reader->via = NULL;
+    }
+    WG_DOCUMENT_EACH(entry, several ? NULL : wg_json_get(package, "wireit")) {
+        if (!wg_text_matches_one(entry.key, wanted, strlen(wanted)))
+            continue;
+        wg_autofree char *via = wg_format("wireit.%s", entry.key);
+        reader->via = via;
+        follow_wireit(reader, entry.value, arguments);
         reader->via = NULL;
     }
 }
