@@ -53,6 +53,26 @@ static void follow_text(call *self, const char *text) {
     self->finished = true;
 }
 
+/* A package that is a folder is built first. With `--from`, its source is also the program. */
+static void follow_local_package(wg_reader *reader, const char *option, const char *value) {
+    wg_autofree char *folder = wg_strndup(value, strcspn(value, "["));
+    if (*folder != '.' && (!strchr(folder, '/') || strchr(folder, ':')))
+        return;
+    if (wg_text_matches(folder, "*.whl *.tar.gz *.zip")) {
+        wg_reader_file(reader, folder, "data");
+        return;
+    }
+    WG_KEEP_CWD(reader);
+    wg_reader_chdir(reader, folder);
+    wg_reader_tool(reader, "uv");
+    wg_reader_request(reader, "pyproject.toml", WG_MANIFEST_BUILD);
+    wg_reader_file(reader, "setup.py", "python");
+    if (wg_streq(option, "--from") && wg_path_within(reader->home, reader->cwd))
+        wg_reader_source(reader, "uvx --from");
+    else if (wg_streq(option, "--from"))
+        wg_reader_folder(reader, ".");
+}
+
 static bool takes_value(const wg_tool *tool, const char *option) {
     return wg_text_matches(option, tool->valued) || wg_text_matches(option, tool->loads) ||
            wg_text_matches(option, tool->runs) || wg_text_matches(option, tool->enters) ||
@@ -68,6 +88,8 @@ static bool take_option(call *self, const char *option, const char *value) {
     if (!takes_value(tool, option))
         return false;
     value = value ?: shift(self);
+    if (wg_is_one_of(tool->names ?: "", "uv uvx") && wg_catalogue_names_match("python.package-options", option))
+        follow_local_package(self->reader, option, value);
     if (wg_text_matches(option, tool->runs)) {
         follow_text(self, value);
     } else if (wg_text_matches(option, tool->enters)) {
@@ -155,6 +177,8 @@ static void follow_script(call *self) {
 static void take_assignments(call *self) {
     for (take_options(self); !self->finished; take_options(self)) {
         const char *word = wg_arg(self->rest, 0), *sign = word + strcspn(word, "=@/");
+        if (*sign == '=' && sign > word && (sign[1] == '=' || strchr("<>~!", sign[-1])))
+            return; /* `uvx pylint==4.0` */
         if (*sign == '=') {
             wg_autofree char *name = wg_strndup(word, (size_t)(sign - word));
             wg_follow_variable(self->reader, name, sign + 1);
@@ -286,6 +310,37 @@ static void follow_name(wg_reader *reader, wg_args args) {
     report_if_it_runs_source(reader, args);
 }
 
+/* Follows the command as `shorthand`, which is "WORD,WORD=WORD,WORD", if it starts with the first of those. */
+static bool follow_shorthand(wg_reader *reader, wg_args args, const char *shorthand) {
+    wg_autofree char *right = wg_strndup(shorthand, strcspn(shorthand, " "));
+    wg_auto(wg_strv) written = {0}, meant = {0};
+    const char *meaning = strchrnul(right, '=');
+    wg_autofree char *left = wg_strndup(right, (size_t)(meaning - right));
+    wg_strv_split(&written, left, ",");
+    wg_strv_split(&meant, meaning, "=,");
+    size_t at = 1;
+    for (size_t i = 1; i < written.count; i++) {
+        while (*wg_arg(args, at) == '-')
+            at++;
+        if (!wg_streq(wg_arg(args, at++), written.items[i]))
+            return false;
+    }
+    for (; at < args.count; at++)
+        wg_strv_add(&meant, args.items[at]);
+    wg_follow_command(reader, wg_args_of(&meant));
+    return true;
+}
+
+static bool follow_shorthands(wg_reader *reader, wg_args args) {
+    const char *name = wg_path_name(args.items[0]), *at = wg_catalogue_names("command.shorthands");
+    size_t length = strcspn(name, "@");
+    bool found = false;
+    for (; length > 0 && *(at += strspn(at, " ")); at = strchrnul(at, ' '))
+        if (strncmp(at, name, length) == 0 && (at[length] == ',' || at[length] == '='))
+            found |= follow_shorthand(reader, args, at);
+    return found;
+}
+
 void wg_follow_command(wg_reader *reader, wg_args args) {
     if (args.count == 0 || !wg_reader_spend(reader, WORD_COST * (args.count + 4)) ||
         !wg_reader_descend(reader))
@@ -294,10 +349,12 @@ void wg_follow_command(wg_reader *reader, wg_args args) {
     char *aliases = reader->aliases ? wg_strdup(reader->aliases) : NULL;
     wg_follow_runtime(reader, args);
     follow_name(reader, args);
-    wg_reader_tool(reader, args.items[0]);
+    bool is_shorthand = follow_shorthands(reader, args);
+    if (!is_shorthand)
+        wg_reader_tool(reader, args.items[0]);
     if (wg_map_has(&reader->wrappers, args.items[0]))
         wg_follow_command(reader, wg_args_from(args, 1));
-    else if (!wg_follow_package_manager(reader, args))
+    else if (!is_shorthand && !wg_follow_package_manager(reader, args))
         follow_arguments(reader, args);
     free(reader->aliases);
     reader->aliases = aliases;

@@ -118,7 +118,7 @@ void wg_reader_modules(wg_reader *reader) {
 
 void wg_reader_tool(wg_reader *reader, const char *program) {
     const char *start = wg_path_name(program);
-    wg_autofree char *name = wg_strndup(start, strcspn(start, "@"));
+    wg_autofree char *name = wg_strndup(start, strcspn(start, "@=<>~!["));
     if (wg_text_matches(name, WG_JAVASCRIPT_FILES) && wg_path_has_part(program, "node_modules"))
         *strrchr(name, '.') = '\0';
     for (const wg_rule_names *tool = wg_catalogue_run_by(); tool->rule && *reader->home != '/'; tool++)
