@@ -171,12 +171,34 @@ static void trust_packages(reading *r, const char *target) {
                      &(pattern_visitor){packages_rule(r), trusted_packages_pattern, trusted_packages, r});
 }
 
+static int follow_patch_list(void *data, const char *written) {
+    reading *r = data;
+    wg_autofree char *folder = wg_path_parent(written), *location = reading_resolve(r, "", written, NULL);
+    running how = {.rule = wg_policy_rule(r->model->policy, "reference"), .format = "patches", .cwd = folder};
+    STEP(list, r, location);
+    if (location && !is_outside(location))
+        chain_follow_file(r, location, written, &how);
+    return 0;
+}
+
+/* The host's next install applies the project's patches to its packages. */
+static void trust_patches(reading *r, const char *project) {
+    wg_auto(wg_strv) names = {0};
+    if (reading_is_first_visit(r, "patches", project, NULL))
+        wg_strv_split(&names, wg_catalogue_names("packages.patch-lists"), " ");
+    WG_STRV_EACH(name, &names) {
+        wg_autofree char *list = wg_path_join(project, name);
+        globs_follow(r, "", list, &(pattern_visitor){.match = follow_patch_list, .data = r});
+    }
+}
+
 /* A tool loads packages that it never declared, from each node_modules that Node searches. */
 static void trust_search_path(reading *r, const char *project) {
     wg_autofree char *folder = wg_strdup(project);
     for (bool more = wg_path_is_tree_path(folder); more; wg_path_go_up(folder)) {
         wg_autofree char *packages = wg_path_join(folder, WG_NODE_MODULES);
         trust_packages(r, packages);
+        trust_patches(r, folder);
         more = *folder;
     }
 }

@@ -294,6 +294,16 @@ static void report_if_it_runs_source(wg_reader *reader, wg_args args) {
     }
 }
 
+/* The folder starts from the nearest package.json. */
+static void follow_patcher(wg_reader *reader, wg_args args) {
+    const char *folder = "patches";
+    for (size_t i = 1; i < args.count; i++)
+        folder = wg_streq(args.items[i - 1], "--patch-dir") ? args.items[i]
+                                                            : wg_after(args.items[i], "--patch-dir=") ?: folder;
+    wg_autofree char *project = wg_reader_find_up(reader, "package.json"), *path = wg_path_join(project, folder);
+    wg_reader_folder(reader, path);
+}
+
 static void follow_name(wg_reader *reader, wg_args args) {
     const char *name = args.items[0];
     wg_follow_program(reader, name);
@@ -305,6 +315,8 @@ static void follow_name(wg_reader *reader, wg_args args) {
     if (wg_catalogue_names_match("packages.runners", wg_path_name(name)))
         wg_follow_installed(reader);
     wg_follow_installed_program(reader, name);
+    if (wg_catalogue_names_match("packages.patchers", wg_path_name(name)))
+        follow_patcher(reader, args);
     if (wg_catalogue_names_match("packages.settings", wg_path_name(name)))
         wg_follow_manifests(reader, ".", WG_MANIFEST_SETTINGS, wg_path_name(name));
     report_if_it_runs_source(reader, args);

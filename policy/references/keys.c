@@ -77,8 +77,26 @@ static void follow_startup_task(wg_reader *reader, const char *name) {
         wg_reader_file(reader, reader->self, "startup-task");
 }
 
+/* Yarn writes "patch:PACKAGE#FILE&FILE", where `~/` is the top of the project. */
+static void follow_yarn_patch(wg_reader *reader, const char *text) {
+    wg_autofree char *marked = wg_mark_text(strchrnul(text, '#'));
+    wg_auto(wg_strv) files = {0};
+    marked[strcspn(marked, ":")] = '\0';
+    wg_strv_split(&files, marked, "#&");
+    WG_STRV_EACH(file, &files) {
+        const char *name = wg_after(file, "optional!") ?: file, *from_top = wg_after(name, "~/");
+        wg_autofree char *top = from_top ? wg_reader_find_up(reader, "yarn.lock") : wg_strdup("");
+        wg_autofree char *path = wg_path_join(top, from_top ?: name);
+        wg_reader_file(reader, path, "data");
+    }
+}
+
 static void follow_path(walk *self, const wg_key *key, const char *text) {
     wg_reader *reader = self->reader;
+    if (key->within && wg_streq(self->format->name, "patches")) {
+        follow_yarn_patch(reader, text);
+        return;
+    }
     wg_autofree char *word = wg_value_word(reader, wg_after(text, "file://") ?: text);
     wg_autofree char *folder = wg_marked_parent(reader->self ?: ".");
     if (key->meaning == WG_KEY_MODULE && !wg_text_matches(word, "./* ../* /* " WG_ROOT "*")) {

@@ -100,6 +100,9 @@ static void read_document(wg_reader *reader, const wg_file_format *format, const
         wg_follow_keys(reader, format, document.root);
         if (wg_streq(format->name, "package"))
             follow_install(reader, document.root);
+        /* Any package of a Yarn workspace may name one of these. */
+        if (wg_streq(format->name, "patches") && S_ISDIR(wg_reader_mode(reader, ".yarn/patches")))
+            wg_reader_folder(reader, ".yarn/patches");
     }
     if (document.clarity == WG_BROKEN || !wg_reader_spend(reader, 0)) {
         wg_autofree char *text = wg_document_text(content), *marked = wg_mark_text(text);
