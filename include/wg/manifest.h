@@ -6,6 +6,8 @@
 
 /* As a whole part of a pattern, any name but node_modules, where no package manager looks for a project. */
 #define WG_ANY_PROJECT "***"
+/* One such name or more. A pattern has at most one of these; any other stands for one name. */
+#define WG_ANY_PROJECTS "****"
 
 #define WG_MANIFEST_PROGRAM "bin "       /* and a name: npx prefers the project's own program */
 #define WG_MANIFEST_IMPORT "import "     /* and a specifier: `#name`, or the package's own name */

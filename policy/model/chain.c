@@ -307,7 +307,7 @@ static running running_of(const queued_reference *q) {
 
 static void trust_target(reading *r, const queued_reference *q, const char *target) {
     wg_autofree char *project = project_of_target(r, target);
-    wg_autofree char *cwd = q->cwd ? patterns_bind(q->cwd, target) : NULL;
+    wg_autofree char *cwd = q->cwd ? patterns_bind(q->cwd, q->target, target) : NULL;
     running how = running_of(q);
     how.cwd = cwd;
     if (project)

@@ -112,8 +112,8 @@ typedef struct pattern_expansion {
 } pattern_expansion;
 /* Goes on past a folder that cannot be read, and returns the first such error at the end. */
 int patterns_expand(const pattern_expansion *e, const char *folder, const char *pattern);
-/* The folder above `match` that `pattern` stands for, or else the pattern itself. */
-char *patterns_bind(const char *pattern, const char *match);
+/* The folder above `match`, a match of `target`, that `pattern` stands for, or else the pattern itself. */
+char *patterns_bind(const char *pattern, const char *target, const char *match);
 /* Calls `visit` for each trusted pattern of a model and its bases that covers `path`, as wg_trusted_covers().
  */
 void patterns_each_covering(const wg_model *model, const char *path, mode_t type,

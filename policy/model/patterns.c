@@ -11,7 +11,7 @@ const char *patterns_next_part(const char *path) {
 
 bool patterns_part_matches(const char *pattern, const char *path) {
     wg_autofree char *name = wg_strndup(path, strcspn(path, "/"));
-    if (wg_path_within(pattern, WG_ANY_PROJECT) && wg_streq(name, WG_NODE_MODULES))
+    if (wg_after(pattern, WG_ANY_PROJECT) && wg_streq(name, WG_NODE_MODULES))
         return false;
     return (*name != '.' || *pattern == '.') && wg_text_matches_one(name, pattern, strcspn(pattern, "/"));
 }
@@ -24,8 +24,32 @@ static bool match_parts(const char **pattern, const char **path) {
     return true;
 }
 
+/* Gets what match_parts() leaves of a pattern and a path. */
+typedef bool accept_fn(void *data, const char *pattern, const char *path);
+
+/* As match_parts(), for each number of names that WG_ANY_PROJECTS may stand for, until one is accepted. */
+static bool match_any_way(const char *pattern, const char *path, accept_fn *accept, void *data) {
+    for (; *pattern && *path && !wg_path_within(pattern, WG_ANY_PROJECTS);
+         pattern = patterns_next_part(pattern), path = patterns_next_part(path))
+        if (!patterns_part_matches(pattern, path))
+            return false;
+    for (; *pattern && *path; path = patterns_next_part(path)) {
+        const char *left = pattern, *rest = path;
+        if (!patterns_part_matches(pattern, path))
+            return false;
+        if (match_parts(&left, &rest) && accept(data, left, rest))
+            return true;
+    }
+    return accept(data, pattern, path);
+}
+
+static bool is_whole(void *data, const char *pattern, const char *path) {
+    (void)data;
+    return !*pattern && !*path;
+}
+
 bool patterns_match(const char *pattern, const char *path) {
-    return match_parts(&pattern, &path) && !*pattern && !*path;
+    return match_any_way(pattern, path, is_whole, NULL);
 }
 
 /* The length of the leading `count` parts of `path`. */
@@ -43,18 +67,29 @@ static size_t count_parts(const char *path, const char *end) {
     return count;
 }
 
+typedef struct cover {
+    bool wants_folder;
+    mode_t type;
+    const char *rest; /* of the path, beneath the match */
+} cover;
+
+static bool is_cover(void *data, const char *pattern, const char *rest) {
+    cover *c = data;
+    bool is_folder = *rest || S_ISDIR(c->type);
+    c->rest = rest;
+    return !*pattern && (is_folder == c->wants_folder || (!*rest && S_ISLNK(c->type)));
+}
+
 size_t wg_trusted_covers(const wg_trusted *trusted, const char *path, mode_t type) {
     if (!trusted->pattern)
         return trusted->role == WG_ROLE_TOOL ? strlen(path) : 0;
     wg_autofree char *key = wg_path_folded(path), *folder = wg_path_folded(trusted->path);
     wg_autofree char *folded = wg_path_folded(trusted->pattern);
-    const char *pattern = folded, *rest = wg_path_within(key, folder);
-    if (!rest || !match_parts(&pattern, &rest) || *pattern)
+    const char *inner = wg_path_within(key, folder);
+    cover c = {wg_ends_with(folded, "/"), type};
+    if (!inner || !match_any_way(folded, inner, is_cover, &c))
         return 0;
-    bool is_folder = *rest || S_ISDIR(type);
-    if (is_folder != wg_ends_with(folded, "/") && (*rest || !S_ISLNK(type)))
-        return 0;
-    return length_of_parts(path, count_parts(key, rest));
+    return length_of_parts(path, count_parts(key, c.rest));
 }
 
 /* Calls `visit` for each folder above `path`, outermost first, for as long as `index` has keys within it. */
@@ -108,6 +143,8 @@ static void candidates_clear(candidates *c) {
 
 static int add_candidate(void *data, const char *name, mode_t type) {
     candidates *c = data;
+    if (S_ISREG(type) && wg_path_within(c->pattern, WG_ANY_PROJECTS)) /* a whole tree of source may be here */
+        return 0;
     if (patterns_part_matches(c->pattern, name))
         *(mode_t *)wg_map_emplace(&c->found, name, sizeof type)->value = type;
     return ++*c->tried > PATTERNS_MOST_TRIED ? -E2BIG : 0;
@@ -134,6 +171,8 @@ int patterns_expand(const pattern_expansion *e, const char *folder, const char *
         int r = !*rest || S_ISLNK(type) ? e->visit(e->data, path, rest)
                 : S_ISDIR(type)         ? patterns_expand(e, path, rest)
                                         : 0;
+        if (r <= 0 && r != -E2BIG && S_ISDIR(type) && wg_path_within(pattern, WG_ANY_PROJECTS))
+            r = patterns_expand(e, path, pattern) ?: r;
         if (r > 0 || r == -E2BIG)
             return r;
         failure = failure ?: r;
@@ -165,12 +204,16 @@ static bool may_bring_match(const reader_search *s, const char *rest) {
     return patterns_expand(&(pattern_expansion){s->tree, &tried, stop_at_first}, s->path, rest) != 0;
 }
 
+static bool is_on_the_way(void *data, const char *pattern, const char *rest) {
+    return !*rest && (!*pattern || may_bring_match(data, pattern));
+}
+
 static void add_pattern_readers(void *data, const char *folder) {
     const reader_search *s = data;
     wg_autofree char *head = wg_path_join(folder, LISTING);
     WG_MAP_EACH_WITHIN(node, &s->model->pattern_readers, head) {
         const char *pattern = wg_path_within(node->key, head), *rest = wg_path_within(s->path, folder);
-        if (match_parts(&pattern, &rest) && !*rest && (!*pattern || may_bring_match(s, pattern)))
+        if (match_any_way(pattern, rest, is_on_the_way, data))
             add_readers(node->value, s->trust_source_paths);
     }
 }
@@ -188,8 +231,14 @@ void patterns_readers_within(const wg_model *model, const char *path, wg_strv *t
     search_readers(&(reader_search){model, path, 0, model->tree, trust_source_paths});
 }
 
-char *patterns_bind(const char *pattern, const char *match) {
-    wg_autofree char *normal = wg_path_normalize(match);
+char *patterns_bind(const char *pattern, const char *target, const char *match) {
+    wg_autofree char *normal = wg_path_normalize(match), *wanted = wg_path_normalize(target);
+    const char *beneath = strstr(pattern, WG_ANY_PROJECTS) ? wg_path_within(wanted, pattern) : NULL;
+    if (beneath && !is_outside(normal)) {
+        for (; *beneath; beneath = patterns_next_part(beneath))
+            wg_path_go_up(normal);
+        return wg_take(normal);
+    }
     const char *left = pattern, *rest = normal;
     if (!strchr(pattern, '*') || is_outside(normal) || !match_parts(&left, &rest) || *left)
         return wg_strdup(pattern);

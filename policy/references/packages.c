@@ -220,7 +220,7 @@ static void follow_verb(wg_reader *reader, const char *manager, wg_args args, wg
     }
 }
 
-/* How many folders a `**` is taken to stand for at most. A star of ours stands for one name only. */
+/* Up to this depth, each depth below a `**` has a pattern of its own, from which `..` leads up exactly. */
 #define GLOBSTAR_DEPTH 3
 
 static void add_workspace(const char *top, char *glob, wg_strv *folders) {
@@ -242,7 +242,7 @@ static void add_workspace(const char *top, char *glob, wg_strv *folders) {
     wg_buf_printf(&start, "%s/%.*s", top, (int)(star - glob), glob);
     for (int depth = 0; depth <= GLOBSTAR_DEPTH; depth++) {
         wg_strv_consume(folders, wg_format("%s%s", wg_buf_str(&start), star + strlen("**")));
-        wg_buf_puts(&start, WG_ANY_PROJECT "/");
+        wg_buf_puts(&start, depth + 1 < GLOBSTAR_DEPTH ? WG_ANY_PROJECT "/" : WG_ANY_PROJECTS "/");
     }
 }
 
