@@ -105,7 +105,8 @@ static void listed_key_changed(comparison *self, const char *prefix, const char 
     bool leads = is_held(self, name, true) || (is_for_packages(self->judge) && wg_streq(name, "scripts"));
     bool is_wireit = is_for_packages(self->judge) && wg_streq(name, "wireit");
     if (is_held(self, name, false) || wg_is_one_of(key, "<< __proto__") ||
-        ((leads || is_wireit) && !are_objects(before, after)) || (wg_streq(prefix, "scripts.") && is_called(self, key)))
+        ((leads || is_wireit) && !are_objects(before, after)) ||
+        (wg_streq(prefix, "scripts.") && is_called(self, key)))
         differs(self, prefix, key);
     else if (leads)
         each_change(self, within, before, after, listed_key_changed);

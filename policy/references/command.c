@@ -88,7 +88,8 @@ static bool take_option(call *self, const char *option, const char *value) {
     if (!takes_value(tool, option))
         return false;
     value = value ?: shift(self);
-    if (wg_is_one_of(tool->names ?: "", "uv uvx") && wg_catalogue_names_match("python.package-options", option))
+    if (wg_is_one_of(tool->names ?: "", "uv uvx") &&
+        wg_catalogue_names_match("python.package-options", option))
         follow_local_package(self->reader, option, value);
     if (wg_text_matches(option, tool->runs)) {
         follow_text(self, value);
@@ -300,7 +301,8 @@ static void follow_patcher(wg_reader *reader, wg_args args) {
     for (size_t i = 1; i < args.count; i++)
         folder = wg_streq(args.items[i - 1], "--patch-dir") ? args.items[i]
                                                             : wg_after(args.items[i], "--patch-dir=") ?: folder;
-    wg_autofree char *project = wg_reader_find_up(reader, "package.json"), *path = wg_path_join(project, folder);
+    wg_autofree char *project = wg_reader_find_up(reader, "package.json"),
+                     *path = wg_path_join(project, folder);
     wg_reader_folder(reader, path);
 }
 
@@ -322,7 +324,8 @@ static void follow_name(wg_reader *reader, wg_args args) {
     report_if_it_runs_source(reader, args);
 }
 
-/* Follows the command as `shorthand`, which is "WORD,WORD=WORD,WORD", if it starts with the first of those. */
+/* Follows the command as `shorthand`, which is "WORD,WORD=WORD,WORD", if it starts with the first of those.
+ */
 static bool follow_shorthand(wg_reader *reader, wg_args args, const char *shorthand) {
     wg_autofree char *right = wg_strndup(shorthand, strcspn(shorthand, " "));
     wg_auto(wg_strv) written = {0}, meant = {0};

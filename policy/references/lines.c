@@ -61,7 +61,8 @@ static void read_startup_line(wg_reader *reader, const char *line, bool *state) 
         "import",         "try-import",
         "source-file",    "source-file -q",
         "run-shell",      "(load",
-        "(load-file", "\\i", "\\include", ".read",
+        "(load-file",     "\\i",
+        "\\include",      ".read",
     };
     list_line(reader, line, state);
     line += strspn(line, " \t");
