@@ -242,8 +242,41 @@ static void visit(walk *self, json_object *value) {
     }
 }
 
+/* Puts `text` in place of `hole` in each string within `value`, and returns whether one had it. */
+static bool fill_template(wg_reader *reader, json_object *value, const char *hole, const char *text) {
+    const char *old = wg_document_string(value) ?: "", *at = old;
+    if (!wg_reader_spend(reader, 16 + strlen(old)))
+        return false;
+    wg_auto(wg_buf) filled = {0};
+    for (const char *next; (next = strstr(at, hole)) && wg_reader_spend(reader, strlen(text)); at = next + strlen(hole))
+        wg_buf_printf(&filled, "%.*s%s", (int)(next - at), at, text);
+    bool found = at != old;
+    if (found) {
+        wg_buf_puts(&filled, at);
+        json_object_set_string(value, wg_buf_str(&filled));
+    }
+    WG_JSON_EACH(item, value)
+        found |= fill_template(reader, item, hole, text);
+    WG_DOCUMENT_EACH(member, value)
+        found |= fill_template(reader, member.value, hole, text);
+    return found;
+}
+
+/* A template of lefthook's may be a mere operand. One that this file has no use for is another file's, and is
+ * left to be read as a command. */
+static void fill_templates(wg_reader *reader, json_object *root) {
+    WG_DOCUMENT_EACH(template, wg_json_get(root, "templates")) {
+        wg_autofree char *hole = wg_format("{%s}", template.key);
+        wg_autofree char *text = wg_strdup(wg_document_string(template.value) ?: "");
+        if (*text && fill_template(reader, root, hole, text))
+            json_object_set_string(template.value, " ");
+    }
+}
+
 void wg_follow_keys(wg_reader *reader, const wg_file_format *format, json_object *root) {
     walk self = {.reader = reader, .format = format, .root = root};
+    if (!reader->commands && strstr(wg_path_name(reader->from->path ?: ""), "lefthook"))
+        fill_templates(reader, root);
     visit(&self, root);
     reader->via = NULL;
     wg_buf_clear(&self.key);
