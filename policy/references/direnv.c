@@ -59,6 +59,12 @@ bool wg_follow_direnv(wg_reader *reader, wg_args args) {
     } else if (wg_streq(name, "PATH_add") || (wg_streq(name, "path_add") && wg_streq(first, "PATH"))) {
         for (size_t i = *name == 'P' ? 1 : 2; i < args.count; i++)
             wg_reader_folder(reader, args.items[i]);
+    } else if (wg_streq(name, "path_add")) {
+        for (size_t i = 2; i < args.count; i++)
+            wg_follow_variable(reader, first, args.items[i]);
+    } else if (wg_streq(name, "load_prefix")) {
+        wg_autofree char *programs = wg_path_join(first, "bin");
+        wg_reader_folder(reader, programs);
     } else if (wg_streq(name, "layout") && wg_is_one_of(first, "node php")) {
         wg_reader_folder(reader, wg_streq(first, "node") ? "node_modules/.bin" : "vendor/bin");
     } else if (wg_streq(name, "layout") ? wg_text_matches(first, PYTHON_LAYOUTS)

@@ -319,7 +319,8 @@ static bool has_folder_option(wg_args args) {
 }
 
 bool wg_follow_package_manager(wg_reader *reader, wg_args args) {
-    const char *name = wg_path_name(args.items[0]);
+    const char *program = wg_path_name(args.items[0]);
+    wg_autofree char *name = wg_strndup(program, strcspn(program, "@"));
     if (wg_is_one_of(name, "npm yarn pnpm bun")) {
         follow_manager(reader, name, args);
         return true;
