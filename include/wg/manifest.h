@@ -13,9 +13,10 @@
 #define WG_MANIFEST_IMPORT "import "     /* and a specifier: `#name`, or the package's own name */
 #define WG_MANIFEST_SETTINGS "settings " /* and a tool: the modules that its key names */
 #define WG_MANIFEST_MAIN "import ."      /* the folder itself is imported */
-/* These two are asked of other files, which then have a judge of their own. */
+/* These are asked of other files, which then have a judge of their own. */
 #define WG_MANIFEST_ALIASES "aliases ." /* of a tsconfig.json or its like: where it sends imports */
 #define WG_MANIFEST_BUILD "build ."     /* of a pyproject.toml: what builds the project */
+#define WG_MANIFEST_TASK "task "        /* and a table's dotted name, a space, and a task in that table */
 
 /* What `target` makes of `name`, or NULL if `key` does not match that. Each may have one star. */
 char *wg_manifest_map(const char *key, const char *target, const char *name);

@@ -189,6 +189,25 @@ static void compare_targets(comparison *self, json_object *before, json_object *
     }
 }
 
+/* `request` is a table's dotted name, a space, and the pattern of the tasks in it that are run. */
+static void compare_tasks(comparison *self, const char *request, json_object *before, json_object *after) {
+    const char *wanted = wg_after(strchrnul(request, ' '), " ") ?: "";
+    wg_autofree char *table = wg_format("%.*s.", (int)strcspn(request, " "), request);
+    wg_auto(wg_strv) keys = {0};
+    wg_strv_split(&keys, table, ".");
+    WG_STRV_EACH(key, &keys) {
+        before = wg_json_get(before, key);
+        after = wg_json_get(after, key);
+    }
+    WG_DOCUMENT_EACH(task, after)
+        if (wg_text_matches_one(task.key, wanted, strlen(wanted)) &&
+            !json_object_equal(wg_json_get(before, task.key), task.value))
+            differs(self, table, task.key);
+    WG_DOCUMENT_EACH(task, before)
+        if (wg_text_matches_one(task.key, wanted, strlen(wanted)) && !wg_json_get(after, task.key))
+            differs(self, table, task.key);
+}
+
 /* A judge lists either the keys that are inert or those that are held. */
 static bool judge_keys(const char *judge, const wg_judge_case *change, wg_buf *reason) {
     const char *syntax = wg_document_syntax_of(change->path) ?: "json";
@@ -207,6 +226,9 @@ static bool judge_keys(const char *judge, const wg_judge_case *change, wg_buf *r
     each_change(&self, "", before.root, after.root, allows ? settings_key_changed : listed_key_changed);
     if (is_for_packages(judge))
         compare_targets(&self, before.root, after.root);
+    WG_STRV_EACH(request, change->scripts ?: &(wg_strv){0})
+        if (wg_after(request, WG_MANIFEST_TASK))
+            compare_tasks(&self, wg_after(request, WG_MANIFEST_TASK), before.root, after.root);
     return self.differences == 0;
 }
 

@@ -111,6 +111,17 @@ static bool is_package_cache(const char *path, size_t length) {
                  : !*next && wg_catalogue_names_match("packages.caches", wg_path_name(own));
 }
 
+/* The judge of a file that a script or a request of wg/manifest.h is asked of. */
+static const char *judge_for(const char *request, const char *path) {
+    bool is_task = wg_after(request, WG_MANIFEST_TASK);
+    if (wg_streq(request, WG_MANIFEST_ALIASES) ||
+        (is_task && wg_catalogue_names_match("aliases.files", wg_path_name(path))))
+        return "aliases";
+    if (wg_streq(request, WG_MANIFEST_BUILD) || (is_task && wg_path_is_named(path, "pyproject.toml")))
+        return "pyproject";
+    return is_task ? "tasks" : "package-json";
+}
+
 static void consider_trusted(void *data, size_t length, const wg_trusted *by) {
     question *q = data;
     bool exact = !q->path[length];
@@ -158,9 +169,7 @@ static void consider_trusted(void *data, size_t length, const wg_trusted *by) {
         classification.git = WG_GITFILE_CONFIG;
         break;
     case WG_ROLE_SCRIPT:
-        classification.judge = wg_streq(by->detail, WG_MANIFEST_ALIASES) ? "aliases"
-                               : wg_streq(by->detail, WG_MANIFEST_BUILD) ? "pyproject"
-                                                                         : "package-json";
+        classification.judge = judge_for(by->detail, q->path);
         if (!exact || (q->classification.judge && wg_after(q->classification.judge, classification.judge)))
             return;
         classification.class = WG_JUDGED;

@@ -258,6 +258,18 @@ static void follow_operands(call *self, const char *name) {
     }
 }
 
+/* The first operand may be a task, or a subcommand before one. */
+static void follow_task(const call *self, const char *name) {
+    wg_follow_task(self->reader, name, wg_arg(self->rest, 0));
+    wg_autofree char *runner = wg_format("%s,%s", name, wg_arg(self->rest, 0));
+    WG_KEEP_CWD(self->reader);
+    size_t at = 1;
+    for (; *wg_arg(self->rest, at) == '-'; at += 1 + takes_value(self->tool, self->rest.items[at]))
+        if (wg_text_matches(self->rest.items[at], self->tool->enters))
+            wg_reader_chdir(self->reader, wg_arg(self->rest, at + 1));
+    wg_follow_task(self->reader, runner, wg_arg(self->rest, at));
+}
+
 static void follow_arguments(wg_reader *reader, wg_args args) {
     const char *name = wg_path_name(args.items[0]);
     call self = {reader, wg_catalogue_tool(name), wg_args_from(args, 1)};
@@ -266,6 +278,7 @@ static void follow_arguments(wg_reader *reader, wg_args args) {
     if (self.tool->kind == WG_TOOL_INERT || self.tool->kind == WG_TOOL_MAKE)
         return;
     take_options(&self);
+    follow_task(&self, name);
     if (wg_catalogue_names_match("python.builders", name))
         wg_follow_python_build(reader);
     if (self.tool->verbs && !wg_text_matches(shift(&self), self.tool->verbs)) {

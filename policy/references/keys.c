@@ -56,10 +56,10 @@ static void follow_mise_task(walk *self, const char *name) {
     wg_autofree char *file = wg_value_word(reader, wg_json_str(task, "file"));
     wg_reader_file(reader, file, "program");
     /* A task that the file does not define is a script with any extension, or in any TOML file, of these. */
-    static const char *const folders[] = {"mise-tasks", ".mise-tasks", ".mise/tasks", ".config/mise/tasks",
-                                          "mise/tasks"};
-    for (size_t i = 0; !task && i < WG_COUNT(folders); i++)
-        wg_reader_folder(reader, folders[i]);
+    wg_auto(wg_strv) folders = {0};
+    wg_strv_split(&folders, task ? "" : wg_catalogue_names("tasks.mise-folders"), " ");
+    WG_STRV_EACH(folder, &folders)
+        wg_reader_folder(reader, folder);
     reader->nesting--;
 }
 

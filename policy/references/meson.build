@@ -17,6 +17,7 @@ references_sources = files(
   'references.c',
   'report.c',
   'shell.c',
+  'tasks.c',
   'values.c',
   'words.c',
 )

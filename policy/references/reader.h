@@ -167,6 +167,11 @@ void wg_aliases_free(void *value);
 void wg_follow_python_build(wg_reader *reader);
 void wg_follow_python_project(wg_reader *reader, json_object *project);
 
+/* tasks.c. `runner` is a program, with a comma and its subcommand if it has one. */
+void wg_follow_task(wg_reader *reader, const char *runner, const char *task);
+/* Follows the answer to a WG_MANIFEST_TASK, when the file that is being read is the one that was asked. */
+void wg_follow_task_definition(wg_reader *reader, json_object *root, const char *request);
+
 /* calls.c: `arguments` is the text after the name of a function that is called. */
 void wg_follow_call(wg_reader *reader, const char *function, const char *arguments);
 

@@ -93,6 +93,8 @@ static void read_document(wg_reader *reader, const wg_file_format *format, const
     wg_document_parse(&document, wg_document_syntax_of(reader->from->path ?: "") ?: format->syntax, content);
     if (wg_streq(reader->from->script ?: "", WG_MANIFEST_BUILD)) {
         wg_follow_python_project(reader, document.root);
+    } else if (wg_after(reader->from->script ?: "", WG_MANIFEST_TASK)) {
+        wg_follow_task_definition(reader, document.root, reader->from->script);
     } else if (reader->from->script) {
         follow_scripts(reader, document.root, reader->from->script, false);
         wg_follow_manifest_targets(reader, document.root, reader->from->script);
