@@ -103,3 +103,12 @@ bool focus_did(const wg_model *model, const trust_source *focused, const char *p
     }
     return true;
 }
+
+/* What a deleted match named stays guarded until the next whole reading. So in a long run of deletions, that
+ * can wait until half of the matches are gone. */
+bool focus_defers_deletion(trust_source *s, const char *path) {
+    if (++s->deletions <= FEWEST_MATCHES / 4 || 2 * ++s->unread >= s->matches.count)
+        return false;
+    wg_map_put(&s->matches, path, wg_alloc(sizeof(wg_digest)));
+    return true;
+}

@@ -39,6 +39,8 @@ typedef struct trust_source {
     wg_map matches;    /* a match -> a digest of what it names, empty for nothing */
     wg_map shared;     /* the matches that were also looked at for another reason */
     wg_map keys;       /* of `trusted_paths`, once a focused reading has added to them */
+    size_t deletions;  /* of matches, with no other cause for a whole reading between them */
+    size_t unread;     /* those of them since the last whole reading */
     wg_strv problems;
     bool is_partial; /* it may name more than was found */
     char *gap;       /* says why, if the cause is a limit or `error` */
@@ -148,6 +150,8 @@ void focus_note_reference(reading *r, const wg_reference *reference);
 bool focus_may_do(const wg_model *model, const char *trust_source_path, const char *path);
 /* Whether a whole reading would differ from the last one by no more than `focused` has. */
 bool focus_did(const wg_model *model, const trust_source *focused, const char *path);
+/* Notes that the match `path` is gone, and returns whether the whole reading can wait. */
+bool focus_defers_deletion(trust_source *s, const char *path);
 
 /* reading.c */
 void trust_source_free(void *value);

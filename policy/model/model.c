@@ -197,9 +197,18 @@ static bool reread_focused(wg_model *model, const char *trust_source_path, const
 }
 
 void model_reread(wg_model *model, const char *trust_source_path, const char *changed) {
-    if (!changed || !focus_may_do(model, trust_source_path, changed) ||
-        !reread_focused(model, trust_source_path, changed))
-        model_reread_after(model, trust_source_path, wg_map_get(&model->trust_sources, trust_source_path));
+    bool may_focus = changed && focus_may_do(model, trust_source_path, changed);
+    if (may_focus && reread_focused(model, trust_source_path, changed))
+        return;
+    trust_source *s = wg_map_get(&model->trust_sources, trust_source_path);
+    bool is_deletion =
+        may_focus && s && wg_map_has(&s->matches, changed) && wg_tree_type(model->tree, changed) == 0;
+    if (is_deletion && focus_defers_deletion(s, changed))
+        return;
+    size_t deletions = is_deletion ? s->deletions : 0;
+    model_reread_after(model, trust_source_path, s);
+    if (deletions > 0 && (s = wg_map_get(&model->trust_sources, trust_source_path)))
+        s->deletions = deletions;
 }
 
 void model_reread_after(wg_model *model, const char *trust_source_path, const trust_source *old) {

@@ -251,6 +251,26 @@ START_TEST(deleting_matches_over_a_base_reads_none_of_the_others) {
 }
 END_TEST
 
+START_TEST(deleting_all_matches_takes_few_whole_readings) {
+    shell(RUNS("run-parts d"));
+    shell("mkdir d; for i in $(seq 200); do echo ./t$i >d/$i.sh; done");
+    wg_autoptr(wg_disk) disk = scratch_disk();
+    counted = &disk->tree;
+    wg_tree tree = {counted_stat, counted_read, counted_list, disk->tree.place};
+    WITH_MODEL(model, &tree);
+    reads = 0;
+    for (int i = 1; i <= 200; i++) {
+        ck_assert(is_guarded(model, "t200"));
+        wg_autofree char *path = wg_format("d/%d.sh", i);
+        ck_assert_int_eq(unlink(path), 0);
+        wg_model_update(model, path, 0);
+        ck_assert(!is_guarded(model, "t1"));
+    }
+    ck_assert_uint_lt(reads, 4000);
+    ck_assert(!is_guarded(model, "t100") && !is_guarded(model, "t200"));
+}
+END_TEST
+
 static const char *const source_runs[][2] = {
     {RUNS("eslint .; cargo fmt; python -m black test; node t.js; echo make"), ""},
     {RUNS("uv run pytest -q"), ".envrc pytest;"},
@@ -384,6 +404,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, follows_a_change_and_depends_on_no_more_than_it_read);
     tcase_add_loop_test(tests, one_of_many_matches_is_read_alone_to_the_same_effect, 0,
                         WG_COUNT(many_matches));
+    tcase_add_test(tests, deleting_all_matches_takes_few_whole_readings);
     tcase_add_test(tests, deleting_matches_over_a_base_reads_none_of_the_others);
     tcase_add_test(tests, a_pattern_depends_on_its_matches_and_not_on_the_folders_between);
     tcase_add_loop_test(tests, past_a_limit_the_old_trusted_paths_stay_and_the_change_is_not_cleared, 0,
