@@ -248,7 +248,8 @@ static bool fill_template(wg_reader *reader, json_object *value, const char *hol
     if (!wg_reader_spend(reader, 16 + strlen(old)))
         return false;
     wg_auto(wg_buf) filled = {0};
-    for (const char *next; (next = strstr(at, hole)) && wg_reader_spend(reader, strlen(text)); at = next + strlen(hole))
+    for (const char *next; (next = strstr(at, hole)) && wg_reader_spend(reader, strlen(text));
+         at = next + strlen(hole))
         wg_buf_printf(&filled, "%.*s%s", (int)(next - at), at, text);
     bool found = at != old;
     if (found) {

@@ -1,4 +1,5 @@
-/* The tasks that runners other than npm take from a project's file, as in `pdm run lint` or `deno task lint`. */
+/* The tasks that runners other than npm take from a project's file, as in `pdm run lint` or `deno task lint`.
+ */
 #include "formats.h"
 #include "wg/path.h"
 
@@ -54,7 +55,8 @@ static bool follow_entry_point(wg_reader *reader, const char *text) {
     wg_autofree char *module = wg_strndup(text, length);
     for (char *at = module; (at = strchr(at, '.'));)
         *at = '/';
-    static const char *const forms[][2] = {{"", ".py"}, {"", "/__init__.py"}, {"src/", ".py"}, {"src/", "/__init__.py"}};
+    static const char *const forms[][2] = {
+        {"", ".py"}, {"", "/__init__.py"}, {"src/", ".py"}, {"src/", "/__init__.py"}};
     for (size_t i = 0; i < WG_COUNT(forms); i++) {
         wg_autofree char *path = wg_format("%s%s%s", forms[i][0], module, forms[i][1]);
         wg_reader_file(reader, path, "data");
@@ -106,7 +108,8 @@ static void follow_definition(wg_reader *reader, const char *table, json_object 
 }
 
 void wg_follow_task_definition(wg_reader *reader, json_object *root, const char *request) {
-    const char *start = wg_after(request, WG_MANIFEST_TASK), *wanted = wg_after(strchrnul(start, ' '), " ") ?: "";
+    const char *start = wg_after(request, WG_MANIFEST_TASK),
+               *wanted = wg_after(strchrnul(start, ' '), " ") ?: "";
     wg_autofree char *table = wg_strndup(start, strcspn(start, " "));
     wg_auto(wg_strv) keys = {0};
     wg_strv_split(&keys, table, ".");
