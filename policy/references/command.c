@@ -53,7 +53,7 @@ static void follow_text(call *self, const char *text) {
     self->finished = true;
 }
 
-/* A package that is a folder is built first. With `--from`, its source is also the program. */
+/* A package that is a folder is built first. With `--from` or `--spec`, its source is also the program. */
 static void follow_local_package(wg_reader *reader, const char *option, const char *value) {
     wg_autofree char *folder = wg_strndup(value, strcspn(value, "["));
     if (*folder != '.' && (!strchr(folder, '/') || strchr(folder, ':')))
@@ -67,9 +67,10 @@ static void follow_local_package(wg_reader *reader, const char *option, const ch
     wg_reader_tool(reader, "uv");
     wg_reader_request(reader, "pyproject.toml", WG_MANIFEST_BUILD);
     wg_reader_file(reader, "setup.py", "python");
-    if (wg_streq(option, "--from") && wg_path_within(reader->home, reader->cwd))
-        wg_reader_source(reader, "uvx --from");
-    else if (wg_streq(option, "--from"))
+    bool is_program = wg_is_one_of(option, "--from --spec");
+    if (is_program && wg_path_within(reader->home, reader->cwd))
+        wg_reader_source(reader, wg_streq(option, "--from") ? "uvx --from" : "pipx run --spec");
+    else if (is_program)
         wg_reader_folder(reader, ".");
 }
 
@@ -88,8 +89,8 @@ static bool take_option(call *self, const char *option, const char *value) {
     if (!takes_value(tool, option))
         return false;
     value = value ?: shift(self);
-    if (wg_is_one_of(tool->names ?: "", "uv uvx") &&
-        wg_catalogue_names_match("python.package-options", option))
+    if ((has_format(tool, "python") || wg_is_one_of("uvx", tool->names ?: "")) &&
+        tool->kind == WG_TOOL_WRAPPER && wg_catalogue_names_match("python.package-options", option))
         follow_local_package(self->reader, option, value);
     if (wg_text_matches(option, tool->runs)) {
         follow_text(self, value);
@@ -193,8 +194,13 @@ static void take_assignments(call *self) {
 static void follow_wrapped(call *self) {
     self->rest = wg_args_from(self->rest, self->tool->skips);
     take_assignments(self);
-    if (!self->finished && wg_is_one_of("npx", self->tool->names ?: ""))
-        wg_follow_manifests(self->reader, ".", WG_MANIFEST_PROGRAM, wg_arg(self->rest, 0));
+    const char *first = wg_arg(self->rest, 0);
+    if (!self->finished && wg_is_one_of("npx", self->tool->names ?: "")) {
+        wg_follow_manifests(self->reader, ".", WG_MANIFEST_PROGRAM, first);
+        if (strchr(first, '/') &&
+            S_ISDIR(wg_reader_mode(self->reader, first))) /* a package, run as a whole */
+            wg_reader_folder(self->reader, first);
+    }
     if (self->finished)
         take_foreign_options(self);
     else if (self->tool->format && wg_ends_with(wg_arg(self->rest, 0), ".py"))
