@@ -12,7 +12,8 @@ typedef struct call {
     wg_reader *reader;
     const wg_tool *tool;
     wg_args rest;
-    bool finished; /* an option has said what runs, so the operands do not */
+    bool finished;  /* an option has said what runs, so the operands do not */
+    bool is_script; /* an option has said that the operand is one, whatever its name */
 } call;
 
 static const char *shift(call *self) {
@@ -86,6 +87,7 @@ static bool takes_value(const wg_tool *tool, const char *option) {
 static bool take_option(call *self, const char *option, const char *value) {
     const wg_tool *tool = self->tool;
     self->finished |= wg_text_matches(option, tool->stops);
+    self->is_script |= wg_is_one_of(option, "-s --script --gui-script");
     if (!takes_value(tool, option))
         return false;
     value = value ?: shift(self);
@@ -104,7 +106,8 @@ static bool take_option(call *self, const char *option, const char *value) {
         else
             wg_follow_package_call(self->reader, value,
                                    wg_args_from(self->rest, wg_streq(wg_arg(self->rest, 0), "--")));
-        self->finished = true;
+        self->finished =
+            !has_format(tool, "python") || !wg_catalogue_names_match("python.script-runners", value);
     }
     return true;
 }
@@ -203,7 +206,7 @@ static void follow_wrapped(call *self) {
     }
     if (self->finished)
         take_foreign_options(self);
-    else if (self->tool->format && wg_ends_with(wg_arg(self->rest, 0), ".py"))
+    else if (self->tool->format && (self->is_script || wg_ends_with(first, ".py")))
         follow_script(self);
     else
         wg_follow_command(self->reader, self->rest);

@@ -97,6 +97,7 @@ void wg_reader_clear(wg_reader *reader) {
     wg_map_clear(&reader->variables);
     wg_map_clear(&reader->functions);
     wg_map_clear(&reader->wrappers);
+    wg_strv_clear(&reader->printed);
     wg_map_clear(&reader->seen);
 }
 

@@ -37,6 +37,7 @@ typedef struct wg_reader {
     char *cwd;
     const char *via; /* the key that is being read, or NULL */
     wg_map variables, wrappers, seen;
+    wg_strv printed;  /* the files that substitutions have read with cat */
     wg_map functions; /* name -> body */
     wg_forks *forks;  /* of the script that is being read, or NULL */
     size_t spent, nesting;

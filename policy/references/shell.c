@@ -183,8 +183,23 @@ static void follow_pipe(wg_shell *shell, const wg_strv *words) {
         shell->heredocs[i].format = format;
 }
 
+/* `eval "$(cat script)"` and `sh -c "$(cat script)"`. The command's own files begin at `first`. */
+static void follow_printed(wg_shell *shell, const wg_strv *words, size_t first) {
+    wg_args args = wg_args_of(words);
+    const char *format = wg_streq(wg_arg(args, 0), "eval") ? "shell"
+                         : *wg_arg(args, 1) == '-' && words->count == 3
+                             ? wg_catalogue_interpreter_format(args.items[0])
+                             : NULL;
+    for (size_t i = first; format && i < shell->reader->printed.count; i++)
+        wg_reader_file(shell->reader, shell->reader->printed.items[i], format);
+    for (size_t i = 1; shell->output && wg_streq(wg_arg(args, 0), "cat") && i < args.count; i++)
+        if (wg_reader_spend(shell->reader, 64 + strlen(shell->reader->cwd)))
+            wg_strv_consume(&shell->reader->printed, wg_reader_absolute(shell->reader, args.items[i]));
+}
+
 static void read_simple_command(wg_shell *shell) {
     wg_auto(wg_strv) words = {0};
+    size_t printed = shell->reader->printed.count;
     for (; !strchr("\n;&|()#", *shell->at) || wg_after(shell->at, "&>"); skip_blanks(shell)) {
         const char *sign = shell->at + (*shell->at == '&' ? 1 : strspn(shell->at, "0123456789"));
         if (*sign == '<' || *sign == '>') {
@@ -202,6 +217,7 @@ static void read_simple_command(wg_shell *shell) {
         return;
     }
     follow_pipe(shell, &words);
+    follow_printed(shell, &words, printed);
     wg_shell_run(shell, wg_args_of(&words));
     wg_strv_clear(&shell->piped);
     if (*shell->at == '|' && shell->at[1] != '|') {
