@@ -14,9 +14,11 @@ int64_t wg_verify_loose_size(int fd, const char *name);
 WG_MUST_USE int wg_verify_loose(int fd, const char *name, wg_error *error);
 
 typedef struct wg_verify_options {
-    const wg_place *place; /* from which no program may be run */
-    const char *scratch;   /* an absolute folder of ours */
-    int seconds;           /* after which it returns -ETIMEDOUT */
+    const wg_place *place;                    /* from which no program may be run */
+    const char *scratch;                      /* an absolute folder of ours */
+    int seconds;                              /* after which it returns -ETIMEDOUT */
+    void (*before_reading)(const void *data); /* is called while the helper starts, which waits for it */
+    const void *data;
 } wg_verify_options;
 
 /* Has the host's `git index-pack` rebuild the index from the pack, confined so that it can read only these

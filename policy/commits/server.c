@@ -172,6 +172,8 @@ static void become_verifier(const char *folder, const char *git, const char *has
         chdir(folder) < 0 || close_range(INDEX_FD + 1, ~0U, 0) < 0 ? wg_errno() : wg_confine_files(&rights);
     if ((r < 0 && r != -EOPNOTSUPP) || wg_confine_calls(READING_CALLS STARTING_CALLS THREAD_CALLS) < 0)
         return;
+    if (read(STDIN_FILENO, &(char){0}, 1) != 0) /* its end is the word to begin */
+        return;
     wg_autofree char *format = wg_format("--object-format=%s", hash);
     const char *argv[] = {"git", "index-pack", "--verify", format, VERIFIED_PACK, NULL};
     const char *environment[] = {"GIT_DIR=none", "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C", NULL};

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <strings.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,12 +59,12 @@ static int open_for_helper(int fd) {
     return file < 0 ? file : wg_sys(fcntl(file, F_DUPFD_CLOEXEC, INDEX_FD + 1));
 }
 
-static int start(int pack, int index, int complaints, const char *scratch, const char *git, pid_t *helper) {
+static int start(int pack, int index, int socket, const char *scratch, const char *git, pid_t *helper) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, socket, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, pack, PACK_FD);
     posix_spawn_file_actions_adddup2(&actions, index, INDEX_FD);
     const char *argv[] = {VERIFIER_NAME, scratch, git, object_format(index), NULL};
@@ -87,7 +88,7 @@ static int listen_until(int complaints, int64_t deadline, wg_buf *said) {
 
 static int run(int pack, int index, const wg_verify_options *options, const char *git, wg_buf *said) {
     int ends[2], status = 0;
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return wg_errno();
     wg_autoclose int ours = ends[0], theirs = ends[1];
     pid_t helper;
@@ -95,6 +96,8 @@ static int run(int pack, int index, const wg_verify_options *options, const char
     if (r < 0)
         return r;
     wg_closep(&theirs);
+    options->before_reading(options->data);
+    shutdown(ours, SHUT_WR);
     if ((r = listen_until(ours, wg_now_ms() + (int64_t)options->seconds * 1000, said)) < 0)
         kill(helper, SIGKILL);
     while (waitpid(helper, &status, 0) < 0)

@@ -72,13 +72,22 @@ static int prepare(const wg_view *view, const wg_candidate *c, const wg_classifi
                : 1;
 }
 
-static int run(const wg_view *view, const wg_object_check *check, int seconds, wg_error *why) {
+static void await_tick(const void *files) {
+    wg_verified_await_tick(files);
+}
+
+static int verify(const wg_view *view, const wg_object_check *check, int seconds, wg_error *why) {
+    if (check->index < 0) {
+        await_tick(&check->identity);
+        return wg_verify_loose(check->file, check->identity.name, why);
+    }
     wg_autofree char *scratch = wg_path_join(view->store->folder, "verify");
-    wg_verified_await_tick(&check->identity);
-    int r = check->index < 0
-                ? wg_verify_loose(check->file, check->identity.name, why)
-                : wg_verify_pack(check->file, check->index,
-                                 &(wg_verify_options){&view->host->place, scratch, seconds}, why);
+    wg_verify_options options = {&view->host->place, scratch, seconds, await_tick, &check->identity};
+    return wg_verify_pack(check->file, check->index, &options, why);
+}
+
+static int run(const wg_view *view, const wg_object_check *check, int seconds, wg_error *why) {
+    int r = verify(view, check, seconds, why);
     if (r == 0 || r == -EBADMSG || (r == -ETIMEDOUT && seconds == UNLOCKED_SECONDS))
         wg_verified_add(view->verified, &check->identity, r, why);
     return r;

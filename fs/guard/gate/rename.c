@@ -17,6 +17,7 @@
 #include "state/verified.h"
 #include "view/secrets.h"
 #include "view/tokens.h"
+#include "wg/text.h"
 
 typedef struct end {
     const char *path;
@@ -186,7 +187,8 @@ static int rename_file(wg_txn *txn, end *from, end *to, unsigned flags) {
     wg_git_events_before(txn, to->path, &to->classification);
     if ((r = wg_direct_rename(txn, from->path, to->path, flags, replaces, false)) < 0)
         return r;
-    if (wg_gate_git_is_object(&to->classification))
+    /* Keeping a result costs a tick of the clock, and the index's final name is a pack's last step. */
+    if (wg_gate_git_is_object(&to->classification) && !wg_text_matches(wg_path_name(to->path), "pack-*.idx"))
         wg_verified_renamed(view->verified, &from->file.st, from->file.fd);
     wg_git_events_after(txn, from->path, &from->classification, exchanges);
     wg_git_events_after(txn, to->path, &to->classification, true);
