@@ -73,11 +73,10 @@ def table(rows: list[list[str]]) -> str:
 
 
 def verdict(workload: str, found: dict[str, Ratio]) -> str:
-    """Every workload is to beat the peers, and some have a target as well."""
-    target = WORKLOADS[workload].target
-    limits = [ratio.median for system, ratio in found.items() if system != OURS] + (
-        [target] if target else []
-    )
+    """A workload is to beat the peers, unless it holds files, which they do not. Some have a target too."""
+    target, held = WORKLOADS[workload].target, WORKLOADS[workload].held
+    limits = [ratio.median for system, ratio in found.items() if system != OURS and not held]
+    limits += [target] if target else []
     if OURS not in found or not limits:
         return ""
     return f"{target or 'the peers'}: {'met' if found[OURS].median <= min(limits) else 'MISSED'}"
