@@ -6,11 +6,11 @@ import json
 import subprocess
 from pathlib import Path
 
+from .cold import IDLE_S
 from .systems import BARE, OURS, open_scratch, progress, shell
 from .workloads import SEED, UNIT
 
 ROUNDS = 7
-IDLE_S = 3
 PEERS = {"srt": "@anthropic-ai/sandbox-runtime", "codex": "@openai/codex"}
 
 TASK = """

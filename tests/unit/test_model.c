@@ -171,6 +171,11 @@ static int counted_list(wg_tree *tree, const char *folder, wg_entry_fn visit, vo
     return counted->list(counted, folder, visit, data);
 }
 
+static wg_tree count_reads_of(wg_tree *tree) {
+    counted = tree;
+    return (wg_tree){counted_stat, counted_read, counted_list, tree->place};
+}
+
 static const char *const many_matches[] = {RUNS("run-parts d"), RUNS("d*/x; d*/y")};
 
 /* Each writes or deletes one file. Only those that are `cheap` must be read without the other matches. */
@@ -202,8 +207,7 @@ START_TEST(one_of_many_matches_is_read_alone_to_the_same_effect) {
     shell("mkdir d e; for i in $(seq 50); do touch d/$i; mkdir d$i; touch d$i/x; done");
     put("eslint.config.js", "import './b'");
     wg_autoptr(wg_disk) disk = scratch_disk();
-    counted = &disk->tree;
-    wg_tree tree = {counted_stat, counted_read, counted_list, disk->tree.place};
+    wg_tree tree = count_reads_of(&disk->tree);
     WITH_MODEL(model, &tree);
     for (size_t i = 0; i < WG_COUNT(match_changes); i++) {
         const char *path = match_changes[i].path, *text = match_changes[i].text;
@@ -231,8 +235,7 @@ START_TEST(deleting_matches_over_a_base_reads_none_of_the_others) {
     shell(RUNS("run-parts d"));
     shell("mkdir d; for i in $(seq 50); do echo ./t$i >d/$i.sh; done");
     wg_autoptr(wg_disk) disk = scratch_disk();
-    counted = &disk->tree;
-    wg_tree tree = {counted_stat, counted_read, counted_list, disk->tree.place};
+    wg_tree tree = count_reads_of(&disk->tree);
     WITH_MODEL(base, &tree);
     wg_autoptr(wg_model) over = wg_model_new_over(base, &tree);
     reads = 0;
@@ -255,8 +258,7 @@ START_TEST(deleting_all_matches_takes_few_whole_readings) {
     shell(RUNS("run-parts d"));
     shell("mkdir d; for i in $(seq 200); do echo ./t$i >d/$i.sh; done");
     wg_autoptr(wg_disk) disk = scratch_disk();
-    counted = &disk->tree;
-    wg_tree tree = {counted_stat, counted_read, counted_list, disk->tree.place};
+    wg_tree tree = count_reads_of(&disk->tree);
     WITH_MODEL(model, &tree);
     reads = 0;
     for (int i = 1; i <= 200; i++) {

@@ -51,10 +51,14 @@ bool wg_git_names_are_judged(const wg_view *view, const wg_classification *class
            wg_classification_is_in_gitdir(classification) && wg_gitdir_names_objects(classification->git);
 }
 
+const char *wg_name_in_gitdir(const wg_view *view, const char *path,
+                              const wg_classification *classification) {
+    return wg_git_names_are_judged(view, classification) ? wg_classification_inner_path(classification, path)
+                                                         : "";
+}
+
 bool wg_name_is_merged(const wg_view *view, const char *path, const wg_classification *classification) {
-    const char *inner = wg_git_names_are_judged(view, classification)
-                            ? wg_classification_inner_path(classification, path)
-                            : "";
+    const char *inner = wg_name_in_gitdir(view, path, classification);
     return wg_after(inner, "refs/") || wg_after(inner, "logs/") ||
            wg_is_one_of(inner, "HEAD index packed-refs " WG_REFTABLE_LIST);
 }
@@ -322,8 +326,7 @@ wg_outcome wg_git_names_judge(wg_comparison *cmp, wg_buf *after) {
 bool wg_git_names_host_needs(const wg_comparison *cmp) {
     WG_ASSERT_LEVEL(WG_SHARED);
     const wg_classification *classification = &cmp->out->classification;
-    if (cmp->c->fd >= 0 || !wg_git_names_are_judged(cmp->view, classification) ||
-        !wg_reftable_is_table(wg_classification_inner_path(classification, cmp->c->path)))
+    if (cmp->c->fd >= 0 || !wg_reftable_is_table(wg_name_in_gitdir(cmp->view, cmp->c->path, classification)))
         return false;
     wg_autofree char *gitdir = wg_classification_gitdir(classification, cmp->c->path);
     return stack_waits(cmp->view, gitdir) && stay_unlisted(cmp->out) == WG_HELD_FOR_NOW;
@@ -339,8 +342,7 @@ bool wg_git_names_deepen(const wg_comparison *cmp) {
     WG_ASSERT_LEVEL(WG_SHARED);
     const wg_classification *classification = &cmp->out->classification;
     if (cmp->c->fd >= 0 || !S_ISREG(cmp->old.st_mode) ||
-        !wg_git_names_are_judged(cmp->view, classification) ||
-        !wg_streq(wg_classification_inner_path(classification, cmp->c->path), "shallow"))
+        !wg_streq(wg_name_in_gitdir(cmp->view, cmp->c->path, classification), "shallow"))
         return false;
     wg_autofree char *gitdir = wg_classification_gitdir(classification, cmp->c->path);
     return wg_tree_list(&cmp->view->host->tree, gitdir, is_other_than_shallow, NULL) != 0;

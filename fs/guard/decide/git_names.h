@@ -8,6 +8,8 @@
 wg_history *wg_git_names_open_history(wg_view *view);
 /* Whether a regular file of this classification is judged by the objects that it names. */
 bool wg_git_names_are_judged(const wg_view *view, const wg_classification *classification);
+/* The path of such a file within its gitdir, or "" for any other file. */
+const char *wg_name_in_gitdir(const wg_view *view, const char *path, const wg_classification *classification);
 
 /* Whether it is a ref, a reflog, a packed-refs, a reftable's list or an index, which host and agent both
  * write. */

@@ -309,9 +309,7 @@ int wg_git_reftable_settle(wg_txn *txn, wg_entry *entry) {
         !strstr(entry->path, "reftable/"))
         return 1;
     wg_classification classification = wg_view_classify(txn->view, entry->path, S_IFREG);
-    const char *inner = wg_git_names_are_judged(txn->view, &classification)
-                            ? wg_classification_inner_path(&classification, entry->path)
-                            : "";
+    const char *inner = wg_name_in_gitdir(txn->view, entry->path, &classification);
     if (!wg_reftable_is_table(inner))
         return wg_streq(inner, WG_REFTABLE_LIST) ? settle_list(txn, entry) : 1;
     entry->review_state = WG_UNLISTED;

@@ -241,8 +241,7 @@ bool wg_hold_is_table(const wg_view *view, const char *path) {
     if (!strstr(path, "reftable/"))
         return false;
     wg_classification classification = wg_view_classify(view, path, S_IFREG);
-    return wg_git_names_are_judged(view, &classification) &&
-           wg_reftable_is_table(wg_classification_inner_path(&classification, path));
+    return wg_reftable_is_table(wg_name_in_gitdir(view, path, &classification));
 }
 
 int wg_hold_removal(wg_txn *txn, const char *path, wg_batch *batch) {

@@ -50,10 +50,11 @@ static void add_path(void *paths, const char *path) {
 
 /* Returns whether a watch has begun. */
 static bool watch_outside(wg_view *view) {
+    if (!view->watches)
+        return false;
     wg_auto(wg_strv) paths = {0};
-    if (view->watches)
-        wg_model_each_outside(view->host_model, add_path, &paths);
-    return view->watches && wg_watches_add_outside(view->watches, &paths);
+    wg_model_each_outside(view->host_model, add_path, &paths);
+    return wg_watches_add_outside(view->watches, &paths);
 }
 
 typedef struct loading {
