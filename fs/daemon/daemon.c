@@ -32,8 +32,7 @@ static void unmount(void *data) {
     monitor_unmount(((daemon_state *)data)->monitor);
 }
 
-static int confine(void *data, wg_error *error) {
-    const wg_view *view = ((daemon_state *)data)->view;
+static int confine(const wg_view *view, wg_error *error) {
     wg_auto(wg_strv) folders = {0}, programs = {0};
     /* By descriptor, since a system mount now covers the workspace's path. */
     const int descriptors[] = {view->host->root, view->host->external_gitdir, view->store->dir};
@@ -47,6 +46,17 @@ static int confine(void *data, wg_error *error) {
     int r = daemon_confine(&folders, &programs);
     return r < 0 ? wg_fail(error, r, "the daemon cannot confine itself: %s; see `wgctl doctor`", strerror(-r))
                  : 0;
+}
+
+/* Requests may wait already, and a change that belongs to no run could not be undone. */
+static int prepare_serving(void *data, wg_error *error) {
+    daemon_state *daemon = data;
+    int r = confine(daemon->view, error);
+    if (r < 0 || daemon->temporary)
+        return r;
+    daemon->own_run = wg_guard_begin_run(daemon->guard, &(wg_actor){geteuid(), getegid(), getpid()}, NULL);
+    runs_add(daemon->runs, &(wg_actor){geteuid(), getegid(), 0, daemon->own_run}, "");
+    return 0;
 }
 
 static bool showed_progress;
@@ -158,7 +168,7 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
     wg_mount_request request = {options->mountpoint,
                                 options->allow_other || options->system,
                                 daemon->temporary,
-                                {run_of, daemon_note_work, daemon_stop, confine, unmount, daemon}};
+                                {run_of, daemon_note_work, daemon_stop, prepare_serving, unmount, daemon}};
     int r = monitor_start(options, &daemon->monitor);
     if (r < 0)
         return wg_fail(error, r, "cannot start the daemon: %s", strerror(-r));
@@ -200,11 +210,6 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
     server *control = NULL;
     wg_error error;
     int r = set_up(&daemon, options, &control, &error);
-    const char *run = NULL;
-    if (r == 0 && !daemon.temporary) {
-        run = wg_guard_begin_run(daemon.guard, &(wg_actor){geteuid(), getegid(), getpid()}, NULL);
-        runs_add(daemon.runs, &(wg_actor){geteuid(), getegid(), 0, run}, "");
-    }
     bool was_signalled = false;
     if (r == 0) {
         load_root_mode(options->mountpoint);
@@ -220,8 +225,8 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
     if (was_signalled)
         flag_interrupted_saves(daemon.guard);
     int closing = r == 0 ? wg_workspace_finish(daemon.workspace) : 0;
-    if (run)
-        wg_guard_end_run(daemon.guard, run, NULL);
+    if (daemon.own_run)
+        wg_guard_end_run(daemon.guard, daemon.own_run, NULL);
     if (daemon.temporary && control)
         monitor_remove_mountpoint(daemon.monitor);
     if (daemon.monitor)

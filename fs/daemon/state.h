@@ -15,6 +15,7 @@ typedef struct daemon_state {
     wg_mount *mount;
     monitor *monitor;
     runs *runs;
+    const char *own_run; /* of a mount that is not temporary: it has all that no `wgctl run` does */
     error_log *errors;
     turns turns;
     const wg_strv *flags; /* the last layer of its policy */

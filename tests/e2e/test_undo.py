@@ -75,6 +75,18 @@ class Undo(Fixture):
         self.wgctl("undo", "--all", "--yes")
         self.assert_whole(before)
 
+    def test_a_change_that_waited_for_the_mount_comes_back(self) -> None:
+        """The daemon's main thread is held up after each thread that it starts, as on a busy machine."""
+        strace = ["strace", "-o", "/dev/null", "-e", "inject=clone3:delay_exit=300000"]
+        env = {**self.env, "ASAN_OPTIONS": self.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+        daemon = self.spawn([*strace, WGCTL, "mount", "--foreground", self.ws, self.mnt], env=env)
+        self.wait_for((self.mnt / "README.md").exists, "the mount")
+        (self.mnt / "README.md").unlink()
+        self.wgctl("undo", "--all", "--yes")
+        self.assertEqual((self.ws / "README.md").read_text(), "hello\n")
+        self.unmount()
+        self.assertEqual(daemon.wait(self.command_timeout), 0)
+
     def test_git_work_is_undone(self) -> None:
         self.mount()
         self.agent("git mv src lib; echo more >>README.md; git commit -qam second; git branch new; git gc -q")
