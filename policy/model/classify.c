@@ -251,33 +251,12 @@ wg_classification model_classify_directly(const wg_model *model, const char *pat
     return classify(model, path, type, false);
 }
 
-/* One change asks several times about its path, of the host's model and of the view's, so each thread keeps
- * its last answers. */
 wg_classification wg_model_classify(const wg_model *model, const char *path, mode_t type) {
-    static _Thread_local struct {
-        uint64_t version, base_version;
-        mode_t type;
-        wg_classification classification;
-        char path[256];
-    } answers[2];
-    type &= S_IFMT;
-    uint64_t base_version = 0;
-    for (const wg_model *base = model->base; base; base = base->base)
-        base_version = WG_MAX(base_version, base->version);
-    __auto_type last = &answers[model->base != NULL];
-    if (last->version == model->version && last->base_version == base_version && last->type == type &&
-        wg_streq(last->path, path))
-        return last->classification;
-    wg_classification classification = classify(model, path, type, true);
-    size_t size = strlen(path) + 1;
-    if (size <= sizeof last->path) {
-        last->version = model->version;
-        last->base_version = base_version;
-        last->type = type;
-        last->classification = classification;
-        memcpy(last->path, path, size);
-    }
-    return classification;
+    model_answers *known = model_answers_about(model, path, type & S_IFMT);
+    if (!known->is_classified)
+        known->classification = classify(model, path, type & S_IFMT, true);
+    known->is_classified = true;
+    return known->classification;
 }
 
 const wg_trusted *wg_model_trusted(const wg_model *model, const char *path, wg_role role) {

@@ -136,6 +136,16 @@ void tools_readers(const wg_model *model, const wg_strv *before, wg_strv *trust_
 size_t tools_module_length(const char *path, mode_t type);
 
 /* classify.c */
+typedef struct model_answers {
+    bool is_classified;
+    wg_classification classification;
+    bool knows_affected[2], is_affected[2]; /* by `is_new` */
+} model_answers;
+
+/* This thread's place for the answers about a path, until it asks about another. It is empty if the model has
+ * changed. */
+model_answers *model_answers_about(const wg_model *model, const char *path, mode_t type);
+
 /* The classification of a path by the policy's names and git's, with no symlink's alias. */
 wg_classification model_classify_directly(const wg_model *model, const char *path, mode_t type);
 

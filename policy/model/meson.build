@@ -1,5 +1,6 @@
 model_sources = files(
   'aliases.c',
+  'answers.c',
   'chain.c',
   'checkout.c',
   'classification.c',

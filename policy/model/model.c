@@ -318,7 +318,7 @@ void wg_model_follow_base(wg_model *model, const char *path) {
     reread_all(model, &stale, path);
 }
 
-bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
+static bool is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
     /* A plain file is a trust source by its name or not at all, and the caller has usually just had it
      * matched. */
     wg_match match = S_ISREG(type) ? wg_policy_match(model->policy, path) : (wg_match){.class = WG_GUARDED};
@@ -329,6 +329,14 @@ bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, 
     for (const wg_model *layer = model; layer; layer = layer->base)
         model_readers(layer, path, type, &readers);
     return own || readers.count > 0;
+}
+
+bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new) {
+    model_answers *known = model_answers_about(model, path, type & S_IFMT);
+    if (!known->knows_affected[is_new])
+        known->is_affected[is_new] = is_affected(model, path, type, is_new);
+    known->knows_affected[is_new] = true;
+    return known->is_affected[is_new];
 }
 
 typedef struct scan {
