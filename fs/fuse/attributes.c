@@ -54,7 +54,7 @@ static int look_up_volatile(wg_mount *mount, const lookup *s, struct fuse_entry_
 }
 
 int attributes_look_up(wg_mount *mount, const lookup *s, struct fuse_entry_param *entry) {
-    cache_class how = cache_class_of(mount, s->path);
+    cache_class how = s->is_outside_gitdirs ? STEADY : cache_class_of(mount, s->path);
     *entry = (struct fuse_entry_param){0};
     if (how == VOLATILE)
         return look_up_volatile(mount, s, entry);

@@ -115,7 +115,7 @@ typedef struct page {
     bool plus;
     char *data;
     size_t size, used;
-    bool trusts_cache;
+    bool in_gitdir, trusts_cache;
 } page;
 
 static bool has_room(const page *p, const char *name) {
@@ -155,7 +155,7 @@ static int describe(const page *p, fuse_ino_t id, int folder, const char *folder
     }
     wg_autofree char *path = wg_path_join(folder_path, name);
     if (p->plus)
-        return attributes_look_up(mount, &(lookup){id, path, folder, -1, .is_sure = true}, entry);
+        return attributes_look_up(mount, &(lookup){id, path, folder, -1, .is_sure = true, .is_outside_gitdirs = !p->in_gitdir}, entry);
     int r = wg_view_stat_in(mount->view, folder, path, &entry->attr);
     if (r == 0 && known.has_settled)
         nodes_show(mount->nodes, known.id, &entry->attr);
@@ -178,8 +178,8 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
 
     bool is_uncached = offset > AFTER_DOTS && offset % 2;
     add_dots(p, id, offset);
-    p->trusts_cache =
-        !mount->exact && wg_view_is_watched(mount->view) && !wg_view_in_gitdir(mount->view, path);
+    p->in_gitdir = wg_view_in_gitdir(mount->view, path);
+    p->trusts_cache = !mount->exact && wg_view_is_watched(mount->view) && !p->in_gitdir;
     wg_autoclose int folder = wg_disk_open_path(mount->view->host, path, O_PATH | O_DIRECTORY);
     for (size_t i = first_after(s, offset); i < s->count; i++) {
         const char *name = s->texts.data + s->names[i].text;

@@ -9,6 +9,7 @@ typedef struct lookup {
     const char *path;
     int folder, file; /* the host's, to save a walk; or negative */
     bool is_sure;     /* that no other request changes the name meanwhile, as in nodes_found() */
+    bool is_outside_gitdirs; /* the caller knows that of the parent */
 } lookup;
 
 /* Counts one more reference of the kernel's to a child of `parent`. */
