@@ -80,6 +80,8 @@ static int begin(wg_txn *txn, editing *e, access_level access) {
     e->file = wg_view_is_watched(mount->view) ? nodes_backing(mount->nodes, e->id) : NULL;
     if (e->file && e->file->access >= access && wg_plain_cache_admits(txn, &e->file->plain))
         return 0;
+    if (e->file && e->file->blob && wg_txn_need(txn, WG_HOLDING) < 0) /* as the gate would find */
+        return WG_RETRY;
     int r = e->file ? wg_sys(fstat(e->file->fd, &change->st))
                     : backing_locate(txn, mount, e->id, e->path, FOR_ATTRIBUTES, &change->st, &e->file);
     if (r == -ESTALE) {
@@ -90,6 +92,7 @@ static int begin(wg_txn *txn, editing *e, access_level access) {
         return r;
 
     change->recorded = txn->actor.run && e->file->plain.run == txn->actor.run;
+    change->blob = e->file->blob;
     if ((r = wg_gate_begin_write(txn, change)) < 0)
         return r;
     if (change->blob != e->file->blob) {

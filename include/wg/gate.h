@@ -46,7 +46,7 @@ typedef struct wg_change {
     size_t size;
     off_t offset;  /* negative to append */
     bool recorded; /* the caller knows that this run has changed the file before */
-    wg_blob blob;  /* set by the gate: the blob to change, or 0 for the host's file */
+    wg_blob blob;  /* that `st` is of, or 0 for the host's file; the gate sets it to the one to change */
 } wg_change;
 
 WG_MUST_USE int wg_gate_begin_write(wg_txn *txn, wg_change *change);

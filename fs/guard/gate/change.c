@@ -55,9 +55,11 @@ static int write_on_host(wg_txn *txn, wg_change *change, const wg_classification
 }
 
 /* An approval that failed, or was cut off, may have given a blob a name on the host. Returns 1 if it has. */
-static int is_linked(const wg_store *store, const wg_entry *entry) {
-    struct stat st;
-    return entry->type != S_IFREG ? 0 : wg_blob_stat(store, entry->blob, &st) ?: st.st_nlink > 1;
+static int is_linked(const wg_store *store, const wg_entry *entry, const wg_change *change) {
+    struct stat st = change->st;
+    if (entry->type != S_IFREG)
+        return 0;
+    return (change->blob == entry->blob ? 0 : wg_blob_stat(store, entry->blob, &st)) ?: st.st_nlink > 1;
 }
 
 static int copy_blob(wg_store *store, const wg_entry *entry, wg_draft *next) {
@@ -105,7 +107,7 @@ static int write_in_overlay(wg_txn *txn, wg_change *change) {
         r = original < 0 ? original : wg_hold_content(txn, change->path, &content, content.st.st_ino);
     } else if (!entry->blob) {
         r = -ENOENT;
-    } else if ((r = is_linked(view->store, entry)) != 0) {
+    } else if ((r = is_linked(view->store, entry, change)) != 0) {
         r = r < 0 ? r : begin_version(txn, entry, true);
     } else if (entry->checksum || entry->is.published || entry->is.approved ||
                entry->is.tentative != view->mode.deny ||
