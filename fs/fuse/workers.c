@@ -13,7 +13,6 @@
 #include "workers.h"
 
 #define SPIN_US 200
-#define PAUSE_US 30 /* a caller that is silent for so long has work of its own */
 #define MOST_FAILED_SPINS 8
 #define RECENT_CALLS 32
 #define STALL_NS 2000000 /* how long requests may wait while every worker is busy */
@@ -99,20 +98,18 @@ static ssize_t receive(worker *w, bool *waited) {
             return size < 0 ? wg_errno() : size;
         if (!*waited) {
             *waited = true;
-            /* The caller is still waking up, so the event of its last change costs it nothing now. */
+            /* The caller is still waking up, so these cost it little now. */
             wg_guard_drop_own_events(all->mount->guard);
+            wg_store_preallocate(all->mount->view->store);
             if (all->spinless_waits > 0)
                 all->spinless_waits--;
             else if (!is_crowded(all))
                 spin_until = wg_now_us() + SPIN_US;
         } else if (!spin_until) {
-            wg_store_preallocate(all->mount->view->store);
             poll((struct pollfd[]){{all->device, POLLIN}, {all->stop_event, POLLIN}}, 2, -1);
         } else if (wg_now_us() >= spin_until) {
             spin_until = 0;
             learn_from_spin(all, false);
-        } else if (wg_now_us() >= spin_until - SPIN_US + PAUSE_US) {
-            wg_store_preallocate(all->mount->view->store);
         }
     }
     return -ESHUTDOWN;

@@ -1,5 +1,5 @@
-/* An empty blob that is made ahead. Making a file is half of what it costs to hold one, and an installer
- * pauses between its thousands of them. No record names the spare, so a crash loses nothing. */
+/* An empty blob that is made ahead. Making a file is half of what it costs to hold one, and the daemon
+ * has time between an installer's requests. No record names the spare, so a crash loses nothing. */
 #include <fcntl.h>
 #include <pthread.h>
 
