@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from scratch import Scratch
 
 from .systems import BARE, COMMAND_TIMEOUT_S, OURS, BenchError, open_scratch, progress, shell
 from .workloads import SEED
 
+FLOOR = "FUSE alone"
 ROUNDS = 9
 IDLE_S = 3  # an agent takes longer than this to start and to think
 
@@ -19,6 +21,11 @@ timed() {{ local t=${{EPOCHREALTIME/./}}; "$@" >/dev/null; echo $((${{EPOCHREALT
 search() {{ rg -c zzyzx . || test $? = 1; }}
 inside() {{ "$WGCTL" run -q --ro "$S/venv.tar" -- bash -ec "$(declare -f timed search); $*"; }}
 idle() {{ inside "sleep {IDLE_S}; $*"; }}
+unguarded() {{ "$S/passthrough" . "$S/mnt"; (cd "$S/mnt"; "$@"); fusermount3 -u "$S/mnt"; }}
+"""
+PASSTHROUGH = """
+mkdir mnt
+cc -O2 -D_GNU_SOURCE -DFUSE_USE_VERSION=35 -o passthrough "$SOURCE" $(pkg-config --cflags --libs fuse3)
 """
 VENV = """
 mkdir -p .venv/lib; echo 'home = /usr/bin' >.venv/pyvenv.cfg; cp -r tree .venv/lib
@@ -34,12 +41,16 @@ class Comparison:
     bare: str
     guarded: str
     target: float | None = None
+    floor: str | None = None
+
+    def scripts(self) -> dict[str, str]:
+        return {BARE: self.bare, OURS: self.guarded, **({FLOOR: self.floor} if self.floor else {})}
 
 
 def reading(name: str, command: str, target: float) -> dict[str, Comparison]:
     timed = f"timed {command}"
     return {
-        f"first {name}": Comparison(timed, f"inside {timed}", target),
+        f"first {name}": Comparison(timed, f"inside {timed}", target, f"unguarded {timed}"),
         f"first {name}, after {IDLE_S} s": Comparison(timed, f"idle {timed}"),
     }
 
@@ -52,7 +63,7 @@ COMPARISONS = {
     **reading("rg", "search", 3),
     **reading("find", "find . -size +1M", 2.5),
     "unpacking the tree as held files": Comparison(
-        f"{CLEAR}; timed {UNPACK}", f"{CLEAR}; inside timed {UNPACK}", 3
+        f"{CLEAR}; timed {UNPACK}", f"{CLEAR}; inside timed {UNPACK}", 3, f"{CLEAR}; unguarded timed {UNPACK}"
     ),
     "approving them, against unpacking and syncing": Comparison(
         f"{CLEAR}; timed sh -c '{UNPACK}; sync -f .'",
@@ -70,16 +81,15 @@ def seconds_of(scratch: Scratch, script: str) -> float:
 
 
 def measure(rounds: int | None) -> dict[str, dict[str, list[float]]]:
-    seconds = {}
+    seconds: dict[str, dict[str, list[float]]] = {}
     with open_scratch() as scratch:
         progress("making the tree")
-        shell(scratch, SEED + VENV)
+        shell(scratch, PASSTHROUGH + SEED + VENV, SOURCE=str(Path(__file__).with_name("passthrough.c")))
         for title, each in COMPARISONS.items():
             progress(title)
             os.sync()
-            count = rounds or (ROUNDS if each.target else 3)
-            pairs = [
-                (seconds_of(scratch, each.bare), seconds_of(scratch, each.guarded)) for _ in range(count)
-            ]
-            seconds[title] = {BARE: [bare for bare, _ in pairs], OURS: [ours for _, ours in pairs]}
+            seconds[title] = {system: [] for system in each.scripts()}
+            for _ in range(rounds or (ROUNDS if each.target else 3)):
+                for system, script in each.scripts().items():
+                    seconds[title][system].append(seconds_of(scratch, script))
     return seconds

@@ -108,13 +108,14 @@ def render_fetch(measured: dict[str, dict[str, list[float]]]) -> str:
 
 
 def render_compared(measured: dict[str, dict[str, list[float]]]) -> str:
-    rows: list[list[str]] = []
+    systems = list(dict.fromkeys(system for seconds in measured.values() for system in ratios(seconds)))
+    rows = [["workload", "without a guard", *systems, "target"]]
     for title, seconds in measured.items():
         found = ratios(seconds)
-        rows = rows or [["workload", "without a guard", *found, "target"]]
+        cells = [cell(found[system]) if system in found else "" for system in systems]
         target = COMPARISONS[title].target if title in COMPARISONS else None
         outcome = f"{target}: {'met' if found[OURS].median <= target else 'MISSED'}" if target else ""
-        rows.append([title, milliseconds(seconds[BARE]), *map(cell, found.values()), outcome])
+        rows.append([title, milliseconds(seconds[BARE]), *cells, outcome])
     return table(rows)
 
 
