@@ -97,7 +97,7 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name) {
     wg_txn_clear(&txn);
 
     if (r == 0 && entry.entry_timeout > 0)
-        read_ahead_note_miss(req, CACHE_NAMES);
+        read_ahead_note_lookup(req);
     if (r < 0 && (r != -ENOENT || entry.entry_timeout == 0))
         request_reply(req, r);
     else if (fuse_reply_entry(req, &entry) < 0 && entry.ino)

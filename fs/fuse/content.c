@@ -82,8 +82,8 @@ void op_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, struct fu
     request_begin_reading(&txn, req);
     int r = size > MOST_WRITTEN ? -EINVAL
                                 : backing_open_to_read(&txn, request_mount(req), id, FOR_READING, &file);
-    if (r == 0 && offset == 0)
-        read_ahead_note_read(req, id, file->fd);
+    if (r == 0 && offset == 0 && read_ahead_is_caller(request_mount(req)->read_ahead, txn.actor.pid))
+        fcntl(file->fd, F_SETFL, O_NOATIME); /* which only the file's owner may ask */
     /* A blob has a refused write until it is judged, and no other user may read that. */
     if (r < 0 || !file->blob || !txn.view->mode.system)
         wg_txn_pause(&txn);

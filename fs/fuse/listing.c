@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "operations.h"
-#include "read_ahead.h"
 #include "view/git.h"
 #include "workers.h"
 
@@ -155,7 +154,9 @@ static int describe(const page *p, fuse_ino_t id, int folder, const char *folder
     }
     wg_autofree char *path = wg_path_join(folder_path, name);
     if (p->plus)
-        return attributes_look_up(mount, &(lookup){id, path, folder, -1, .is_sure = true, .is_outside_gitdirs = !p->in_gitdir}, entry);
+        return attributes_look_up(
+            mount, &(lookup){id, path, folder, -1, .is_sure = true, .is_outside_gitdirs = !p->in_gitdir},
+            entry);
     int r = wg_view_stat_in(mount->view, folder, path, &entry->attr);
     if (r == 0 && known.has_settled)
         nodes_show(mount->nodes, known.id, &entry->attr);
@@ -200,8 +201,6 @@ static int fill(page *p, fuse_ino_t id, off_t offset) {
 
 static void list(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset, bool plus) {
     page p = {req, plus, workers_scratch(), WG_MIN(size, MOST_WRITTEN)};
-    if (offset == 0)
-        read_ahead_note_miss(req, CACHE_NAMES);
     int r = offset == AT_END ? 0 : fill(&p, id, offset);
     if (r < 0)
         request_reply(req, r);

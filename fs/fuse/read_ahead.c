@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "state/watches.h"
-#include "view/git.h"
 
 #define WALKERS 4
 #define MEMORY_SHARE 16   /* of what the machine has to spare */
@@ -26,7 +25,7 @@ struct read_ahead {
     cache_walk *walk;
     walker each[WALKERS]; /* the first starts and ends the others */
     atomic_bool stopping;
-    _Atomic int64_t missed_until[CACHE_STAGES];
+    _Atomic int64_t missed_until;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -45,36 +44,17 @@ static void wake(struct read_ahead *ahead) {
     pthread_mutex_unlock(&ahead->lock);
 }
 
-static bool can_help(fuse_req_t req) {
-    const struct read_ahead *ahead = request_mount(req)->read_ahead;
-    return ahead->each[0].id && !read_ahead_is_caller(ahead, fuse_req_ctx(req)->pid);
-}
-
-void read_ahead_note_miss(fuse_req_t req, cache_stage stage) {
+void read_ahead_note_lookup(fuse_req_t req) {
     struct read_ahead *ahead = request_mount(req)->read_ahead;
-    int64_t now = can_help(req) ? wg_now_us() : 0;
-    if (now && atomic_exchange(&ahead->missed_until[stage], now + MISSING_US) <= now)
+    if (!ahead->each[0].id || read_ahead_is_caller(ahead, fuse_req_ctx(req)->pid))
+        return;
+    int64_t now = wg_now_us();
+    if (atomic_exchange(&ahead->missed_until, now + MISSING_US) <= now)
         wake(ahead);
 }
 
-void read_ahead_note_read(fuse_req_t req, node_id id, int fd) {
-    const wg_mount *mount = request_mount(req);
-    wg_autofree char *path = NULL;
-    if (read_ahead_is_caller(mount->read_ahead, fuse_req_ctx(req)->pid))
-        fcntl(fd, F_SETFL, O_NOATIME); /* which only the file's owner may ask */
-    /* That git reads its own files says nothing of the worktree's. */
-    if (can_help(req) && nodes_path(mount->nodes, id, NULL, &path) == 0 &&
-        !wg_view_in_gitdir(mount->view, path))
-        read_ahead_note_miss(req, CACHE_CONTENT);
-}
-
-/* Content cannot be read before its names are known. */
 static bool is_missed(const struct read_ahead *ahead, cache_stage stage) {
-    int64_t now = wg_now_us();
-    for (; stage < CACHE_STAGES; stage++)
-        if (now < ahead->missed_until[stage])
-            return true;
-    return false;
+    return stage == CACHE_NAMES && wg_now_us() < ahead->missed_until;
 }
 
 static void pause_until_missed(struct read_ahead *ahead, cache_stage stage, int64_t microseconds) {
@@ -115,11 +95,11 @@ static void *help(void *data) {
     walker *self = data;
     struct read_ahead *ahead = self->ahead;
     self->id = gettid();
-    for (cache_stage stage; (stage = stage_left(ahead)) < CACHE_STAGES;) {
-        if (is_missed(ahead, stage))
+    while (stage_left(ahead) == CACHE_NAMES) {
+        if (is_missed(ahead, CACHE_NAMES))
             cache_walk_step(ahead->walk);
         else
-            pause_until_missed(ahead, stage, LONGEST_PAUSE_US);
+            pause_until_missed(ahead, CACHE_NAMES, LONGEST_PAUSE_US);
     }
     self->id = 0; /* a process may get it next */
     return NULL;
@@ -145,7 +125,7 @@ static void *lead(void *data) {
         bool is_wanted = is_missed(ahead, stage);
         if (is_wanted)
             count = start_helpers(ahead, count);
-        bool is_reader_near = wg_now_us() < ahead->missed_until[CACHE_NAMES] + SETTLING_US;
+        bool is_reader_near = wg_now_us() < ahead->missed_until + SETTLING_US;
         if (is_wanted || (!is_reader_near && !is_machine_busy(processors))) {
             cache_walk_step(ahead->walk);
             pause = FIRST_PAUSE_US;

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+import sys
+from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "stress"))
+
+from faults import Faults
 from sandbox_fixture import SandboxFixture
 
-# cached.py WAIT FILE...: prints which of the files are in the page cache. Until WAIT is there, it keeps
-# missing the cache, so that reading ahead goes on however busy the machine is.
+# cached.py WAIT FILE...: once WAIT is in the page cache, prints which of the files are.
 CACHED = """
-import ctypes, mmap, os, sys
+import ctypes, mmap, os, sys, time
 
 def is_cached(name):
     with open(name, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as pages:
@@ -18,9 +22,8 @@ def is_cached(name):
         assert ctypes.CDLL(None).mincore(start, ctypes.c_size_t(len(pages)), found) == 0
     return all(page & 1 for page in found.raw[: -(-os.path.getsize(name) // mmap.PAGESIZE)])
 
-missing = os.open("README.md", os.O_RDONLY | os.O_DIRECT)
 while sys.argv[1] and not is_cached(sys.argv[1]):
-    os.pread(missing, 1, 0)
+    time.sleep(0.01)
 print(*filter(is_cached, sys.argv[2:]))
 """
 
@@ -33,6 +36,9 @@ class ReadAhead(SandboxFixture):
             self.write(self.ws / name, "x" * 300_000)
         self.write(self.ws / "z/last", "old\n")
         self.host("git add -A; git commit -qm files")
+        self.faults = Faults(self.scratch / "faults", (self.ws, self.home))
+        self.faults.pretend_load(1)  # other tests keep the machine busy
+        self.env.update(self.faults.env, ASAN_OPTIONS=self.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
 
     def test_tracked_and_untracked_files_are_read_unasked(self) -> None:
         self.write(self.ws / "new/untracked", "text")
@@ -63,15 +69,15 @@ class ReadAhead(SandboxFixture):
 
     def test_off(self) -> None:
         self.policy("[policy]\nread-ahead = off\n")
-        script = "for i in $(seq 50); do dd if=README.md iflag=direct status=none >/dev/null; done"
-        self.assertEqual(self.inside(f"{script}; python3 -I cached.py '' a/first z/last").stdout, "\n")
+        self.assertEqual(self.inside("sleep 0.3; python3 -I cached.py '' a/first z/last").stdout, "\n")
 
-    def test_not_on_a_busy_machine(self) -> None:
-        self.write(self.scratch / "cached.py", CACHED)
-        for _ in range(max(os.cpu_count() or 0, 2) + 1):
-            self.spawn(["nice", "-n", "19", "sh", "-c", "while :; do :; done"])
-        script = """sleep 0.3; python3 -I "$S/cached.py" '' a/first z/last"""
-        self.assertEqual(self.inside(script, "--ro", self.scratch / "cached.py").stdout, "\n")
+    def test_not_while_the_machine_is_busy(self) -> None:
+        self.faults.pretend_load(100_000)
+        run = self.start("""
+            sleep 0.3; test -z "$(python3 -I cached.py '' a/first z/last)"
+            echo; read; python3 -I cached.py z/last""")
+        self.faults.pretend_load(1)
+        self.finish(run)
 
     def test_a_secret_is_neither_read_nor_blamed_on_the_agent(self) -> None:
         self.policy("[policy]\nhide = /b /z/last\n")
@@ -81,7 +87,7 @@ class ReadAhead(SandboxFixture):
         self.assertNotIn("secret", result.stderr + self.wgctl("log").stdout)
 
     def test_a_lasting_mount_is_free_when_the_run_has_ended(self) -> None:
+        self.faults.pretend_load(100_000)  # so the walk is still under way
         self.mount()
-        self.spawn(["nice", "-n", "19", "sh", "-c", "while :; do :; done"])
         self.inside("true")
         self.call(["fusermount3", "-u", self.mnt])

@@ -43,6 +43,7 @@ static struct shared {
     atomic_uint log_length;
     atomic_ulong syncing; /* an inode number, or ULONG_MAX for all; the test clears it */
     char folders[2][256]; /* only calls beneath these count */
+    char load[256];       /* if set, this file stands in for /proc/loadavg */
     char log[4 << 20];
 } * shared;
 
@@ -165,9 +166,13 @@ static bool fails(const char *call, call_kind kind, int dir, const char *name) {
 typedef const char *text;
 #define CWD AT_FDCWD
 
+static text redirected(text path) {
+    return shared && *shared->load && strcmp(path, "/proc/loadavg") == 0 ? shared->load : path;
+}
+
 /* clang-format off */
 WRAP(int, __open64_2, OPENS, CWD, p, (text p, int a), (p, a))
-WRAP(int, __openat64_2, OPENS, fd, p, (int fd, text p, int a), (fd, p, a))
+WRAP(int, __openat64_2, OPENS, fd, p, (int fd, text p, int a), (fd, redirected(p), a))
 
 WRAP(int, access, READS, CWD, p, (text p, int a), (p, a))
 WRAP(int, faccessat, READS, fd, p, (int fd, text p, int a, int b), (fd, p, a, b))
@@ -235,7 +240,9 @@ WRAPPER(int, open64, (text path, int flags, ...)) {
 WRAPPER(int, openat64, (int dir, text path, int flags, ...)) {
     void *mode[1];
     TAKE_REST(flags, mode);
-    return fails("openat", OPENS, dir, path) ? -1 : NEXT("openat64", wrap_openat64)(dir, path, flags, *mode);
+    return fails("openat", OPENS, dir, path)
+               ? -1
+               : NEXT("openat64", wrap_openat64)(dir, redirected(path), flags, *mode);
 }
 
 WRAPPER(int, fcntl64, (int fd, int command, ...)) {

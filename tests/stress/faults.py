@@ -34,6 +34,7 @@ class Shared(ctypes.Structure):
         ("log_length", ctypes.c_uint),
         ("syncing", ctypes.c_ulong),
         ("folders", ctypes.c_char * 256 * 2),
+        ("load", ctypes.c_char * 256),
         ("log", ctypes.c_char * (4 << 20)),
     )
 
@@ -68,6 +69,12 @@ class Faults:
             field.value = bytes(folder)
         self._top = f"{file.parent}/"
         self.env = {"LD_PRELOAD": str(LIBRARY), "WG_FAULTS": str(file)}
+
+    def pretend_load(self, runnable: int) -> None:
+        """Has /proc/loadavg say that so many tasks want a processor."""
+        file = Path(self._top, "loadavg")
+        file.write_text(f"0.00 0.00 0.00 {runnable}/{runnable} 1\n")
+        self._shared.load = bytes(file)
 
     @contextlib.contextmanager
     def armed(self, mode: Mode, call: Call | None = None) -> Iterator[None]:
