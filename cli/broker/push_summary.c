@@ -36,23 +36,39 @@ static void set_trimmed(json_object *object, const char *key, const char *text) 
     wg_json_set_str(object, key, trimmed);
 }
 
-static int add_commits(const summary *s) {
+/* Fills the question's array `list` with the commits of `range`, and sets `counter` to their number. */
+static int add_commits(const summary *s, const wg_buf *range, const char *list, const char *counter) {
     wg_auto(wg_strv) lines = {0}, count = {0};
-    int r =
-        read_lines(s, &s->range, HOST_GIT_ARGV("git", "log", "--stdin", SHOWN_COMMITS, COMMIT_FORMAT), &lines)
-            ?: read_lines(s, &s->range, HOST_GIT_ARGV("git", "rev-list", "--stdin", "--count"), &count);
+    int r = read_lines(s, range, HOST_GIT_ARGV("git", "log", "--stdin", SHOWN_COMMITS, COMMIT_FORMAT), &lines)
+                ?: read_lines(s, range, HOST_GIT_ARGV("git", "rev-list", "--stdin", "--count"), &count);
     if (r < 0)
         return r;
     if (lines.count % 3 != 0 || count.count != 1)
         return wg_fail(s->error, -EBADMSG, "its commits cannot be listed");
     for (size_t i = 0; i < lines.count; i += 3) {
-        json_object *commit = wg_json_push_object(wg_json_get(s->question, "commits"));
+        json_object *commit = wg_json_push_object(wg_json_get(s->question, list));
         wg_json_set_str(commit, "id", lines.items[i]);
         set_trimmed(commit, "author", lines.items[i + 1]);
         set_trimmed(commit, "subject", lines.items[i + 2]);
     }
-    wg_json_set_int(s->question, "commit_count", strtoll(count.items[0], NULL, 10));
+    wg_json_set_int(s->question, counter, strtoll(count.items[0], NULL, 10));
     return 0;
+}
+
+static bool has_commit(const host_git *git, const char *id) {
+    wg_autofree char *commit = wg_format("%s^{commit}", id);
+    return host_git_run(git, (host_call){0}, HOST_GIT_ARGV("git", "cat-file", "-e", commit), NULL) == 0;
+}
+
+/* What a forced push takes off the ref is known only if the ref's old commit is here. */
+static int add_dropped(const summary *s) {
+    const char *old = wg_json_str(s->question, "old");
+    if (!wg_json_bool(s->question, "forced") || !has_commit(s->git, old))
+        return 0;
+    wg_auto(wg_buf) range = {0};
+    wg_buf_printf(&range, "%s\n^%s\n", old, wg_json_str(s->question, "new"));
+    wg_json_add_array(s->question, "dropped");
+    return add_commits(s, &range, "dropped", "dropped_count");
 }
 
 /* What the new tip is compared with: the ref's old one, or else where the commits branch off. */
@@ -124,10 +140,9 @@ int push_summary_add(const host_git *git, json_object *question, const wg_map *r
     if (!*new)
         return 0;
     wg_auto(summary) s = {git, question, .error = error};
-    wg_autofree char *commit = wg_format("%s^{commit}", new);
-    if (host_git_run(git, (host_call){0}, HOST_GIT_ARGV("git", "cat-file", "-e", commit), NULL) < 0)
+    if (!has_commit(git, new))
         return wg_fail(error, -EPERM, "the host pushes only commits, and tags of commits");
-    return find_range(&s, remote_refs) ?: add_commits(&s) ?: add_changes(&s, ci_files);
+    return find_range(&s, remote_refs) ?: add_commits(&s, &s.range, "commits", "commit_count") ?: add_dropped(&s) ?: add_changes(&s, ci_files);
 }
 
 int push_summary_keep(const host_git *git, json_object *question, const wg_map *remote_refs,

@@ -70,19 +70,33 @@ static void render_quoted(term_page *page, const char *text) {
     term_end(page);
 }
 
-/* The cautions come last, so that no number of commits pushes them off the screen. */
-static void render_push(term_page *page, json_object *question) {
-    json_object *commits = wg_json_get(question, "commits");
+static void render_listed_commits(term_page *page, json_object *commits, int64_t count) {
     WG_JSON_EACH(commit, commits) {
         wg_autofree char *line = wg_format("%.10s %s (%s)", wg_json_str(commit, "id"),
                                            wg_json_str(commit, "subject"), wg_json_str(commit, "author"));
         render_quoted(page, line);
     }
-    size_t unlisted = (size_t)wg_json_int(question, "commit_count") - wg_json_length(commits);
+    size_t unlisted = (size_t)count - wg_json_length(commits);
     if (unlisted > 0)
         term_line(page, 4, TERM_DANGER, "And %s.", term_count(unlisted, "older commit").text);
+}
+
+static void render_dropped(term_page *page, json_object *question) {
+    int64_t count = wg_json_int(question, "dropped_count");
+    if (!wg_json_get(question, "dropped"))
+        term_line(page, 2, TERM_DANGER, "It would drop commits that the workspace had not fetched.");
+    else if (count > 0)
+        term_line(page, 2, TERM_DANGER, "It would drop %s:", term_count((size_t)count, "commit").text);
+    render_listed_commits(page, wg_json_get(question, "dropped"), count);
+}
+
+/* The cautions come last, so that no number of commits pushes them off the screen. */
+static void render_push(term_page *page, json_object *question) {
+    render_listed_commits(page, wg_json_get(question, "commits"), wg_json_int(question, "commit_count"));
     WG_JSON_EACH(line, wg_json_get(question, "diffstat"))
         render_quoted(page, json_object_get_string(line));
+    if (has_caution(question, "forced"))
+        render_dropped(page, question);
     const char *old = wg_json_str(question, "old"), *new = wg_json_str(question, "new");
     term_line(page, 2, TERM_PLAIN, "At %s, %s would go from %.10s to %.10s.", wg_json_str(question, "url"),
               short_ref(question), *old ? old : "nothing", *new ? new : "nothing");

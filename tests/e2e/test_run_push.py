@@ -59,6 +59,20 @@ class Push(RemoteFixture):
         self.assertIn("fetch first", self.inside("fails git push").stderr)
         self.assertEqual(self.remote_refs(), {"main": "theirs"})
 
+    def test_a_forced_push_shows_what_it_drops(self) -> None:
+        self.colleague("echo 1 >new")
+        self.inside(f"{COMMIT}; fails git push -qf")
+        (question,) = self.questions()
+        self.assertEqual([commit["subject"] for commit in question["dropped"]], ["theirs"])
+        self.assertRegex(self.wgctl("diff", question["id"]).stdout, r"would drop 1 commit:\n.* theirs \(")
+
+    def test_a_forced_push_says_that_it_drops_what_was_never_fetched(self) -> None:
+        self.colleague("echo 1 >new")
+        self.inside("git commit -q --amend -m other; fails git push -qf")
+        (question,) = self.questions()
+        self.assertNotIn("dropped", question)
+        self.assertIn("had not fetched", self.wgctl("diff", question["id"]).stdout)
+
     def test_what_the_remote_has_is_not_news_once_its_branch_moves_on(self) -> None:
         self.colleague("echo 1 >.gitlab-ci.yml")
         self.host("git pull -q")
