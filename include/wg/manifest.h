@@ -16,9 +16,14 @@
 /* These are asked of other files, which then have a judge of their own. */
 #define WG_MANIFEST_ALIASES "aliases ." /* of a tsconfig.json or its like: where it sends imports */
 #define WG_MANIFEST_BUILD "build ."     /* of a pyproject.toml: what builds the project */
-#define WG_MANIFEST_TASK "task "        /* and a table's dotted name, a space, and a task in that table */
+/* Then the dotted names of some tables with commas between them, a space, and a task in those tables. Each
+ * name may have stars. A newline and the task's arguments, as shell, may follow. */
+#define WG_MANIFEST_TASK "task "
 
 /* What `target` makes of `name`, or NULL if `key` does not match that. Each may have one star. */
 char *wg_manifest_map(const char *key, const char *target, const char *name);
 /* Adds the paths and the packages that `manifest` gives for the request. A script's name gives none. */
 void wg_manifest_targets(json_object *manifest, const char *request, wg_strv *targets);
+/* A new object, which has an array of the definitions under the dotted name of each task that a
+ * WG_MANIFEST_TASK asks for. */
+json_object *wg_manifest_tasks(json_object *manifest, const char *request);

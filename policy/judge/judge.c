@@ -3,6 +3,7 @@
 #include "version.h"
 #include "wg/document.h"
 #include "wg/manifest.h"
+#include "wg/map.h"
 #include "wg/path.h"
 
 #define LISTED_KEYS 5
@@ -189,23 +190,23 @@ static void compare_targets(comparison *self, json_object *before, json_object *
     }
 }
 
-/* `request` is a table's dotted name, a space, and the pattern of the tasks in it that are run. */
-static void compare_tasks(comparison *self, const char *request, json_object *before, json_object *after) {
-    const char *wanted = wg_after(strchrnul(request, ' '), " ") ?: "";
-    wg_autofree char *table = wg_format("%.*s.", (int)strcspn(request, " "), request);
-    wg_auto(wg_strv) keys = {0};
-    wg_strv_split(&keys, table, ".");
-    WG_STRV_EACH(key, &keys) {
-        before = wg_json_get(before, key);
-        after = wg_json_get(after, key);
+static void task_changed(comparison *self, const char *prefix, const char *key, json_object *before,
+                         json_object *after) {
+    (void)before, (void)after;
+    differs(self, prefix, key);
+}
+
+/* A task may be asked for several times, with other arguments. */
+static void compare_tasks(comparison *self, json_object *before, json_object *after) {
+    wg_auto(wg_map) compared = {0};
+    WG_STRV_EACH(request, self->change->scripts ?: &(wg_strv){0}) {
+        wg_autofree char *task = wg_strndup(request, strcspn(request, "\n"));
+        if (!wg_after(task, WG_MANIFEST_TASK) || wg_map_has(&compared, task))
+            continue;
+        wg_map_put(&compared, task, NULL);
+        wg_autojson json_object *old = wg_manifest_tasks(before, task), *new = wg_manifest_tasks(after, task);
+        each_change(self, "", old, new, task_changed);
     }
-    WG_DOCUMENT_EACH(task, after)
-        if (wg_text_matches_one(task.key, wanted, strlen(wanted)) &&
-            !json_object_equal(wg_json_get(before, task.key), task.value))
-            differs(self, table, task.key);
-    WG_DOCUMENT_EACH(task, before)
-        if (wg_text_matches_one(task.key, wanted, strlen(wanted)) && !wg_json_get(after, task.key))
-            differs(self, table, task.key);
 }
 
 /* A judge lists either the keys that are inert or those that are held. */
@@ -226,9 +227,7 @@ static bool judge_keys(const char *judge, const wg_judge_case *change, wg_buf *r
     each_change(&self, "", before.root, after.root, allows ? settings_key_changed : listed_key_changed);
     if (is_for_packages(judge))
         compare_targets(&self, before.root, after.root);
-    WG_STRV_EACH(request, change->scripts ?: &(wg_strv){0})
-        if (wg_after(request, WG_MANIFEST_TASK))
-            compare_tasks(&self, wg_after(request, WG_MANIFEST_TASK), before.root, after.root);
+    compare_tasks(&self, before.root, after.root);
     return self.differences == 0;
 }
 

@@ -269,14 +269,15 @@ static void follow_operands(call *self, const char *name) {
 
 /* The first operand may be a task, or a subcommand before one. */
 static void follow_task(const call *self, const char *name) {
-    wg_follow_task(self->reader, name, wg_arg(self->rest, 0));
+    wg_follow_task(self->reader, name, self->rest);
     wg_autofree char *runner = wg_format("%s,%s", name, wg_arg(self->rest, 0));
     WG_KEEP_CWD(self->reader);
     size_t at = 1;
-    for (; *wg_arg(self->rest, at) == '-'; at += 1 + takes_value(self->tool, self->rest.items[at]))
-        if (wg_text_matches(self->rest.items[at], self->tool->enters))
+    for (; strspn(wg_arg(self->rest, at), "-+") > 0;
+         at += 1 + takes_value(self->tool, wg_arg(self->rest, at)))
+        if (wg_text_matches(wg_arg(self->rest, at), self->tool->enters))
             wg_reader_chdir(self->reader, wg_arg(self->rest, at + 1));
-    wg_follow_task(self->reader, runner, wg_arg(self->rest, at));
+    wg_follow_task(self->reader, runner, wg_args_from(self->rest, at));
 }
 
 static void follow_arguments(wg_reader *reader, wg_args args) {

@@ -27,15 +27,19 @@ static void add_quoted(wg_reader *reader, wg_buf *line, const char *word) {
     wg_buf_putc(line, '\'');
 }
 
+bool wg_quote_arguments(wg_reader *reader, wg_args arguments, wg_buf *line) {
+    bool is_known = false;
+    for (size_t i = 0; i < arguments.count; i++) {
+        add_quoted(reader, line, arguments.items[i]);
+        is_known |= *arguments.items[i] != *WG_UNKNOWN;
+    }
+    return is_known && wg_reader_spend(reader, line->len);
+}
+
 /* The marked request for a call with arguments, or NULL if they can name nothing. */
 static char *arguments_request(wg_reader *reader, const char *name, wg_args arguments) {
     wg_auto(wg_buf) line = {0};
-    bool is_known = false;
-    for (size_t i = 0; i < arguments.count; i++) {
-        add_quoted(reader, &line, arguments.items[i]);
-        is_known |= *arguments.items[i] != *WG_UNKNOWN;
-    }
-    if (!is_known || !wg_reader_spend(reader, line.len))
+    if (!wg_quote_arguments(reader, arguments, &line))
         return NULL;
     /* A script that seems to call itself, as "pnpm -r lint --fix" does, adds its words only once. */
     const char *asked = wg_after(reader->from->script ?: "", WG_WITH_ARGUMENTS);

@@ -139,6 +139,8 @@ void wg_follow_package_script(wg_reader *reader, const char *script);
  * the script's name, a newline, and the words as shell. */
 #define WG_WITH_ARGUMENTS "arguments "
 void wg_follow_package_call(wg_reader *reader, const char *script, wg_args arguments);
+/* Adds the words as shell that stands for them in any folder. Returns whether they can name anything. */
+bool wg_quote_arguments(wg_reader *reader, wg_args arguments, wg_buf *line);
 
 /* installed.c. Something runs with the node_modules of `cwd` and of the folders above it. */
 void wg_follow_installed(wg_reader *reader);
@@ -168,8 +170,9 @@ void wg_aliases_free(void *value);
 void wg_follow_python_build(wg_reader *reader);
 void wg_follow_python_project(wg_reader *reader, json_object *project);
 
-/* tasks.c. `runner` is a program, with a comma and its subcommand if it has one. */
-void wg_follow_task(wg_reader *reader, const char *runner, const char *task);
+/* tasks.c. `runner` is a program, with a comma and its subcommand if it has one. `call` is a task and
+ * its arguments. */
+void wg_follow_task(wg_reader *reader, const char *runner, wg_args call);
 /* Follows the answer to a WG_MANIFEST_TASK, when the file that is being read is the one that was asked. */
 void wg_follow_task_definition(wg_reader *reader, json_object *root, const char *request);
 

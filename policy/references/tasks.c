@@ -3,11 +3,26 @@
 #include "formats.h"
 #include "wg/path.h"
 
-static void ask(wg_reader *reader, const char *file, const char *table, const char *task) {
+#define PLACEHOLDER "{args"
+
+/* What the file that is being read was asked for. */
+typedef struct asked {
+    wg_reader *reader;
+    const char *tables;
+    const char *task;
+    const char *arguments; /* as shell, with a space before each */
+} asked;
+
+static void ask(wg_reader *reader, const char *file, const char *tables, const char *task,
+                const char *arguments) {
     if (!*task || strchr(task, *WG_UNKNOWN) || strlen(task) > NAME_MAX)
         return;
-    wg_autofree char *name = wg_unmark(task), *request = wg_format(WG_MANIFEST_TASK "%s %s", table, name);
+    wg_autofree char *name = wg_unmark(task), *request = wg_format(WG_MANIFEST_TASK "%s %s", tables, name);
     wg_reader_request(reader, file, request);
+    if (*arguments && wg_reader_spend(reader, strlen(arguments))) {
+        wg_autofree char *call = wg_format("%s\n%s", request, arguments);
+        wg_reader_request(reader, file, call);
+    }
 }
 
 /* A task of mise's may be a script, with a folder for each part of its name. */
@@ -27,11 +42,14 @@ static void follow_task_files(wg_reader *reader, const char *task) {
     }
 }
 
-void wg_follow_task(wg_reader *reader, const char *runner, const char *task) {
+static void ask_runner(wg_reader *reader, const char *runner, wg_args call) {
     wg_auto(wg_strv) places = {0};
+    wg_auto(wg_buf) arguments = {0};
     wg_autofree char *start = wg_format("%s=", runner);
     if (!strstr(wg_catalogue_names("tasks.runners"), start))
         return;
+    if (!wg_quote_arguments(reader, wg_args_from(call, 1 + wg_streq(wg_arg(call, 1), "--")), &arguments))
+        wg_buf_resize(&arguments, 0);
     wg_strv_split(&places, wg_catalogue_names("tasks.runners"), " ");
     WG_STRV_EACH(place, &places) {
         const char *rest = wg_after(place, start), *comma = rest ? strchr(rest, ',') : NULL;
@@ -41,10 +59,23 @@ void wg_follow_task(wg_reader *reader, const char *runner, const char *task) {
         wg_autofree char *nearest = wg_reader_find_up(reader, file);
         WG_KEEP_CWD(reader);
         wg_reader_chdir(reader, nearest);
-        ask(reader, file, comma + 1, task);
-        if (wg_after(runner, "mise,"))
-            follow_task_files(reader, task);
+        ask(reader, file, comma + 1, wg_arg(call, 0), wg_buf_str(&arguments));
+        if (wg_catalogue_names_match("tasks.with-folders", file))
+            follow_task_files(reader, wg_arg(call, 0));
     }
+}
+
+void wg_follow_task(wg_reader *reader, const char *runner, wg_args call) {
+    if (call.count == 0 || !wg_catalogue_names_match("tasks.with-environment", runner)) {
+        ask_runner(reader, runner, call);
+        return;
+    }
+    wg_auto(wg_strv) words = {0};
+    wg_strv_add(&words, wg_after(strchrnul(call.items[0], ':'), ":") ?: call.items[0]);
+    for (size_t i = 1; i < call.count; i++)
+        wg_strv_add(&words, call.items[i]);
+    ask_runner(reader, runner, wg_args_of(&words));
+    wg_follow_command(reader, wg_args_of(&words));
 }
 
 /* "package.module:function". As for `python -m`, what the module imports is left out. */
@@ -64,18 +95,59 @@ static bool follow_entry_point(wg_reader *reader, const char *text) {
     return true;
 }
 
+/* The arguments take the place of {args} or {args:DEFAULT}, or else come last. */
+static char *with_arguments(const asked *self, const char *text) {
+    wg_buf line = {0};
+    const char *at = text;
+    for (const char *start, *end; (start = strstr(at, PLACEHOLDER)) && (end = strchr(start, '}'));
+         at = end + 1) {
+        const char *usual = wg_after(start, PLACEHOLDER ":") ?: end;
+        if (!wg_reader_spend(self->reader, strlen(self->arguments)))
+            break;
+        wg_buf_add(&line, at, (size_t)(start - at));
+        wg_buf_puts(&line, self->arguments);
+        wg_buf_add(&line, usual, *self->arguments ? 0 : (size_t)(end - usual));
+    }
+    size_t length = strlen(at);
+    while (length > 0 && strchr(" \t\r\n", at[length - 1]))
+        length--;
+    wg_buf_add(&line, at, length);
+    wg_buf_puts(&line, at == text ? self->arguments : "");
+    return wg_buf_take(&line);
+}
+
 /* Runners differ in whether a string is a command, another task or a function, so it is taken as each. */
-static void follow_step(wg_reader *reader, const char *table, const char *text) {
+static void follow_step(const asked *self, const char *text) {
+    wg_reader *reader = self->reader;
     text += *text == '@'; /* Composer's sign for a script, or for its own PHP */
-    if (wg_ends_with(reader->self, "/pyproject.toml") && follow_entry_point(reader, text))
+    if (wg_catalogue_names_match("tasks.with-functions", wg_path_name(reader->self)) &&
+        follow_entry_point(reader, text))
         return;
-    wg_autofree char *first = wg_strndup(text, strcspn(text, " \t\n")), *task = wg_mark_text(first);
-    if (!strchr(task, '/')) {
-        ask(reader, reader->self, table, task);
-        if (strstr(wg_path_name(reader->self), "mise"))
+    wg_autofree char *line = with_arguments(self, text), *first = wg_strndup(line, strcspn(line, " \t\n"));
+    wg_autofree char *task = wg_mark_text(first);
+    /* `ruff = "ruff check"` means the program, and would otherwise add its arguments without end. */
+    if (!strchr(task, '/') && !wg_streq(first, self->task)) {
+        ask(reader, reader->self, self->tables, task, line + strlen(first));
+        if (wg_catalogue_names_match("tasks.with-folders", wg_path_name(reader->self)))
             follow_task_files(reader, task);
     }
-    wg_follow_value_line(reader, text);
+    wg_follow_value_line(reader, line);
+}
+
+static void follow_step_words(const asked *self, json_object *words) {
+    wg_auto(wg_buf) line = {0};
+    wg_follow_value_command(self->reader, words, NULL, false);
+    WG_JSON_EACH(item, words) {
+        const char *word = wg_document_string(item) ?: "";
+        wg_autofree char *marked = wg_mark_text(word);
+        if (wg_after(word, PLACEHOLDER))
+            wg_buf_printf(&line, " %s", word);
+        else
+            wg_quote_arguments(self->reader, (wg_args){&marked, 1}, &line);
+    }
+    wg_autofree char *whole = with_arguments(self, wg_buf_str(&line));
+    if (!wg_streq(whole, wg_buf_str(&line)))
+        wg_follow_value_line(self->reader, whole);
 }
 
 static void follow_file(wg_reader *reader, const char *text) {
@@ -83,13 +155,14 @@ static void follow_file(wg_reader *reader, const char *text) {
     wg_reader_file(reader, path, "program");
 }
 
-static void follow_definition(wg_reader *reader, const char *table, json_object *task) {
+static void follow_definition(const asked *self, json_object *task) {
+    wg_reader *reader = self->reader;
     if (!wg_reader_spend(reader, 64))
         return;
     if (wg_document_string(task))
-        follow_step(reader, table, wg_document_string(task));
+        follow_step(self, wg_document_string(task));
     WG_JSON_EACH(step, task)
-        follow_definition(reader, table, step);
+        follow_definition(self, step);
     WG_KEEP_CWD(reader);
     WG_DOCUMENT_EACH(member, task)
         if (wg_catalogue_names_match("tasks.folder", member.key)) {
@@ -99,28 +172,23 @@ static void follow_definition(wg_reader *reader, const char *table, json_object 
     wg_follow_value_variables(reader, wg_json_get(task, "env"));
     WG_DOCUMENT_EACH(member, task) {
         if (wg_streq(member.key, "cmd") && wg_json_length(member.value))
-            wg_follow_value_command(reader, member.value, NULL, false);
+            follow_step_words(self, member.value);
         else if (wg_streq(member.key, "file"))
             follow_file(reader, wg_document_string(member.value) ?: "");
         else if (wg_catalogue_names_match("tasks.steps", member.key))
-            follow_definition(reader, table, member.value);
+            follow_definition(self, member.value);
     }
 }
 
 void wg_follow_task_definition(wg_reader *reader, json_object *root, const char *request) {
-    const char *start = wg_after(request, WG_MANIFEST_TASK),
-               *wanted = wg_after(strchrnul(start, ' '), " ") ?: "";
-    wg_autofree char *table = wg_strndup(start, strcspn(start, " "));
-    wg_auto(wg_strv) keys = {0};
-    wg_strv_split(&keys, table, ".");
-    WG_STRV_EACH(key, &keys)
-        root = wg_json_get(root, key);
-    WG_DOCUMENT_EACH(task, root) {
-        if (!wg_text_matches_one(task.key, wanted, strlen(wanted)))
-            continue;
-        wg_autofree char *via = wg_format("%s.%s", table, task.key);
-        reader->via = via;
-        follow_definition(reader, table, task.value);
+    wg_autofree char *parts = wg_strdup(wg_after(request, WG_MANIFEST_TASK));
+    char *rest = parts;
+    const char *tables = strsep(&rest, " "), *task = strsep(&rest, "\n");
+    asked self = {reader, tables, task ?: "", rest ?: ""};
+    wg_autojson json_object *tasks = wg_manifest_tasks(root, request);
+    WG_DOCUMENT_EACH(definitions, tasks) {
+        reader->via = definitions.key;
+        follow_definition(&self, definitions.value);
         reader->via = NULL;
     }
 }

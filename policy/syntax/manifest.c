@@ -90,3 +90,34 @@ void wg_manifest_targets(json_object *manifest, const char *request, wg_strv *ta
     else if (tool)
         add_settings(wg_json_get(manifest, tool), targets);
 }
+
+/* `patterns` has one for each level down from `value`, whose dotted name is `name`. */
+static void add_tasks(json_object *tasks, const char *name, json_object *value, char *const *patterns) {
+    if (!*patterns) {
+        json_object_array_add(wg_json_get(tasks, name) ?: wg_json_add_array(tasks, name),
+                              json_object_get(value));
+        return;
+    }
+    WG_DOCUMENT_EACH(member, value) {
+        if (!wg_text_matches_one(member.key, *patterns, strlen(*patterns)))
+            continue;
+        wg_autofree char *inner = wg_format("%s%s%s", name, *name ? "." : "", member.key);
+        add_tasks(tasks, inner, member.value, patterns + 1);
+    }
+}
+
+json_object *wg_manifest_tasks(json_object *manifest, const char *request) {
+    const char *start = wg_after(request, WG_MANIFEST_TASK) ?: "";
+    const char *task = wg_after(strchrnul(start, ' '), " ") ?: "";
+    wg_autofree char *list = wg_strndup(start, strcspn(start, " "));
+    wg_auto(wg_strv) tables = {0};
+    wg_strv_split(&tables, list, ",");
+    json_object *tasks = json_object_new_object();
+    WG_STRV_EACH(table, &tables) {
+        wg_auto(wg_strv) patterns = {0};
+        wg_strv_split(&patterns, table, ".");
+        wg_strv_consume(&patterns, wg_strndup(task, strcspn(task, "\n")));
+        add_tasks(tasks, "", manifest, patterns.items);
+    }
+    return tasks;
+}

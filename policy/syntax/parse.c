@@ -4,10 +4,10 @@
 
 const char *wg_document_syntax_of(const char *path) {
     wg_autofree char *name = wg_path_folded(wg_path_name(path));
-    return wg_text_matches(name, "*.json *.jsonc") ? "json"
-           : wg_text_matches(name, "*.yml *.yaml") ? "yaml"
-           : wg_ends_with(name, ".toml")           ? "toml"
-                                                   : NULL;
+    return wg_text_matches(name, "*.json *.jsonc")   ? "json"
+           : wg_text_matches(name, "*.yml *.yaml")   ? "yaml"
+           : wg_text_matches(name, "*.toml pipfile") ? "toml"
+                                                     : NULL;
 }
 
 void wg_document_parse(wg_document *document, const char *syntax, const wg_buf *content) {
