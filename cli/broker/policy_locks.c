@@ -16,9 +16,13 @@ int policy_locks_check(const char *root, const wg_strv *flags, policy_lock lock,
     return wg_policy_load(&sources, &policy, error);
 }
 
-bool policy_locks_bind(const wg_policy *policy, const char *root, const wg_strv *flags, policy_lock lock) {
+bool policy_locks_exist(const wg_policy *policy) {
     wg_auto(wg_strv) locked = {0};
-    wg_error error;
     wg_policy_sections(policy, "lock", &locked);
-    return locked.count > 0 && policy_locks_check(root, flags, lock, &error) < 0;
+    return locked.count > 0;
+}
+
+bool policy_locks_bind(const wg_policy *policy, const char *root, const wg_strv *flags, policy_lock lock) {
+    wg_error error;
+    return policy_locks_exist(policy) && policy_locks_check(root, flags, lock, &error) < 0;
 }

@@ -15,5 +15,7 @@ typedef enum policy_lock {
 
 /* Fails, and says who locked it, if the workspace's policy with these flags has that lock. */
 int policy_locks_check(const char *root, const wg_strv *flags, policy_lock lock, wg_error *error);
-/* Whether that check fails. It loads nothing if `policy`, which is the workspace's, has no lock at all. */
+/* Whether there is any lock, without which no check can fail. A check loads the policy again. */
+bool policy_locks_exist(const wg_policy *policy);
+/* Whether a check fails. It loads nothing if `policy`, which is the workspace's, has no lock at all. */
 bool policy_locks_bind(const wg_policy *policy, const char *root, const wg_strv *flags, policy_lock lock);

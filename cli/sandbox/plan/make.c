@@ -19,7 +19,8 @@ static bool has_forward(const run_options *options) {
     return false;
 }
 
-static int check_locks(const char *root, const run_options *options, wg_error *error) {
+static int check_locks(const run_plan *plan, wg_error *error) {
+    const run_options *options = plan->options;
     const struct {
         const char *option;
         bool given;
@@ -35,7 +36,9 @@ static int check_locks(const char *root, const run_options *options, wg_error *e
     };
     for (size_t i = 0; i < WG_COUNT(uses); i++) {
         wg_error cause;
-        int r = uses[i].given ? policy_locks_check(root, &options->policy_flags, uses[i].lock, &cause) : 0;
+        int r = uses[i].given && policy_locks_exist(plan->policy)
+                    ? policy_locks_check(plan->root, &options->policy_flags, uses[i].lock, &cause)
+                    : 0;
         if (r < 0)
             return wg_fail(error, r, "%s; leave out %s", cause.message, uses[i].option);
     }
@@ -289,7 +292,7 @@ int plan_begin(const run_options *options, const wg_policy *policy, const char *
     mounts_init(&plan->mounts, store);
 
     int r;
-    if ((r = check_locks(root, options, error)) < 0 || (r = choose_presets(plan, error)) < 0 ||
+    if ((r = check_locks(plan, error)) < 0 || (r = choose_presets(plan, error)) < 0 ||
         (r = add_folders(plan, error)) < 0)
         return r;
     plan->bwrap = bwrap_find(&plan->mounts);
