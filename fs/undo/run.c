@@ -245,6 +245,10 @@ static void finish(wg_run *run) {
         wg_budget_charge(budget, run->name.text, written, true);
     if (run->folder >= 0)
         wg_budget_unpin(budget, run->name.text);
+    /* An undo that had no room for its journal has kept nothing. With this file, it would pass for an agent's
+     * run whose journal is lost. */
+    if (run->folder >= 0 && run->journal < 0 && run->kind == WG_RUN_UNDO)
+        unlinkat(run->folder, WG_SIZE_FILE, 0);
     wg_closep(&run->journal);
     wg_closep(&run->folder);
     wg_buf_clear(&run->waiting);

@@ -470,6 +470,19 @@ class Crashes(Fixture):
             self.assertEqual(differing(files_in(self.ws), before), [])
 
     @needs_root
+    def test_an_undo_that_could_not_begin_its_journal_is_not_taken_for_a_damaged_run(self) -> None:
+        self.env["XDG_STATE_HOME"] = str(store := self.scratch / "store")
+        self.host("mkdir $S/store; mount -t tmpfs -o size=4m tmpfs $S/store")
+        self.start()
+        self.agent("echo changed >README.md")
+        self.unmount()
+        self.host("fails cat /dev/zero >$S/store/filler")
+        self.wgctl("undo", "--all", "--yes", status=1)
+        (store / "filler").unlink()
+        self.wgctl("undo", "--all", "--yes")
+        self.assertEqual((self.ws / "README.md").read_text(), "hello\n")
+
+    @needs_root
     def test_a_full_disk_under_the_store(self) -> None:
         self.state_home = self.scratch / "store"
         self.env["XDG_STATE_HOME"] = str(self.state_home)
