@@ -273,6 +273,8 @@ class Model(Fixture):
             self.allow_move(old, new)
             if action is exchange:
                 self.allow_move(new, old)
+            for path in filter(self.is_held, within(new)):
+                self.part_from_other_names(path)
         if copies:
             self.part_from_other_names(new)
             self.part_from_other_names(old)
