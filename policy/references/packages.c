@@ -36,22 +36,19 @@ bool wg_quote_arguments(wg_reader *reader, wg_args arguments, wg_buf *line) {
     return is_known && wg_reader_spend(reader, line->len);
 }
 
+const char *wg_arguments_once(const wg_reader *reader, const char *line) {
+    const char *own = wg_after(strchrnul(reader->from->script ?: "", '\n'), "\n");
+    const char *at = own && *own ? strstr(line, own) : NULL;
+    bool repeats = at && memmem(own, strlen(own), line, (size_t)(at - line)) && strstr(own, at + strlen(own));
+    return repeats ? own : line;
+}
+
 /* The marked request for a call with arguments, or NULL if they can name nothing. */
 static char *arguments_request(wg_reader *reader, const char *name, wg_args arguments) {
     wg_auto(wg_buf) line = {0};
     if (!wg_quote_arguments(reader, arguments, &line))
         return NULL;
-    /* A script that seems to call itself, as "pnpm -r lint --fix" does, adds its words only once. */
-    const char *asked = wg_after(reader->from->script ?: "", WG_WITH_ARGUMENTS);
-    const char *own = asked ? strchr(asked, '\n') : NULL;
-    if (own && wg_ends_with(line.data, own + 1)) {
-        wg_autofree char *added = wg_strndup(line.data, line.len - strlen(own + 1));
-        if (strstr(own + 1, added)) {
-            wg_buf_resize(&line, 0);
-            wg_buf_puts(&line, own + 1);
-        }
-    }
-    wg_autofree char *marked = wg_mark_text(wg_buf_str(&line));
+    wg_autofree char *marked = wg_mark_text(wg_arguments_once(reader, wg_buf_str(&line)));
     return wg_format(WG_WITH_ARGUMENTS "%s\n%s", name, marked);
 }
 

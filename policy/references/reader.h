@@ -141,6 +141,9 @@ void wg_follow_package_script(wg_reader *reader, const char *script);
 void wg_follow_package_call(wg_reader *reader, const char *script, wg_args arguments);
 /* Adds the words as shell that stands for them in any folder. Returns whether they can name anything. */
 bool wg_quote_arguments(wg_reader *reader, wg_args arguments, wg_buf *line);
+/* A script that seems to call itself, as "pnpm -r lint --fix" does, adds its words only once. So this returns
+ * the arguments of the call that is being read, if `line` only repeats some of them around those. */
+const char *wg_arguments_once(const wg_reader *reader, const char *line);
 
 /* installed.c. Something runs with the node_modules of `cwd` and of the folders above it. */
 void wg_follow_installed(wg_reader *reader);

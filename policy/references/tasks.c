@@ -9,7 +9,6 @@
 typedef struct asked {
     wg_reader *reader;
     const char *tables;
-    const char *task;
     const char *arguments; /* as shell, with a space before each */
 } asked;
 
@@ -20,7 +19,7 @@ static void ask(wg_reader *reader, const char *file, const char *tables, const c
     wg_autofree char *name = wg_unmark(task), *request = wg_format(WG_MANIFEST_TASK "%s %s", tables, name);
     wg_reader_request(reader, file, request);
     if (*arguments && wg_reader_spend(reader, strlen(arguments))) {
-        wg_autofree char *call = wg_format("%s\n%s", request, arguments);
+        wg_autofree char *call = wg_format("%s\n%s", request, wg_arguments_once(reader, arguments));
         wg_reader_request(reader, file, call);
     }
 }
@@ -59,7 +58,9 @@ static void ask_runner(wg_reader *reader, const char *runner, wg_args call) {
         wg_autofree char *nearest = wg_reader_find_up(reader, file);
         WG_KEEP_CWD(reader);
         wg_reader_chdir(reader, nearest);
-        ask(reader, file, comma + 1, wg_arg(call, 0), wg_buf_str(&arguments));
+        const char *key = strchrnul(comma, ':');
+        wg_autofree char *tables = wg_strndup(comma + 1, (size_t)(key - comma - 1));
+        ask(reader, file, tables, *key ? key + 1 : wg_arg(call, 0), *key ? "" : wg_buf_str(&arguments));
         if (wg_catalogue_names_match("tasks.with-folders", file))
             follow_task_files(reader, wg_arg(call, 0));
     }
@@ -95,11 +96,20 @@ static bool follow_entry_point(wg_reader *reader, const char *text) {
     return true;
 }
 
+/* The brace that closes the one at `start`, or NULL. */
+static const char *closing_brace(const char *start) {
+    size_t depth = 0;
+    for (const char *at = start; (at = strpbrk(at, "{}")); at++)
+        if ((depth += *at == '{' ? 1 : -1) == 0)
+            return at;
+    return NULL;
+}
+
 /* The arguments take the place of {args} or {args:DEFAULT}, or else come last. */
 static char *with_arguments(const asked *self, const char *text) {
     wg_buf line = {0};
     const char *at = text;
-    for (const char *start, *end; (start = strstr(at, PLACEHOLDER)) && (end = strchr(start, '}'));
+    for (const char *start, *end; (start = strstr(at, PLACEHOLDER)) && (end = closing_brace(start));
          at = end + 1) {
         const char *usual = wg_after(start, PLACEHOLDER ":") ?: end;
         if (!wg_reader_spend(self->reader, strlen(self->arguments)))
@@ -119,14 +129,14 @@ static char *with_arguments(const asked *self, const char *text) {
 /* Runners differ in whether a string is a command, another task or a function, so it is taken as each. */
 static void follow_step(const asked *self, const char *text) {
     wg_reader *reader = self->reader;
-    text += *text == '@'; /* Composer's sign for a script, or for its own PHP */
+    text += *text == '@';                /* Composer's sign for a script, or for its own PHP */
+    text = wg_after(text, "- ") ?: text; /* Hatch's for a command that may fail */
     if (wg_catalogue_names_match("tasks.with-functions", wg_path_name(reader->self)) &&
         follow_entry_point(reader, text))
         return;
     wg_autofree char *line = with_arguments(self, text), *first = wg_strndup(line, strcspn(line, " \t\n"));
     wg_autofree char *task = wg_mark_text(first);
-    /* `ruff = "ruff check"` means the program, and would otherwise add its arguments without end. */
-    if (!strchr(task, '/') && !wg_streq(first, self->task)) {
+    if (!strchr(task, '/')) {
         ask(reader, reader->self, self->tables, task, line + strlen(first));
         if (wg_catalogue_names_match("tasks.with-folders", wg_path_name(reader->self)))
             follow_task_files(reader, task);
@@ -150,9 +160,11 @@ static void follow_step_words(const asked *self, json_object *words) {
         wg_follow_value_line(self->reader, whole);
 }
 
-static void follow_file(wg_reader *reader, const char *text) {
-    wg_autofree char *path = wg_value_word(reader, text);
+static void follow_files(wg_reader *reader, json_object *files) {
+    wg_autofree char *path = wg_value_word(reader, wg_document_string(files) ?: "");
     wg_reader_file(reader, path, "program");
+    WG_JSON_EACH(file, files)
+        follow_files(reader, file);
 }
 
 static void follow_definition(const asked *self, json_object *task) {
@@ -173,8 +185,8 @@ static void follow_definition(const asked *self, json_object *task) {
     WG_DOCUMENT_EACH(member, task) {
         if (wg_streq(member.key, "cmd") && wg_json_length(member.value))
             follow_step_words(self, member.value);
-        else if (wg_streq(member.key, "file"))
-            follow_file(reader, wg_document_string(member.value) ?: "");
+        else if (wg_catalogue_names_match("tasks.files", member.key))
+            follow_files(reader, member.value);
         else if (wg_catalogue_names_match("tasks.steps", member.key))
             follow_definition(self, member.value);
     }
@@ -184,11 +196,14 @@ void wg_follow_task_definition(wg_reader *reader, json_object *root, const char 
     wg_autofree char *parts = wg_strdup(wg_after(request, WG_MANIFEST_TASK));
     char *rest = parts;
     const char *tables = strsep(&rest, " "), *task = strsep(&rest, "\n");
-    asked self = {reader, tables, task ?: "", rest ?: ""};
+    asked self = {reader, tables, rest ?: ""};
     wg_autojson json_object *tasks = wg_manifest_tasks(root, request);
     WG_DOCUMENT_EACH(definitions, tasks) {
         reader->via = definitions.key;
         follow_definition(&self, definitions.value);
+        WG_JSON_EACH(variables, definitions.value)
+            if (wg_catalogue_names_match("tasks.variables", task ?: ""))
+                wg_follow_value_variables(reader, variables);
         reader->via = NULL;
     }
 }
