@@ -70,6 +70,17 @@ def sync_folder(path: Path) -> None:
         os.close(folder)
 
 
+def fill(filler: Path, room: int) -> None:
+    """Leaves so many pages free. The daemon may take some while this counts them."""
+    with filler.open("wb") as file:
+        while True:
+            try:
+                return os.posix_fallocate(file.fileno(), 0, (os.statvfs(filler).f_bavail - room) * PAGE)
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+
+
 def config_text(version: int, held: bool) -> bytes:
     text = f"[core]\n\tbare = false\n[user]\n\tname = v{version}\n"
     return (text + (f"[alias]\n\tx = !run {version}\n" if held else "")).encode()
@@ -401,9 +412,7 @@ class Crashes(Fixture):
         for number in range(FILLS):
             filler.unlink(missing_ok=True)
             with self.round_of((Hold, Approve, Undo)[number % 3], number) as work:
-                room = int(2 ** work.dice.uniform(0, 8)) - 1
-                with filler.open("wb") as file:
-                    os.posix_fallocate(file.fileno(), 0, (os.statvfs(disk).f_bavail - room) * PAGE)
+                fill(filler, room=int(2 ** work.dice.uniform(0, 8)) - 1)
                 self.act(work, lambda error: error.errno == errno.ENOSPC)
                 tally[self.check_host(work)] += 1
                 if work.dice.random() < 0.5:  # a mount must not need room
