@@ -68,12 +68,12 @@ class Workload:
 
 WORKLOADS = {
     "status": Workload(
-        "git status, 5 times", "git status -s", "for i in {1..5}; do git status -s; done", 1.3
+        "git status, 5 times", "git status -s", "for i in {1..5}; do git status -s; done", 1.2
     ),
-    "grep": Workload("rg, 3 times", GREP, f"for i in 1 2 3; do {GREP}; done", 1.3),
-    "walk": Workload("find, 3 times", "find . >/dev/null", "for i in 1 2 3; do find . -size +1M; done", 1.2),
-    "untar": Workload("untar", EMPTY, UNTAR, 8),
-    "remove": Workload("rm -r", f"{EMPTY}; {UNTAR}", "rm -rf out", 4, rounds=CLOSE),
+    "grep": Workload("rg, 3 times", GREP, f"for i in 1 2 3; do {GREP}; done", 1.2),
+    "walk": Workload("find, 3 times", "find . >/dev/null", "for i in 1 2 3; do find . -size +1M; done", 1.15),
+    "untar": Workload("untar", EMPTY, UNTAR, 4),
+    "remove": Workload("rm -r", f"{EMPTY}; {UNTAR}", "rm -rf out", 2.5, rounds=CLOSE),
     "compile": Workload(
         "compile",
         EMPTY,
@@ -81,9 +81,9 @@ WORKLOADS = {
         1.1,
         inputs=UNIT,
     ),
-    "write": Workload("write 256 MiB", EMPTY, "dd if=/dev/zero of=out/big bs=1M count=256", 3, rounds=3),
+    "write": Workload("write 256 MiB", EMPTY, "dd if=/dev/zero of=out/big bs=1M count=256", 1.6, rounds=3),
     "append": Workload(
-        "20,000 small appends", EMPTY, "dd if=/dev/zero of=out/log bs=200 count=20000", 30, rounds=CLOSE
+        "20,000 small appends", EMPTY, "dd if=/dev/zero of=out/log bs=200 count=20000", 10, rounds=CLOSE
     ),
     "cold": Workload("first rg after mounting", "rm -rf out", GREP, remount=True),
     "clone": Workload(
