@@ -1,6 +1,6 @@
-/* A library to preload into wgctl. It lists the calls on files, makes a chosen one fail, and hands each sync
- * to the test in place of the disk. faults.py drives it through the file $WG_FAULTS, which is mapped at load:
- * later the daemon may not be allowed to open it. */
+/* A library to preload into wgctl. It lists the calls on files, makes a chosen one fail, hands each sync
+ * to the test in place of the disk, and feigns the machine's load. faults.py drives it through the file
+ * $WG_FAULTS, which is mapped at load: later the daemon may not be allowed to open it. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
