@@ -139,6 +139,8 @@ class Scratch:
         env.update(
             {MARKER: str(self.path), "HOME": f"{self.path}/home", "XDG_RUNTIME_DIR": f"{self.path}/run"}
         )
+        # A current git leaves a process behind after each commit, which keeps a mount busy for a moment.
+        env["GIT_TEST_MAINT_AUTO_DETACH"] = "false"
         for name, options in SANITIZER_OPTIONS.items():
             env[name] = f"{options}:{env.get(name, '')}:log_path={self.path}/sanitizer/report"
         return env
