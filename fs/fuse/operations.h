@@ -7,8 +7,8 @@
 typedef struct lookup {
     fuse_ino_t parent;
     const char *path;
-    int folder, file; /* the host's, to save a walk; or negative */
-    bool is_sure;     /* that no other request changes the name meanwhile, as in nodes_found() */
+    int folder, file;        /* the host's, to save a walk; or negative */
+    bool is_sure;            /* that no other request changes the name meanwhile, as in nodes_found() */
     bool is_outside_gitdirs; /* the caller knows that of the parent */
 } lookup;
 
