@@ -25,11 +25,12 @@ typedef struct exchange {
     int64_t sent;  /* of the whole body */
     bool uploaded; /* the front has ended the body */
 
-    wg_strv fields; /* of the reply */
+    long status; /* of the reply, once its head is whole */
+    wg_strv fields;
     size_t head_size;
-    bool decoded; /* the body that the agent gets is not as long as the host said */
-    bool replying;
-    wg_buf body; /* what has not been passed on */
+    bool decoded;  /* the body that the agent gets is not as long as the host said */
+    bool replying; /* the front has the head */
+    wg_buf body;   /* what has not been passed on */
 } exchange;
 
 static void exchange_clear(exchange *self) {
@@ -84,12 +85,20 @@ static size_t give_upload(char *out, size_t size, size_t count, void *data) {
     return length >= 0 && (given ? self->sent > length : self->sent < length) ? CURL_READFUNC_ABORT : given;
 }
 
-static int send_head(exchange *self, long status) {
+/* To pass a reply on ends the upload, and a failed upload would cut the reply off. So an early one waits. */
+static bool may_reply(const exchange *self) {
+    int64_t length = self->request.length;
+    return self->replying || self->uploaded || length == BODY_NONE || length == self->sent;
+}
+
+static int send_head(exchange *self) {
     curl_off_t length = -1;
+    if (self->replying || !self->status)
+        return 0;
     if (!self->decoded)
         curl_easy_getinfo(self->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     wg_auto(wg_strv) words = {0};
-    wg_strv_consume(&words, wg_format("%ld", status));
+    wg_strv_consume(&words, wg_format("%ld", self->status));
     wg_strv_consume(&words, wg_format("%" PRId64, (int64_t)length));
     WG_STRV_EACH(line, &self->fields)
         wg_strv_add(&words, line);
@@ -102,8 +111,10 @@ static int take_head_line(exchange *self, char *line) {
     if (!*line) {
         long status = 0;
         curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &status);
-        if (status >= 200)
-            return send_head(self, status);
+        if (status >= 200) {
+            self->status = status;
+            return may_reply(self) ? send_head(self) : 0;
+        }
         wg_strv_clear(&self->fields);
         return status == 101 ? -EPROTO : 0;
     }
@@ -120,7 +131,7 @@ static int take_head_line(exchange *self, char *line) {
 
 static size_t take_head(char *bytes, size_t size, size_t count, void *data) {
     exchange *self = data;
-    if (self->replying) /* a trailer */
+    if (self->status) /* a trailer */
         return size * count;
     wg_autofree char *line = wg_strndup(bytes, size * count);
     line[strcspn(line, "\r\n")] = '\0';
@@ -132,9 +143,10 @@ static size_t take_head(char *bytes, size_t size, size_t count, void *data) {
 static int pass_on_body(exchange *self) {
     wg_buf *body = &self->body;
     size_t ready = swap_apply_so_far(&self->request.back, body->data, body->len);
-    if (ready == 0)
-        return 0;
-    int r = message_send_data(self->front, body->data, ready);
+    int r = send_head(self);
+    if (r < 0 || ready == 0)
+        return r;
+    r = message_send_data(self->front, body->data, ready);
     memmove(body->data, body->data + ready, body->len - ready);
     wg_buf_resize(body, body->len - ready);
     return r;
@@ -142,7 +154,7 @@ static int pass_on_body(exchange *self) {
 
 static size_t take_body(char *bytes, size_t size, size_t count, void *data) {
     exchange *self = data;
-    if (!self->replying || (self->body.len + size * count > MESSAGE_LIMIT && pass_on_body(self) < 0))
+    if (!self->status || (self->body.len + size * count > MESSAGE_LIMIT && pass_on_body(self) < 0))
         return 0;
     wg_buf_add(&self->body, bytes, size * count);
     return size * count;
@@ -155,7 +167,7 @@ static int after_reading(void *data, curl_off_t a, curl_off_t b, curl_off_t c, c
     exchange *self = data;
     struct pollfd states[] = {{self->front, POLLRDHUP}, {*self->server, POLLIN}};
     poll(states, WG_COUNT(states), 0);
-    return states[0].revents || (!states[1].revents && pass_on_body(self) < 0);
+    return states[0].revents || (!states[1].revents && may_reply(self) && pass_on_body(self) < 0);
 }
 
 static int add_line(struct curl_slist **list, const char *line) {
@@ -241,7 +253,7 @@ static int perform(exchange *self, wg_error *error) {
             "the certificate of %s is not trusted, so nothing was sent. The user can name its CA in "
             "SSL_CERT_FILE, outside the sandbox",
             host);
-    return r == CURLE_OK && self->replying
+    return r == CURLE_OK && self->status
                ? 0
                : wg_fail(error, -EIO, "the request to %s failed: %s", host, curl_easy_strerror(r));
 }
@@ -264,7 +276,7 @@ static bool carry(exchange *self, const wg_buf *head) {
     swap_add_all(&self->request.back, &holder->back);
     if (r == 0 && record(self) == 0 && perform(self, &error) == 0) {
         swap_apply(&self->request.back, self->body.data, self->body.len);
-        return message_send_data(self->front, self->body.data, self->body.len) == 0 &&
+        return send_head(self) == 0 && message_send_data(self->front, self->body.data, self->body.len) == 0 &&
                message_send_text(self->front, MESSAGE_END, "") == 0;
     }
     pass_on_body(self);

@@ -211,8 +211,12 @@ class Carrying(KeyFixture):
             f'{CURL} --data-binary @large "$URL/body" | cmp - large\n'
             f'{CURL} -T - "$URL/body" <large | cmp - large\n'
             f'test -z "$({CURL} -d "" "$URL/body")"; {CURL} -I "$URL" | grep -i "^content-length: [1-9]"\n'
-            f'fails {CURL} "$URL/stream/broken"; {CURL} -H "Expect:" --data-binary @large "$URL/early"'
+            f'fails {CURL} "$URL/stream/broken"'
         )
+
+    def test_a_reply_that_comes_before_the_upload_has_ended_passes_whole(self) -> None:
+        script = f'head -c 30M /dev/zero | {CURL} -H "Expect:" --data-binary @- "$URL/early"'
+        self.assertEqual(self.keyed(script), "too large\n")
 
     def test_connections_are_kept_and_made_again(self) -> None:
         paths = " ".join(f'-o /dev/null "$URL/{path}"' for path in ("a", "empty", "stream/one", "close", "b"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gzip
 import ssl
 import subprocess
@@ -100,13 +101,24 @@ class Handler(BaseHTTPRequestHandler):
         if not self.close_connection:
             self.chunk(b"")
 
+    def refuse_early(self) -> None:
+        """The upload goes on between the reply's head and its body, unless the client stops it."""
+        self.begin(413, Content_Length=10, Connection="close")
+        self.connection.settimeout(5)
+        with contextlib.suppress(OSError):
+            self.rfile.read(16 << 20)
+        with contextlib.suppress(OSError):
+            self.wfile.write(b"too large\n")
+            while self.rfile.read(1 << 16):  # to close on unread bytes would reset, and cut the reply off
+                pass
+
     def do_GET(self) -> None:
         echo = f"{self.requestline}\n{self.headers}"
         self.server.heard.append(echo)
         self.server.connections.add(self.client_address[1])
         url = urlsplit(self.path)
         if url.path == "/early":
-            self.answer(b"too large\n", 413, Connection="close")
+            self.refuse_early()
             return
         body = self.read_body()
         if url.path.startswith("/stream/"):
