@@ -135,7 +135,7 @@ void tools_readers(const wg_model *model, const wg_strv *before, wg_strv *trust_
 /* The length of `path` if Python, searching its folder, would take it for a module of its library; or 0. */
 size_t tools_module_length(const char *path, mode_t type);
 
-/* classify.c */
+/* answers.c */
 typedef struct model_answers {
     bool is_classified;
     wg_classification classification;
@@ -146,6 +146,7 @@ typedef struct model_answers {
  * changed. */
 model_answers *model_answers_about(const wg_model *model, const char *path, mode_t type);
 
+/* classify.c */
 /* The classification of a path by the policy's names and git's, with no symlink's alias. */
 wg_classification model_classify_directly(const wg_model *model, const char *path, mode_t type);
 

@@ -278,10 +278,10 @@ char *reading_resolve(reading *r, const char *folder, const char *target, const 
     }
     /* The host may yet replace a symlink out there, such as ~/.gitconfig. */
     wg_autofree char *written = wg_path_normalize(whole);
-    if (wg_streq(written, resolved.path))
-        return wg_take(resolved.path);
-    wg_autofree char *inside = wg_place_inside(r->tree.place, written);
-    if (!inside)
-        note(r, written);
+    if (!wg_streq(written, resolved.path)) {
+        wg_autofree char *inside = wg_place_inside(r->tree.place, written);
+        if (!inside)
+            note(r, written);
+    }
     return wg_take(resolved.path);
 }

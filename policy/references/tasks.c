@@ -197,12 +197,13 @@ void wg_follow_task_definition(wg_reader *reader, json_object *root, const char 
     char *rest = parts;
     const char *tables = strsep(&rest, " "), *task = strsep(&rest, "\n");
     asked self = {reader, tables, rest ?: ""};
+    bool are_variables = wg_catalogue_names_match("tasks.variables", task ?: "");
     wg_autojson json_object *tasks = wg_manifest_tasks(root, request);
     WG_DOCUMENT_EACH(definitions, tasks) {
         reader->via = definitions.key;
         follow_definition(&self, definitions.value);
-        WG_JSON_EACH(variables, definitions.value)
-            if (wg_catalogue_names_match("tasks.variables", task ?: ""))
+        if (are_variables)
+            WG_JSON_EACH(variables, definitions.value)
                 wg_follow_value_variables(reader, variables);
         reader->via = NULL;
     }

@@ -20,6 +20,8 @@ static bool has_forward(const run_options *options) {
 }
 
 static int check_locks(const run_plan *plan, wg_error *error) {
+    if (!policy_locks_exist(plan->policy))
+        return 0;
     const run_options *options = plan->options;
     const struct {
         const char *option;
@@ -36,9 +38,8 @@ static int check_locks(const run_plan *plan, wg_error *error) {
     };
     for (size_t i = 0; i < WG_COUNT(uses); i++) {
         wg_error cause;
-        int r = uses[i].given && policy_locks_exist(plan->policy)
-                    ? policy_locks_check(plan->root, &options->policy_flags, uses[i].lock, &cause)
-                    : 0;
+        int r =
+            uses[i].given ? policy_locks_check(plan->root, &options->policy_flags, uses[i].lock, &cause) : 0;
         if (r < 0)
             return wg_fail(error, r, "%s; leave out %s", cause.message, uses[i].option);
     }
