@@ -7,7 +7,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "workers.h"
@@ -15,7 +14,7 @@
 #define SPIN_US 200
 #define MOST_FAILED_SPINS 8
 #define RECENT_CALLS 32
-#define STALL_NS 2000000 /* how long requests may wait while every worker is busy */
+#define STALL_MS 2 /* how long requests may wait while every worker is busy */
 #define QUIET_ROUNDS 25  /* without a request, before the stall monitor sleeps too */
 
 /* These are newer than the oldest kernel headers that we build with. */
@@ -206,7 +205,7 @@ static void *monitor_stalls(void *data) {
     struct workers *all = data;
     for (int quiet = 0; !all->stopping;) {
         uint64_t served = all->served;
-        nanosleep(&(struct timespec){.tv_nsec = STALL_NS}, NULL);
+        poll(&(struct pollfd){all->stop_event, POLLIN}, 1, STALL_MS);
         if (served == all->served)
             workers_hand_over(all);
         quiet = served == all->served && all->listening ? quiet + 1 : 0;

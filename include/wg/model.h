@@ -96,7 +96,7 @@ typedef struct wg_model_cursor {
     wg_buf folder; /* of the last entry; clear it after the walk */
     bool may_be_guarded;
 } wg_model_cursor;
-bool wg_model_may_be_trust_source(const wg_model *model, wg_model_cursor *cursor, const char *path,
+bool wg_model_may_be_trust_source(const wg_policy *policy, wg_model_cursor *cursor, const char *path,
                                   mode_t type);
 /* Whether a change to `path` can change what else is trusted. `is_new` if it appears or goes. No I/O. */
 bool wg_model_is_affected(const wg_model *model, const char *path, mode_t type, bool is_new);

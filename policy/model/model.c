@@ -346,7 +346,7 @@ typedef struct scan {
 
 static int take_in(void *data, const char *path, mode_t type) {
     scan *s = data;
-    if (wg_model_may_be_trust_source(s->model, &s->cursor, path, type))
+    if (wg_model_may_be_trust_source(s->model->policy, &s->cursor, path, type))
         wg_model_take_in(s->model, path, type);
     return 0;
 }

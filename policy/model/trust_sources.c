@@ -31,26 +31,26 @@ char *trust_source_for(const wg_model *model, const char *path, mode_t type, boo
 }
 
 /* Whether a guard may cover all that is in the folder of `path`. */
-static bool may_lie_in_guarded_folder(const wg_model *model, wg_model_cursor *cursor, const char *path) {
+static bool may_lie_in_guarded_folder(const wg_policy *policy, wg_model_cursor *cursor, const char *path) {
     size_t length = (size_t)(wg_path_name(path) - path);
     if (length != cursor->folder.len || memcmp(path, wg_buf_str(&cursor->folder), length) != 0) {
         wg_buf_resize(&cursor->folder, 0);
         wg_buf_add(&cursor->folder, path, length);
         wg_autofree char *folder = wg_path_parent(path);
-        wg_match match = wg_policy_match(model->policy, folder);
+        wg_match match = wg_policy_match(policy, folder);
         cursor->may_be_guarded = match.class != WG_PLAIN && !match.rule->environment;
     }
     return cursor->may_be_guarded;
 }
 
-bool wg_model_may_be_trust_source(const wg_model *model, wg_model_cursor *cursor, const char *path,
+bool wg_model_may_be_trust_source(const wg_policy *policy, wg_model_cursor *cursor, const char *path,
                                   mode_t type) {
     const char *name = wg_path_name(path);
     if (S_ISLNK(type) || ((*name & 0x80 || strchr(".hHpPcC", *name)) &&
                           wg_path_is_named(name, ".git head " ENVIRONMENT_MARKS)))
         return true;
     return S_ISREG(type) &&
-           (wg_policy_may_match(model->policy, name) || may_lie_in_guarded_folder(model, cursor, path));
+           (wg_policy_may_match(policy, name) || may_lie_in_guarded_folder(policy, cursor, path));
 }
 
 static running by_reference(const reading *r) {

@@ -21,7 +21,6 @@ struct wg_watches {
     atomic_bool is_incomplete; /* some folder is not watched */
     atomic_bool is_short;      /* some folder is not even read, for want of descriptors or memory */
     atomic_bool has_unlisted;
-    atomic_bool has_new_outside;
     wg_submounts mounts;
 
     pthread_mutex_t mutex; /* for the rest */
@@ -101,6 +100,7 @@ char *wg_watches_notice(wg_watches *watches) {
     return notice;
 }
 
+/* Returns the watch descriptor. */
 static int add_watch(wg_watches *watches, const char *name, const char *folder, uint32_t events) {
     if (watches->fd < 0)
         return -ENOSPC;
@@ -109,12 +109,8 @@ static int add_watch(wg_watches *watches, const char *name, const char *folder, 
         return wg_errno();
     pthread_mutex_lock(&watches->mutex);
     wg_map_put(&watches->folders, key_of(wd).text, wg_strdup(folder));
-    if (*folder == '/' && events != IN_MOVE_SELF && !wg_map_has(&watches->listened, key_of(wd).text)) {
-        wg_map_put(&watches->listened, key_of(wd).text, NULL);
-        watches->has_new_outside = true;
-    }
     pthread_mutex_unlock(&watches->mutex);
-    return 0;
+    return wd;
 }
 
 void wg_watches_add(void *data, const char *folder, int fd) {
@@ -195,8 +191,9 @@ int wg_watches_check_listed(wg_watches *watches, const char *path) {
     return r;
 }
 
-/* `done` has the events that each folder on the way was tried with. */
-static void add_outside(wg_watches *watches, const char *path, wg_map *done) {
+/* `done` has the events that each folder on the way was tried with. `listening` gets the watch descriptor of
+ * the one whose content raises events. */
+static void add_outside(wg_watches *watches, const char *path, wg_map *done, wg_map *listening) {
     uint32_t events = EVENTS_WITHIN | IN_MOVE_SELF;
     for (char *folder = wg_path_parent(path);;) {
         wg_autofree char *tried = folder;
@@ -209,8 +206,11 @@ static void add_outside(wg_watches *watches, const char *path, wg_map *done) {
         wg_autofree char *inside = real ? wg_place_inside(&watches->host->place, real) : NULL;
         if (inside)
             return;
-        if (real && can_enter(AT_FDCWD, real) && (r = add_watch(watches, real, tried, events)) == 0)
+        if (real && can_enter(AT_FDCWD, real) && (r = add_watch(watches, real, tried, events)) >= 0 &&
+            events != IN_MOVE_SELF) {
+            *(watch_key *)wg_map_emplace(listening, tried, sizeof(watch_key))->value = key_of(r);
             events = IN_MOVE_SELF;
+        }
         bool is_out_of_reach = r == -ENOENT || r == -ENOTDIR || r == -ELOOP || r == -ENAMETOOLONG ||
                                (r == -EACCES && (!real || events == IN_MOVE_SELF));
         if (r < 0 && !is_out_of_reach)
@@ -221,11 +221,17 @@ static void add_outside(wg_watches *watches, const char *path, wg_map *done) {
     }
 }
 
-bool wg_watches_add_outside(wg_watches *watches, const wg_strv *paths) {
-    wg_auto(wg_map) done = {0};
+void wg_watches_add_outside(wg_watches *watches, const wg_strv *paths, wg_strv *begun) {
+    wg_auto(wg_map) done = {0}, listening = {0};
     WG_STRV_EACH(path, paths)
-        add_outside(watches, path, &done);
-    return atomic_exchange(&watches->has_new_outside, false);
+        add_outside(watches, path, &done, &listening);
+    pthread_mutex_lock(&watches->mutex);
+    WG_MAP_EACH(node, &listening)
+        if (!wg_map_has(&watches->listened, ((const watch_key *)node->value)->text))
+            wg_strv_add(begun, node->key);
+    WG_MAP_EACH(node, &listening) /* only now, since two names may lead to one folder */
+        wg_map_put(&watches->listened, ((const watch_key *)node->value)->text, NULL);
+    pthread_mutex_unlock(&watches->mutex);
 }
 
 char *wg_watches_path_of(wg_watches *watches, const struct inotify_event *event) {

@@ -24,9 +24,9 @@ void wg_watches_add(void *watches, const char *folder, int fd);
 /* For a folder that we have just made as `name` in `dir`. */
 void wg_watches_add_new(wg_watches *watches, const char *path, int dir, const char *name);
 /* For files outside, such as ~/.gitconfig: watches the nearest folder on the way to each that can be entered,
- * and listens for a rename of each one above it. Returns whether such a watch has begun. What changed in its
- * folder before raised no event. */
-bool wg_watches_add_outside(wg_watches *watches, const wg_strv *paths);
+ * and listens for a rename of each one above it. Adds the folders whose watch has only now begun to `begun`.
+ * What changed in them before raised no event. */
+void wg_watches_add_outside(wg_watches *watches, const wg_strv *paths, wg_strv *begun);
 /* The tree path that an event tells of, an absolute one outside the tree, or NULL. */
 char *wg_watches_path_of(wg_watches *watches, const struct inotify_event *event);
 /* Whether a file system has come or gone within the workspace, of which inotify does not tell. One thread at

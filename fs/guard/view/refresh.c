@@ -20,8 +20,7 @@ static void read_entry(wg_view *view, const char *path, const wg_entry *entry) {
 }
 
 /* Nothing is read until all is watched, so a change of the host's is either read or heard of. */
-static void read_host(wg_view *view, const char *path, const wg_map *found) {
-    wg_model_recheck(view->host_model, path);
+static void read_found(wg_view *view, const wg_map *found) {
     WG_MAP_EACH(node, found)
         wg_model_take_in(view->host_model, node->key, *(const mode_t *)node->value);
 }
@@ -44,17 +43,18 @@ static void read_view(wg_view *view, const char *path, const wg_map *found) {
     wg_hardlinks_forget(view);
 }
 
-static void add_path(void *paths, const char *path) {
-    wg_strv_add(paths, path);
+/* Most of what the model reads outside lies in these two folders. Watched beforehand, it is read only once. */
+static void watch_home(wg_view *view) {
+    wg_auto(wg_strv) paths = {0}, begun = {0};
+    wg_strv_consume(&paths, wg_path_join(wg_home(), ".profile"));
+    wg_strv_consume(&paths, wg_xdg_folder("XDG_CONFIG_HOME", ".config"));
+    if (view->watches && *wg_home() == '/')
+        wg_watches_add_outside(view->watches, &paths, &begun);
 }
 
-/* Returns whether a watch has begun. */
-static bool watch_outside(wg_view *view) {
-    if (!view->watches)
-        return false;
-    wg_auto(wg_strv) paths = {0};
-    wg_model_each_outside(view->host_model, add_path, &paths);
-    return wg_watches_add_outside(view->watches, &paths);
+static void make_models(wg_view *view) {
+    view->host_model = wg_model_new(view->policy, &view->host->tree);
+    view->view_model = wg_model_new_over(view->host_model, &view->overlaid.tree);
 }
 
 typedef struct loading {
@@ -73,9 +73,10 @@ static int read_at_start(wg_view *view, void (*progress)(size_t), wg_error *erro
     loading l = {view->store, error};
     pthread_t loader;
     bool is_beside = pthread_create(&loader, NULL, load_store, &l) == 0;
-    watch_outside(view); /* first, since all that the model has is read again after the scan */
     wg_auto(wg_map) found = wg_scan_folder(view, "", true, progress);
-    read_host(view, "", &found);
+    watch_home(view);
+    make_models(view);
+    read_found(view, &found);
     if (is_beside)
         pthread_join(loader, NULL);
     else
@@ -105,8 +106,8 @@ int wg_view_load(wg_view *view, void (*progress)(size_t), wg_error *error) {
     view->secrets = wg_secrets_new();
     view->hardlinks = wg_hardlinks_new();
     view->verified = wg_verified_new();
-    view->host_model = wg_model_new(view->policy, &view->host->tree);
-    view->view_model = wg_model_new_over(view->host_model, &view->overlaid.tree);
+    if (view->mode.transient)
+        make_models(view);
     int r = view->mode.transient ? wg_store_load(view->store, error) : read_at_start(view, progress, error);
     if (r == 0)
         wg_refresh_outside_watches(view);
@@ -127,7 +128,8 @@ void wg_view_clear(wg_view *view) {
 void wg_refresh_folder(wg_view *view, const char *path) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
     wg_auto(wg_map) found = wg_scan_folder(view, path, false, NULL);
-    read_host(view, path, &found);
+    wg_model_recheck(view->host_model, path);
+    read_found(view, &found);
     read_view(view, path, &found);
 }
 
@@ -171,11 +173,21 @@ void wg_refresh_outside(wg_view *view, const char *path) {
     wg_refresh_outside_watches(view);
 }
 
-/* Only reading tells what to watch outside, so it is read again once a new watch has begun. */
+static void add_path(void *paths, const char *path) {
+    wg_strv_add(paths, path);
+}
+
+/* Only reading tells what to watch outside, so a folder is read again once its watch has begun. */
 void wg_refresh_outside_watches(wg_view *view) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
-    while (watch_outside(view))
-        read_outside(view, "/");
+    for (bool is_done = !view->watches; !is_done;) {
+        wg_auto(wg_strv) paths = {0}, begun = {0};
+        wg_model_each_outside(view->host_model, add_path, &paths);
+        wg_watches_add_outside(view->watches, &paths, &begun);
+        WG_STRV_EACH(folder, &begun)
+            read_outside(view, folder);
+        is_done = begun.count == 0;
+    }
 }
 
 int wg_refresh_error(const wg_view *view) {

@@ -54,7 +54,7 @@ static int visit(void *data, const char *name, mode_t type) {
         return 0;
     }
     /* What has a secret's name may be a trust source too. */
-    bool matters = wg_model_may_be_trust_source(s->view->host_model, &w->cursor, path, type);
+    bool matters = wg_model_may_be_trust_source(s->view->policy, &w->cursor, path, type);
     if (!matters && !S_ISDIR(type))
         return 0;
     pthread_mutex_lock(&s->lock);
