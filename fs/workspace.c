@@ -94,16 +94,17 @@ static int point_at_external_gitdir(wg_txn *txn) {
     return r;
 }
 
-static int read_tree(wg_guard *guard, const wg_workspace_options *options, wg_error *error) {
+int wg_workspace_read(wg_workspace *workspace, void (*progress)(size_t files), wg_error *error) {
+    wg_guard *guard = &workspace->guard;
     wg_view *view = &guard->view;
     wg_auto(wg_txn) txn;
     wg_txn_begin(&txn, guard, (wg_actor[]){self()}, WG_REVIEWING, false);
-    int r = wg_view_load(view, options->progress, error);
+    int r = wg_view_load(view, progress, error);
     if (r < 0)
         return r;
     view->history = wg_git_names_open_history(view);
     wg_finish_approvals(&txn);
-    if (!options->mountpoint)
+    if (!view->host->place.mountpoint)
         return 0;
     if ((r = point_at_external_gitdir(&txn)) < 0)
         return wg_fail(error, r, "cannot serve the gitdir %s: %s", view->host->place.external_gitdir,
@@ -145,7 +146,7 @@ static void free_parts(wg_guard *guard) {
     wg_lock_free(guard->lock);
 }
 
-int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, wg_error *error) {
+int wg_workspace_lock(const wg_workspace_options *options, wg_workspace **out, wg_error *error) {
     wg_autoptr(wg_workspace) workspace = wg_alloc(sizeof(wg_workspace));
     wg_guard *guard = &workspace->guard;
     wg_view *view = &guard->view;
@@ -167,10 +168,16 @@ int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, w
                               error)) < 0)
         return r;
     make_parts(guard, options);
-    if ((r = read_tree(guard, options, error)) < 0)
-        return r;
     *out = wg_take(workspace);
     return 0;
+}
+
+int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, wg_error *error) {
+    wg_autoptr(wg_workspace) workspace = NULL;
+    int r = wg_workspace_lock(options, &workspace, error) ?: wg_workspace_read(workspace, NULL, error);
+    if (r == 0)
+        *out = wg_take(workspace);
+    return r;
 }
 
 wg_guard *wg_workspace_guard(wg_workspace *workspace) {

@@ -26,27 +26,29 @@ struct broker_session {
     int socket_channel;
 };
 
-broker_session *session_new(const char *root, const wg_strv *hosts, bool hosts_locked, wg_client *client) {
+broker_session *session_new(const char *root, const wg_strv *hosts, bool hosts_locked, broker_terms *terms) {
     broker_session *session = wg_alloc(sizeof *session);
     *session = (broker_session){
         .root = wg_strdup(root),
         .hosts_locked = hosts_locked,
+        .terms = *terms,
         .client_lock = PTHREAD_MUTEX_INITIALIZER,
-        .client = client,
         .channel_lock = PTHREAD_MUTEX_INITIALIZER,
         .socket_channel = -1,
         .keys = {.channel = -1},
         .parser = PARSER_NEW,
     };
+    *terms = (broker_terms){0};
     WG_STRV_EACH(host, hosts)
         wg_strv_add(&session->hosts, host);
     return session;
 }
 
-void session_set_terms(broker_session *session, broker_terms *terms, const char *run) {
-    session->terms = *terms;
+void session_begin(broker_session *session, wg_client *client, const char *run) {
     session->terms.run = wg_strdup(run);
-    *terms = (broker_terms){0};
+    pthread_mutex_lock(&session->client_lock);
+    session->client = client;
+    pthread_mutex_unlock(&session->client_lock);
 }
 
 const broker_terms *session_terms(const broker_session *session) {

@@ -11,10 +11,10 @@
 
 typedef struct broker_session broker_session;
 
-/* With `hosts_locked`, remembered hosts do not count. `client` is borrowed until session_end(). */
-broker_session *session_new(const char *root, const wg_strv *hosts, bool hosts_locked, wg_client *client);
-/* Takes the terms over, before the first connection. */
-void session_set_terms(broker_session *session, broker_terms *terms, const char *run);
+/* With `hosts_locked`, remembered hosts do not count. Takes the terms over. */
+broker_session *session_new(const char *root, const wg_strv *hosts, bool hosts_locked, broker_terms *terms);
+/* Before the command starts. `client` is borrowed until session_end(). */
+void session_begin(broker_session *session, wg_client *client, const char *run);
 const broker_terms *session_terms(const broker_session *session);
 /* Names the channel over which the sandbox's first process hands out sockets. */
 void session_set_socket_channel(broker_session *session, int channel);

@@ -182,17 +182,15 @@ static int carry_out(run_plan *plan, run_guards *guards) {
         return cli_fail("bubblewrap (bwrap) is not installed, so nothing was run. See `wgctl doctor`");
     wg_auto(wg_strv) refused = {0};
     wg_error error;
-    if (guards_attach(plan, guards, &error) < 0)
+    if (guards_locate(plan, guards, &error) < 0)
         return cli_fail("%s", error.message);
-    broker *services =
-        broker_new(session_new(plan->root, &plan->hosts, plan->hosts_locked, guards->clients[0]));
-    session_set_terms(broker_session_of(services), &plan->terms, plan->folders[0].run);
+    broker *services = broker_new(session_new(plan->root, &plan->hosts, plan->hosts_locked, &plan->terms));
     int status = plan_start_keys(plan, session_keys(broker_session_of(services)), &error);
     limit_kind passed = LIMIT_NONE;
     for (size_t i = 0; status == 0 && i < plan->port_count; i++)
         status = plan->ports[i].forward ? 0 : broker_add_port(services, &plan->ports[i], &error);
     if (status == 0)
-        status = launch_supervise(plan, services, &passed, &error);
+        status = launch_supervise(plan, guards, services, &passed, &error);
     bool one_thread = broker_stop(services, &refused);
     if (status < 0)
         return cli_fail("%s", error.message);
@@ -230,7 +228,7 @@ static int run(const run_options *options) {
         return CLI_FAILED;
     cli_policy_warnings(policy);
     wg_auto(run_plan) plan = {0};
-    wg_auto(run_guards) guards = RUN_GUARDS_NONE;
+    wg_auto(run_guards) guards = {0};
     wg_error error;
     if (plan_begin(options, policy, root, &plan, &error) < 0)
         return cli_fail("%s", error.message);

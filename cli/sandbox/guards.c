@@ -16,9 +16,13 @@
 #define SHOWN_HOSTS 8
 #define SHOWN_FINDINGS 3
 
-static void serve_from(run_plan *plan, const char *path, const char *mountpoint, const char *name) {
-    mount_entry *entry = wg_map_get(&plan->mounts.entries, path);
-    entry->source = wg_path_join(mountpoint, name);
+static void serve_from(run_plan *plan, const plan_folder *folder, const char *mountpoint) {
+    mount_entry *entry = wg_map_get(&plan->mounts.entries, folder->root);
+    entry->source = wg_strdup(mountpoint);
+    if (folder->external_gitdir) {
+        entry = wg_map_get(&plan->mounts.entries, folder->external_gitdir);
+        entry->source = wg_path_join(mountpoint, WG_EXTERNAL_GITDIR);
+    }
 }
 
 static void report_notices(json_object *reply) {
@@ -35,21 +39,21 @@ static wg_mount_options options_for(const run_plan *plan, const plan_folder *fol
 }
 
 void guards_launch(const run_plan *plan, run_guards *guards) {
-    guards->launch = wg_daemon_launch_early((wg_mount_options[]){options_for(plan, plan->folders)});
+    for (size_t i = 0; i < plan->folder_count; i++) {
+        wg_mount_options options = options_for(plan, &plan->folders[i]);
+        *WG_APPEND(guards->each, guards->count) = (run_guard){wg_daemon_launch_early(&options)};
+    }
 }
 
-static int attach(run_plan *plan, plan_folder *folder, run_guards *guards, wg_error *error) {
+static int attach(run_plan *plan, plan_folder *folder, run_guard *guard, wg_error *error) {
     wg_mount_options options = options_for(plan, folder);
     wg_autofree char *command = wg_strv_join(&plan->options->command, " ");
     wg_autojson json_object *reply = NULL;
-    wg_client *client = NULL;
-    int r = wg_daemon_attach(&options, &guards->launch, command, &client, &reply, error);
+    int r = wg_daemon_attach(&options, &guard->launch, command, &guard->client, &reply, error);
     if (r < 0)
         return r;
-    *WG_APPEND(guards->clients, guards->count) = client;
     snprintf(folder->run, sizeof folder->run, "%s", wg_json_str(reply, "run"));
 
-    const char *mountpoint = wg_json_str(reply, "mountpoint");
     if (folder->external_gitdir && !wg_streq(folder->external_gitdir, wg_json_str(reply, "graft")))
         return wg_fail(error, -ESTALE,
                        "the gitdir of %s has moved since its guard started; end its other runs first",
@@ -59,17 +63,38 @@ static int attach(run_plan *plan, plan_folder *folder, run_guards *guards, wg_er
             "%s is a system mount: only the system's rules guard its files, and its secrets are not hidden",
             folder->root);
     report_notices(reply);
-    serve_from(plan, folder->root, mountpoint, "");
-    if (folder->external_gitdir)
-        serve_from(plan, folder->external_gitdir, mountpoint, WG_EXTERNAL_GITDIR);
+    if (!guard->launch.is_in_use)
+        serve_from(plan, folder, wg_json_str(reply, "mountpoint"));
     return 0;
 }
 
-int guards_attach(run_plan *plan, run_guards *guards, wg_error *error) {
+int guards_locate(run_plan *plan, run_guards *guards, wg_error *error) {
     int r = 0;
-    for (size_t i = 0; r == 0 && i < plan->folder_count; i++)
-        r = attach(plan, &plan->folders[i], guards, error);
+    for (size_t i = 0; r == 0 && i < guards->count; i++) {
+        const char *mountpoint = wg_daemon_await_mount(&guards->each[i].launch);
+        if (mountpoint)
+            serve_from(plan, &plan->folders[i], mountpoint);
+        else
+            r = attach(plan, &plan->folders[i], &guards->each[i], error);
+    }
     return r;
+}
+
+static size_t count_attached(const run_guards *guards) {
+    size_t count = 0;
+    while (count < guards->count && guards->each[count].client)
+        count++;
+    return count;
+}
+
+int guards_awaited(const run_guards *guards) {
+    size_t next = count_attached(guards);
+    return next < guards->count ? guards->each[next].launch.socket : -1;
+}
+
+int guards_attach_next(run_plan *plan, run_guards *guards, wg_error *error) {
+    size_t next = count_attached(guards);
+    return attach(plan, &plan->folders[next], &guards->each[next], error);
 }
 
 WG_PRINTF(1, 2) static void report(const char *format, ...) {
@@ -177,7 +202,7 @@ static void report_history(const run_plan *plan, const char *root, json_object *
     }
 }
 
-void guards_detach(const run_plan *plan, const run_guards *guards, int status, const char *ending,
+void guards_detach(const run_plan *plan, run_guards *guards, int status, const char *ending,
                    const wg_strv *refused, bool may_fork) {
     report_refused(refused);
     report_pushes(plan);
@@ -185,11 +210,15 @@ void guards_detach(const run_plan *plan, const run_guards *guards, int status, c
         report("%s", ending);
     for (size_t i = guards->count; i-- > 0;) { /* the workspace's line comes last */
         const char *root = plan->folders[i].root;
+        if (!guards->each[i].client) { /* a signal came first, and must not wait for the tree to be read */
+            wg_closep(&guards->each[i].launch.socket);
+            continue;
+        }
         wg_autojson json_object *summary = NULL;
         json_object *request = wg_request_new("detach");
         wg_json_set_int(request, "exit", status);
         wg_json_set_str(request, "ending", ending);
-        if (cli_call(guards->clients[i], request, &summary) < 0)
+        if (cli_call(guards->each[i].client, request, &summary) < 0)
             continue;
         bool busy = wg_json_bool(summary, "wrote") || wg_json_int(summary, "pending") > 0;
         if (busy && may_fork)
@@ -206,8 +235,10 @@ void guards_detach(const run_plan *plan, const run_guards *guards, int status, c
 }
 
 void run_guards_clear(run_guards *guards) {
-    for (size_t i = guards->count; i-- > 0;)
-        wg_client_free(guards->clients[i]);
-    free(guards->clients);
-    wg_daemon_launch_clear(&guards->launch);
+    for (size_t i = guards->count; i-- > 0;) {
+        if (guards->each[i].client)
+            wg_client_free(guards->each[i].client);
+        wg_daemon_launch_clear(&guards->each[i].launch);
+    }
+    free(guards->each);
 }

@@ -4,22 +4,27 @@
 #include "plan/plan.h"
 #include "wg/daemon.h"
 
-typedef struct run_guards {
-    wg_client **clients; /* one for each of the plan's folders */
-    size_t count;
-    wg_daemon_launch launch; /* the workspace's at first, and closed by each attach */
-} run_guards;
-#define RUN_GUARDS_NONE                                                                                      \
-    {                                                                                                        \
-        .launch = { -1 }                                                                                     \
-    }
+typedef struct run_guard {
+    wg_daemon_launch launch;
+    wg_client *client; /* NULL until the run is attached */
+} run_guard;
 
-/* Lets the workspace's daemon read the tree while the plan is finished. Forks. */
+typedef struct run_guards {
+    run_guard *each; /* in the order of the plan's folders */
+    size_t count;
+} run_guards;
+
+/* Starts each folder's daemon unless one is there, so that it reads the tree while the plan is finished and
+ * the sandbox is built. Forks. */
 void guards_launch(const run_plan *plan, run_guards *guards);
-/* Starts or joins each daemon, and notes in the plan's mounts where it serves. Forks. */
-int guards_attach(run_plan *plan, run_guards *guards, wg_error *error);
+/* Notes in the plan's mounts where each daemon serves, and attaches to all but those that we have started.
+ * Forks. */
+int guards_locate(run_plan *plan, run_guards *guards, wg_error *error);
+/* Becomes readable when guards_attach_next() need not wait. Negative once the run is attached to all. */
+int guards_awaited(const run_guards *guards);
+int guards_attach_next(run_plan *plan, run_guards *guards, wg_error *error);
 /* Ends the run and prints its summary. `ending` says what a limit did, or is NULL. The last two arguments are
  * from broker_stop(). */
-void guards_detach(const run_plan *plan, const run_guards *guards, int status, const char *ending,
+void guards_detach(const run_plan *plan, run_guards *guards, int status, const char *ending,
                    const wg_strv *refused, bool may_fork);
 void run_guards_clear(run_guards *guards);

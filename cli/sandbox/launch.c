@@ -11,6 +11,7 @@
 #include "filter.h"
 #include "namespace.h"
 #include "wg/io.h"
+#include "wg/path.h"
 
 typedef struct invocation {
     wg_strv words;
@@ -104,6 +105,25 @@ static void add_entry(invocation *call, const char *path, const mount_entry *ent
     }
 }
 
+static bool is_on_guarded_folder(const run_plan *plan, const char *path) {
+    WG_MAP_EACH(node, &plan->mounts.entries)
+        if (((const mount_entry *)node->value)->kind == MOUNT_GUARDED && wg_path_within(path, node->key))
+            return true;
+    return false;
+}
+
+static void add_entries(invocation *call, const run_plan *plan, bool on_guarded_folders) {
+    WG_MAP_EACH(node, &plan->mounts.entries) {
+        const mount_entry *entry = node->value;
+        if (is_on_guarded_folder(plan, node->key) != on_guarded_folders)
+            continue;
+        if (entry->kind == MOUNT_PRIVATE && namespace_moves_home(plan))
+            ADD(call, "--tmpfs", node->key, "--bind", entry->source, NAMESPACE_HOME);
+        else
+            add_entry(call, node->key, entry);
+    }
+}
+
 static void add_isolation(invocation *call, const run_plan *plan, const run_home *home) {
     ADD(call, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try");
     ADD(call, "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1", "--chdir", "/");
@@ -111,15 +131,10 @@ static void add_isolation(invocation *call, const run_plan *plan, const run_home
         ADD(call, "--unshare-net");
     add_number(call, "--uid", plan->uid);
     add_number(call, "--gid", plan->gid);
-    WG_MAP_EACH(node, &plan->mounts.entries) {
-        const mount_entry *entry = node->value;
-        if (entry->kind == MOUNT_PRIVATE && namespace_moves_home(plan))
-            ADD(call, "--tmpfs", node->key, "--bind", entry->source, NAMESPACE_HOME);
-        else
-            add_entry(call, node->key, entry);
-    }
+    add_entries(call, plan, false);
     if (home->layers)
         ADD(call, "--bind", home->layers, NAMESPACE_LAYERS);
+    add_entries(call, plan, true); /* last, since a daemon may still be reading its tree */
     /* A write that would be lost with the sandbox should fail, except where everyone expects that. */
     ADD(call, "--remount-ro", "/");
     WG_MAP_EACH(node, &plan->mounts.entries)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "console.h"
+#include "guards.h"
 #include "home.h"
 #include "run_limits.h"
 
@@ -15,6 +16,8 @@ typedef struct run_sandbox {
 int launch_start(const run_plan *plan, const run_home *home, const run_console *console, run_sandbox *sandbox,
                  wg_error *error);
 
-/* Runs the plan's command, and returns its exit status once nothing of the sandbox is left. Sets
- * *passed to the limit that ended it, if one did. */
-int launch_supervise(const run_plan *plan, broker *services, limit_kind *passed, wg_error *error);
+/* Attaches to the rest of the guards while the sandbox is built, and then runs the plan's command. Returns
+ * its exit status once nothing of the sandbox is left. Sets *passed to the limit that ended it, if one did.
+ */
+int launch_supervise(run_plan *plan, run_guards *guards, broker *services, limit_kind *passed,
+                     wg_error *error);

@@ -16,11 +16,13 @@
 #include "wg/io.h"
 
 #define ERRORS_LIMIT (4 * WG_KIB)
+#define OWN_WAITS 3
 #define LOGIN_SYNC_MS 1000
 #define FOREGROUND_CHECK_MS 200
 
 typedef struct supervisor {
-    const run_plan *plan;
+    run_plan *plan;
+    run_guards *guards;
     run_home home;
     run_sandbox sandbox;
     run_console console;
@@ -69,9 +71,33 @@ static void on_stopped(supervisor *self, int number) {
     go(self);
 }
 
+static int attach_rest(const supervisor *self) {
+    int r = 0;
+    while (r == 0 && guards_awaited(self->guards) >= 0)
+        r = guards_attach_next(self->plan, self->guards, self->error);
+    return r;
+}
+
+/* Ends a sandbox whose command has not been started. */
+static void give_up(supervisor *self, int status) {
+    self->status = status;
+    self->started = self->over = true;
+    kill(self->sandbox.bwrap, SIGKILL);
+}
+
+static void on_guard_ready(supervisor *self) {
+    int r = guards_attach_next(self->plan, self->guards, self->error);
+    if (r < 0)
+        give_up(self, r);
+}
+
 static int finish_setup(supervisor *self, int namespace) {
     const run_plan *plan = self->plan;
-    int r = namespace_finish(plan, namespace, self->error);
+    int r = attach_rest(self);
+    if (r < 0)
+        return r;
+    session_begin(broker_session_of(self->services), self->guards->each[0].client, plan->folders[0].run);
+    r = namespace_finish(plan, namespace, self->error);
     for (size_t i = 0; r == 0 && i < plan->port_count; i++)
         r = plan->ports[i].forward ? broker_add_port(self->services, &plan->ports[i], self->error) : 0;
     wg_error error;
@@ -137,9 +163,7 @@ static void on_signal(supervisor *self, int signals) {
         self->suspending |= number == SIGTSTP;
         channel_send(self->sandbox.control, CHANNEL_SIGNAL, number, -1);
     } else if (number != SIGTSTP) {
-        self->status = EXIT_SIGNALLED + number;
-        self->started = self->over = true;
-        kill(self->sandbox.bwrap, SIGKILL);
+        give_up(self, EXIT_SIGNALLED + number);
     }
 }
 
@@ -160,11 +184,11 @@ static void event_loop(supervisor *self, int signals, run_logins *logins) {
     int64_t synced = wg_now_ms();
     bool has_warned = false;
     while (!self->over) {
-        struct pollfd waits[2 + CONSOLE_WAITS + BROKER_MAX_LISTENERS] = {{self->sandbox.control, POLLIN},
-                                                                         {signals, POLLIN}};
-        struct pollfd *console = waits + 2, *listeners = console + CONSOLE_WAITS;
+        struct pollfd waits[OWN_WAITS + CONSOLE_WAITS + BROKER_MAX_LISTENERS] = {
+            {self->sandbox.control, POLLIN}, {signals, POLLIN}, {guards_awaited(self->guards), POLLIN}};
+        struct pollfd *console = waits + OWN_WAITS, *listeners = console + CONSOLE_WAITS;
         console_waits(&self->console, console);
-        size_t count = 2 + CONSOLE_WAITS + broker_waits(self->services, listeners);
+        size_t count = OWN_WAITS + CONSOLE_WAITS + broker_waits(self->services, listeners);
         /* A shell that brings a running job to the foreground sends no signal, so we must look. */
         bool waiting =
             self->started && self->console.wanted && !self->console.raw && self->console.master >= 0;
@@ -176,9 +200,11 @@ static void event_loop(supervisor *self, int signals, run_logins *logins) {
             on_message(self);
         else if (waits[1].revents)
             on_signal(self, signals);
+        else if (waits[2].revents)
+            on_guard_ready(self);
         else if (waiting && console_take(&self->console))
             go(self);
-        if (wg_now_ms() - synced >= LOGIN_SYNC_MS) {
+        if (self->started && wg_now_ms() - synced >= LOGIN_SYNC_MS) {
             logins_sync(logins);
             has_warned = has_warned || changes_warn_of_loss(self->plan, self->console.raw);
             synced = wg_now_ms();
@@ -219,12 +245,17 @@ static int run_sandbox_to_end(supervisor *self, const run_plan *plan, run_logins
     while (read(signals, &dropped, sizeof dropped) > 0)
         ;
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return r < 0 ? r : self->started ? self->status : explain_failure(self, error);
+    if (r < 0 || self->started)
+        return r < 0 ? r : self->status;
+    /* A daemon that fails takes its mount from under bubblewrap, and knows better why. */
+    return attach_rest(self) ?: explain_failure(self, error);
 }
 
-int launch_supervise(const run_plan *plan, broker *services, limit_kind *passed, wg_error *error) {
+int launch_supervise(run_plan *plan, run_guards *guards, broker *services, limit_kind *passed,
+                     wg_error *error) {
     supervisor self = {
         .plan = plan,
+        .guards = guards,
         .home = RUN_HOME_CLOSED,
         .services = services,
         .error = error,

@@ -49,8 +49,7 @@ static int confine(const wg_view *view, wg_error *error) {
 }
 
 /* Requests may wait already, and a change that belongs to no run could not be undone. */
-static int prepare_serving(void *data, wg_error *error) {
-    daemon_state *daemon = data;
+static int prepare_serving(daemon_state *daemon, wg_error *error) {
     int r = confine(daemon->view, error);
     if (r < 0 || daemon->temporary)
         return r;
@@ -67,18 +66,18 @@ static void show_progress(size_t files) {
 }
 
 /* If this ends the daemon, the starter waits for that. */
-static void part_from_starter(daemon_state *daemon, int *starter) {
+static void part_from_starter(daemon_state *daemon) {
     pthread_mutex_lock(&daemon->attaching);
     if (daemon->temporary && runs_attached(daemon->runs) == 0)
         daemon_stop(daemon);
     else
-        wg_closep(starter);
+        wg_closep(&daemon->starter);
     pthread_mutex_unlock(&daemon->attaching);
 }
 
 /* While agents are at work, the workers hear inotify, and this thread only ticks: the event of every write of
  * our own would otherwise wake it. Returns whether a signal stopped it. */
-static bool maintain_until_stopped(daemon_state *daemon, server *control, int signals, int *starter) {
+static bool maintain_until_stopped(daemon_state *daemon, server *control, int signals) {
     bool was_signalled = false;
     for (bool more = true; !daemon->stopping;) {
         daemon->sleeping = true; /* first, or a request in between would go unnoticed */
@@ -88,7 +87,7 @@ static bool maintain_until_stopped(daemon_state *daemon, server *control, int si
                                {signals, POLLIN},
                                {daemon->wake, POLLIN},
                                {more ? -1 : wg_workspace_watch_fd(daemon->workspace), POLLIN},
-                               {*starter, POLLIN}};
+                               {daemon->starter, POLLIN}};
         poll(fds, WG_COUNT(fds), more ? TICK_MS : -1);
         daemon->sleeping = false;
         if (fds[0].revents)
@@ -100,7 +99,7 @@ static bool maintain_until_stopped(daemon_state *daemon, server *control, int si
         if (fds[2].revents)
             eventfd_read(daemon->wake, &(eventfd_t){0});
         if (fds[4].revents)
-            part_from_starter(daemon, starter);
+            part_from_starter(daemon);
         more = wg_workspace_maintain(daemon->workspace);
         more = wg_mount_maintain(daemon->mount) || more || fds[3].revents;
         if (atomic_exchange(&daemon->has_garbage, false))
@@ -154,7 +153,8 @@ static void tell_starter(daemon_state *daemon) {
     }
 }
 
-static int set_up(daemon_state *daemon, const wg_mount_options *options, server **control, wg_error *error) {
+/* From here on no other daemon serves the workspace, and its private mountpoint is ours. */
+static int lock_workspace(daemon_state *daemon, const wg_mount_options *options, wg_error *error) {
     wg_workspace_options opening = {.root = options->workspace,
                                     .notify = notify,
                                     .data = daemon,
@@ -163,38 +163,49 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, server 
                                     .policy = options->policy,
                                     .shared = geteuid() == 0 && (options->allow_other || options->system),
                                     .system = options->system,
-                                    .shows_tokens = !daemon->temporary,
-                                    .progress = show_progress};
+                                    .shows_tokens = !daemon->temporary};
     wg_mount_request request = {options->mountpoint,
                                 options->allow_other || options->system,
                                 daemon->temporary,
-                                {run_of, daemon_note_work, daemon_stop, prepare_serving, unmount, daemon}};
+                                {run_of, daemon_note_work, daemon_stop, unmount, daemon}};
     int r = monitor_start(options, &daemon->monitor);
     if (r < 0)
         return wg_fail(error, r, "cannot start the daemon: %s", strerror(-r));
-    if ((r = wg_mount_new(&request, &daemon->mount, error)) == 0)
-        r = wg_workspace_open(&opening, &daemon->workspace, error);
-    if (showed_progress)
-        fputs("\r\033[K", stderr);
-    if (r < 0)
+    if ((r = wg_mount_new(&request, &daemon->mount, error)) < 0 ||
+        (r = wg_workspace_lock(&opening, &daemon->workspace, error)) < 0)
         return r;
     daemon->guard = wg_workspace_guard(daemon->workspace);
     wg_view *view = daemon->view = &daemon->guard->view;
-    if ((r = server_open(daemon, control, error)) < 0)
-        return r;
-    if ((r = monitor_configure(daemon->monitor, &view->host->place, view->settings->notify)) < 0)
-        return wg_fail(error, r, "cannot start the daemon: %s", strerror(-r));
-    wg_stores_note_folder(view->store->dir, options->workspace);
-    tell_starter(daemon);
-    if (daemon->temporary)
-        wg_make_folders(options->mountpoint, 0700);
-    return wg_mount_start(daemon->mount, daemon->guard, error);
+    r = monitor_configure(daemon->monitor, &view->host->place, view->settings->notify);
+    return r < 0 ? wg_fail(error, r, "cannot start the daemon: %s", strerror(-r)) : 0;
 }
 
-int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void *, int, const wg_error *),
-               void *data) {
+static int set_up(daemon_state *daemon, const wg_mount_options *options, daemon_report_fn report, void *data,
+                  server **control, wg_error *error) {
+    int r = lock_workspace(daemon, options, error);
+    if (r < 0)
+        return r;
+    if (daemon->temporary) { /* its run builds the sandbox while the tree is read */
+        wg_make_folders(options->mountpoint, 0700);
+        if ((r = wg_mount_open(daemon->mount, daemon->guard, error)) < 0)
+            return r;
+        report(data, DAEMON_MOUNTED, NULL);
+    }
+    r = wg_workspace_read(daemon->workspace, show_progress, error);
+    if (showed_progress)
+        fputs("\r\033[K", stderr);
+    if (r < 0 || (r = server_open(daemon, control, error)) < 0)
+        return r;
+    wg_stores_note_folder(daemon->view->store->dir, options->workspace);
+    tell_starter(daemon);
+    if (!daemon->temporary && (r = wg_mount_open(daemon->mount, daemon->guard, error)) < 0)
+        return r;
+    return prepare_serving(daemon, error) ?: wg_mount_serve(daemon->mount, error);
+}
+
+int daemon_run(const wg_mount_options *options, int starter, daemon_report_fn report, void *data) {
     /* Closing inotify waits for the kernel's readers, for longer than all else takes. So that comes last. */
-    wg_autoclose int watches = -1, to_starter = starter;
+    wg_autoclose int watches = -1;
     wg_autoclose int signals = open_signals(), wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     daemon_state daemon = {.runs = runs_new(),
                            .errors = error_log_new(!options->temporary),
@@ -203,19 +214,20 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
                            .temporary = options->temporary,
                            .started = time(NULL),
                            .wake = wake,
+                           .starter = starter,
                            .has_garbage = true, /* after the first settling */
                            .attaching = PTHREAD_MUTEX_INITIALIZER};
     umask(0); /* the agent's modes are meant as they come */
     mallopt(M_ARENA_MAX, 4);
     server *control = NULL;
     wg_error error;
-    int r = set_up(&daemon, options, &control, &error);
+    int r = set_up(&daemon, options, report, data, &control, &error);
     bool was_signalled = false;
     if (r == 0) {
         load_root_mode(options->mountpoint);
-        ready(data, 0, NULL);
+        report(data, 0, NULL);
         watches = fcntl(wg_workspace_watch_fd(daemon.workspace), F_DUPFD_CLOEXEC, 0);
-        was_signalled = maintain_until_stopped(&daemon, control, signals, &to_starter);
+        was_signalled = maintain_until_stopped(&daemon, control, signals);
     }
 
     if (control)
@@ -227,7 +239,7 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
     int closing = r == 0 ? wg_workspace_finish(daemon.workspace) : 0;
     if (daemon.own_run)
         wg_guard_end_run(daemon.guard, daemon.own_run, NULL);
-    if (daemon.temporary && control)
+    if (daemon.temporary && daemon.workspace)
         monitor_remove_mountpoint(daemon.monitor);
     if (daemon.monitor)
         monitor_free(daemon.monitor);
@@ -238,6 +250,7 @@ int daemon_run(const wg_mount_options *options, int starter, void (*ready)(void 
     runs_free(daemon.runs);
     error_log_free(daemon.errors);
     if (r < 0)
-        ready(data, r, &error);
+        report(data, r, &error);
+    wg_closep(&daemon.starter);
     return r;
 }

@@ -35,14 +35,14 @@ typedef struct report {
 static void report_in_foreground(void *data, int result, const wg_error *error) {
     if (result < 0)
         wg_error_set(data, "%s", error->message);
-    else
+    else if (result == 0)
         tell_service_manager();
 }
 
 static void report_to_parent(void *data, int result, const wg_error *error) {
     report message = {result, error ? *error : (wg_error){""}};
     wg_autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+    for (int fd = 0; result != DAEMON_MOUNTED && fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
     wg_write_all(*(int *)data, &message, sizeof message);
 }
@@ -64,6 +64,7 @@ static int fork_daemon(const wg_mount_options *options, wg_daemon_launch *launch
     }
     close(ends[1]);
     launch->socket = ends[0];
+    snprintf(launch->mountpoint, sizeof launch->mountpoint, "%s", options->mountpoint);
     if (child > 0)
         waitpid(child, NULL, 0);
     return 0;
@@ -76,10 +77,21 @@ static int retried(int result) {
 
 static int await_daemon(const wg_daemon_launch *launch, wg_error *error) {
     report message;
-    if (recv(launch->socket, &message, sizeof message, MSG_WAITALL) != sizeof message)
-        return wg_fail(error, -ECHILD,
-                       "the daemon ended while it started; `wgctl mount --foreground` may show why");
+    do
+        if (recv(launch->socket, &message, sizeof message, MSG_WAITALL) != sizeof message)
+            return wg_fail(error, -ECHILD,
+                           "the daemon ended while it started; `wgctl mount --foreground` may show why");
+    while (message.result == DAEMON_MOUNTED);
     return message.result < 0 ? wg_fail(error, retried(message.result), "%s", message.error.message) : 0;
+}
+
+const char *wg_daemon_await_mount(wg_daemon_launch *launch) {
+    report message;
+    launch->is_in_use = launch->socket >= 0 &&
+                        recv(launch->socket, &message, sizeof message, MSG_PEEK) == sizeof message &&
+                        message.result == DAEMON_MOUNTED &&
+                        recv(launch->socket, &message, sizeof message, 0) == sizeof message;
+    return launch->is_in_use ? launch->mountpoint : NULL;
 }
 
 void wg_daemon_launch_clear(wg_daemon_launch *launch) {
@@ -215,7 +227,7 @@ int wg_daemon_attach(const wg_mount_options *options, wg_daemon_launch *launch, 
         /* Another run is starting a daemon, or taking one down. */
         bool is_passing =
             r == -EAGAIN || r == -EBUSY || r == -ESHUTDOWN || r == -ECONNRESET || r == -ECONNREFUSED;
-        if (is_passing && wg_now_ms() < deadline)
+        if (is_passing && !launch->is_in_use && wg_now_ms() < deadline)
             r = 0;
     }
     return r;

@@ -1,5 +1,6 @@
 #include "requests.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "wg/client.h"
@@ -94,6 +95,11 @@ static int attach(connection *c, json_object *request, json_object *reply, wg_er
     return 0;
 }
 
+/* The run that started the daemon may have its sandbox on the mount, and be yet to attach. */
+static bool is_starter_waiting(const daemon_state *daemon) {
+    return daemon->starter >= 0 && poll(&(struct pollfd){daemon->starter, POLLIN}, 1, 0) == 0;
+}
+
 void daemon_detach(connection *c, json_object *reply) {
     daemon_state *daemon = c->daemon;
     if (!c->caller.actor.run)
@@ -107,7 +113,7 @@ void daemon_detach(connection *c, json_object *reply) {
     runs_remove(daemon->runs, wg_take(c->caller.actor.run));
     if (runs_attached(daemon->runs) == 0)
         wg_mount_read_ahead(daemon->mount, false);
-    if (runs_attached(daemon->runs) == 0 && daemon->temporary) {
+    if (runs_attached(daemon->runs) == 0 && daemon->temporary && !is_starter_waiting(daemon)) {
         c->waits = true;
         daemon_stop(daemon);
     }

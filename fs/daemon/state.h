@@ -23,6 +23,7 @@ typedef struct daemon_state {
     int64_t started;
     int wake; /* an eventfd for the main thread */
     atomic_bool busy, sleeping, stopping, has_garbage;
+    int starter;               /* as in daemon_run(); the main thread closes it, under `attaching` */
     pthread_mutex_t attaching; /* a run does not begin while the last one takes the mount down */
 } daemon_state;
 

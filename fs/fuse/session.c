@@ -158,18 +158,21 @@ int wg_mount_new(const wg_mount_request *request, wg_mount **out, wg_error *erro
     return 0;
 }
 
-int wg_mount_start(wg_mount *mount, wg_guard *guard, wg_error *error) {
+int wg_mount_open(wg_mount *mount, wg_guard *guard, wg_error *error) {
     wg_view *view = mount->view = &guard->view;
     mount->guard = guard;
     mount->exact = view->settings->exact || view->mode.system;
     int r;
-    if ((r = check_device(error)) < 0 || (r = open_session(mount, error)) < 0 ||
-        (r = mount->hooks.mounted(mount->hooks.data, error)) < 0)
+    if ((r = check_device(error)) < 0 || (r = open_session(mount, error)) < 0)
         return r;
-    if ((r = watchdog_attach(mount)) == 0)
-        r = (mount->notifier = notifier_start(mount->session)) ? 0 : -EAGAIN;
+    r = watchdog_attach(mount);
+    return r < 0 ? wg_fail(error, r, "cannot start serving: %s", strerror(-r)) : 0;
+}
+
+int wg_mount_serve(wg_mount *mount, wg_error *error) {
+    int r = (mount->notifier = notifier_start(mount->session)) ? 0 : -EAGAIN;
     if (r == 0) {
-        view->observer = observer_of(mount);
+        mount->view->observer = observer_of(mount);
         r = workers_start(mount) ?: events_start(mount->events);
     }
     return r < 0 ? wg_fail(error, r, "cannot start serving: %s", strerror(-r)) : 0;

@@ -14,8 +14,8 @@
 #define SPIN_US 200
 #define MOST_FAILED_SPINS 8
 #define RECENT_CALLS 32
-#define STALL_MS 2 /* how long requests may wait while every worker is busy */
-#define QUIET_ROUNDS 25  /* without a request, before the stall monitor sleeps too */
+#define STALL_MS 2      /* how long requests may wait while every worker is busy */
+#define QUIET_ROUNDS 25 /* without a request, before the stall monitor sleeps too */
 
 /* These are newer than the oldest kernel headers that we build with. */
 #define OPCODE_TMPFILE 51

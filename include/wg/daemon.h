@@ -1,6 +1,8 @@
 /* Starting and stopping the file system. */
 #pragma once
 
+#include <limits.h>
+
 #include "wg/client.h"
 #include "wg/policy.h"
 
@@ -24,11 +26,16 @@ int wg_daemon_stop(const char *mountpoint, bool lazy, wg_error *error);
 /* The connection to a daemon that is starting. One on a private mountpoint waits for a run until it is
  * closed. */
 typedef struct wg_daemon_launch {
-    int socket; /* or negative */
+    int socket;     /* or negative; once mounted, it becomes readable when wg_daemon_attach() need not wait */
+    bool is_in_use; /* the caller has been given the mount, so no other daemon will do */
+    char mountpoint[PATH_MAX];
 } wg_daemon_launch;
 /* Starts a daemon for wg_daemon_attach() unless one is there, and does not wait for it. It forks too.
  * Whatever fails is left for wg_daemon_attach() to try again and report. */
 wg_daemon_launch wg_daemon_launch_early(const wg_mount_options *options);
+/* Returns the mountpoint as soon as that daemon has mounted, which is before it has read the tree. Requests
+ * wait until it has. Returns NULL if there is no such daemon, or it could not mount. */
+const char *wg_daemon_await_mount(wg_daemon_launch *launch);
 /* Returns once the daemon has left, unless a run is attached to it. */
 void wg_daemon_launch_clear(wg_daemon_launch *launch);
 

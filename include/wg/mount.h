@@ -10,9 +10,7 @@ typedef struct wg_mount_hooks {
     const char *(*run_of)(void *data, pid_t pid); /* the run that a process belongs to */
     void (*busy)(void *data);                     /* there will be maintenance to do */
     void (*gone)(void *data);                     /* it was unmounted */
-    /* These two are called from the main thread: after mounting and before any other thread starts, and to
-     * unmount lazily, which the process may no longer be able to do itself. */
-    int (*mounted)(void *data, wg_error *error);
+    /* The main thread calls this to unmount lazily, which the process may no longer be able to do itself. */
     void (*unmount)(void *data);
     void *data;
 } wg_mount_hooks;
@@ -27,8 +25,10 @@ typedef struct wg_mount_request {
 /* Forks, so call it before any other thread starts, and while there is little memory for the child to keep.
  */
 int wg_mount_new(const wg_mount_request *request, wg_mount **out, wg_error *error);
-/* Mounts, and serves from threads of its own. */
-int wg_mount_start(wg_mount *mount, wg_guard *guard, wg_error *error);
+/* Mounts. Requests wait in the kernel until wg_mount_serve(), so the tree need not have been read yet. */
+int wg_mount_open(wg_mount *mount, wg_guard *guard, wg_error *error);
+/* Serves from threads of its own. */
+int wg_mount_serve(wg_mount *mount, wg_error *error);
 /* Closes idle descriptors and gives memory back. Returns whether there will be more to do. */
 bool wg_mount_maintain(wg_mount *mount);
 /* Waits until the kernel has forgotten what is outdated. Call it with no transaction open. */

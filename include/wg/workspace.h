@@ -12,15 +12,18 @@ typedef struct wg_workspace_options {
     wg_strv flags;
     const wg_policy *policy; /* optional: borrowed, in place of loading one with `flags` */
     bool shared, system, shows_tokens;
-    bool transient;                 /* it has no store, and is to be left without one */
-    void (*progress)(size_t files); /* optional; called now and then while the tree is read */
+    bool transient; /* it has no store, and is to be left without one */
     /* Optional. Has the `notify` command run for `count` new holds, of which this is the first. */
     void (*notify)(void *data, const char *path, const char *rule, size_t count);
     void *data;
 } wg_workspace_options;
 
-/* Loads the policy, opens the store, reads the tree, and finishes an approval that a crash cut off.
- * Returns -EBUSY if another process has the store. */
+/* Loads the policy and takes the store. Returns -EBUSY if another process has it. */
+WG_MUST_USE int wg_workspace_lock(const wg_workspace_options *options, wg_workspace **out, wg_error *error);
+/* Reads the store and the tree, and finishes an approval that a crash cut off. Nothing can be asked of the
+ * guard before this. `progress` is optional, and is called now and then. */
+WG_MUST_USE int wg_workspace_read(wg_workspace *workspace, void (*progress)(size_t files), wg_error *error);
+/* Both of those. */
 WG_MUST_USE int wg_workspace_open(const wg_workspace_options *options, wg_workspace **out, wg_error *error);
 void wg_workspace_free(wg_workspace *workspace);
 WG_DEFINE_AUTOPTR(wg_workspace)

@@ -357,14 +357,24 @@ void wg_model_take_in(wg_model *model, const char *path, mode_t type) {
         model_reread(model, own, NULL);
 }
 
-void wg_model_recheck(wg_model *model, const char *path) {
+static void recheck(wg_model *model, const char *path, bool with_outside) {
     wg_auto(wg_strv) stale = {0};
     WG_MAP_EACH_WITHIN(node, &model->trust_sources, path)
-        wg_strv_add(&stale, node->key);
+        if (with_outside || !is_outside(node->key))
+            wg_strv_add(&stale, node->key);
     WG_MAP_EACH_WITHIN(node, &model->readers, path)
-        add_readers(node->value, &stale);
+        if (with_outside || !is_outside(node->key))
+            add_readers(node->value, &stale);
     patterns_readers_within(model, path, &stale);
     reread_all(model, &stale, NULL);
+}
+
+void wg_model_recheck(wg_model *model, const char *path) {
+    recheck(model, path, true);
+}
+
+void wg_model_recheck_inside(wg_model *model) {
+    recheck(model, "", false);
 }
 
 void wg_model_scan(wg_model *model, const char *path) {

@@ -1,7 +1,5 @@
 #include "refresh.h"
 
-#include <pthread.h>
-
 #include "hardlinks.h"
 #include "scan.h"
 #include "secrets.h"
@@ -43,7 +41,23 @@ static void read_view(wg_view *view, const char *path, const wg_map *found) {
     wg_hardlinks_forget(view);
 }
 
-/* Most of what the model reads outside lies in these two folders. Watched beforehand, it is read only once. */
+static void add_path(void *paths, const char *path) {
+    wg_strv_add(paths, path);
+}
+
+/* Returns the folders whose watch has begun. */
+static wg_strv watch_outside(wg_view *view) {
+    wg_auto(wg_strv) paths = {0};
+    wg_strv begun = {0};
+    if (view->watches) {
+        wg_model_each_outside(view->host_model, add_path, &paths);
+        wg_watches_add_outside(view->watches, &paths, &begun);
+    }
+    return begun;
+}
+
+/* Most of what the model reads outside lies in these two folders. Watched beforehand, it is read only once.
+ */
 static void watch_home(wg_view *view) {
     wg_auto(wg_strv) paths = {0}, begun = {0};
     wg_strv_consume(&paths, wg_path_join(wg_home(), ".profile"));
@@ -53,36 +67,23 @@ static void watch_home(wg_view *view) {
 }
 
 static void make_models(wg_view *view) {
+    watch_home(view);
     view->host_model = wg_model_new(view->policy, &view->host->tree);
     view->view_model = wg_model_new_over(view->host_model, &view->overlaid.tree);
-}
-
-typedef struct loading {
-    wg_store *store;
-    wg_error *error;
-    int result;
-} loading;
-
-static void *load_store(void *data) {
-    loading *l = data;
-    l->result = wg_store_load(l->store, l->error);
-    return NULL;
+    wg_auto(wg_strv) begun = watch_outside(view);
+    WG_STRV_EACH(folder, &begun)
+        wg_model_recheck(view->host_model, folder);
 }
 
 static int read_at_start(wg_view *view, void (*progress)(size_t), wg_error *error) {
-    loading l = {view->store, error};
-    pthread_t loader;
-    bool is_beside = pthread_create(&loader, NULL, load_store, &l) == 0;
-    wg_auto(wg_map) found = wg_scan_folder(view, "", true, progress);
-    watch_home(view);
+    wg_scan *scan = wg_scan_begin(view, "", true, progress);
     make_models(view);
+    int r = wg_store_load(view->store, error);
+    wg_auto(wg_map) found = wg_scan_finish(scan);
+    if (r < 0)
+        return r;
+    wg_model_recheck_inside(view->host_model); /* it was not watched yet */
     read_found(view, &found);
-    if (is_beside)
-        pthread_join(loader, NULL);
-    else
-        load_store(&l);
-    if (l.result < 0)
-        return l.result;
     const char *inherited = wg_map_get(&view->store->marks, INHERITED_MARK);
     if (inherited)
         wg_model_restore_inherited(view->host_model, inherited);
@@ -127,7 +128,7 @@ void wg_view_clear(wg_view *view) {
 
 void wg_refresh_folder(wg_view *view, const char *path) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
-    wg_auto(wg_map) found = wg_scan_folder(view, path, false, NULL);
+    wg_auto(wg_map) found = wg_scan_finish(wg_scan_begin(view, path, false, NULL));
     wg_model_recheck(view->host_model, path);
     read_found(view, &found);
     read_view(view, path, &found);
@@ -173,17 +174,11 @@ void wg_refresh_outside(wg_view *view, const char *path) {
     wg_refresh_outside_watches(view);
 }
 
-static void add_path(void *paths, const char *path) {
-    wg_strv_add(paths, path);
-}
-
 /* Only reading tells what to watch outside, so a folder is read again once its watch has begun. */
 void wg_refresh_outside_watches(wg_view *view) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
-    for (bool is_done = !view->watches; !is_done;) {
-        wg_auto(wg_strv) paths = {0}, begun = {0};
-        wg_model_each_outside(view->host_model, add_path, &paths);
-        wg_watches_add_outside(view->watches, &paths, &begun);
+    for (bool is_done = false; !is_done;) {
+        wg_auto(wg_strv) begun = watch_outside(view);
         WG_STRV_EACH(folder, &begun)
             read_outside(view, folder);
         is_done = begun.count == 0;

@@ -9,11 +9,13 @@
 #define MOST_HELPERS 3
 #define PROGRESS_STEP 65536
 
-typedef struct scan {
+struct wg_scan {
     wg_view *view;
     wg_disk watching; /* a copy of the disk, so that this walk alone adds watches */
     bool is_first;
     void (*progress)(size_t files);
+    pthread_t helpers[MOST_HELPERS];
+    int helper_count;
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
@@ -21,11 +23,11 @@ typedef struct scan {
     size_t listing;  /* how many are being listed, and may add more */
     size_t files;
     wg_map found;
-} scan;
+};
 
 /* One thread's place. */
 typedef struct walker {
-    scan *scan;
+    wg_scan *scan;
     wg_buf path;
     size_t folder_length, files;
     wg_model_cursor cursor;
@@ -39,7 +41,7 @@ static void remove_leftover(const wg_view *view, const char *path) {
 
 static int visit(void *data, const char *name, mode_t type) {
     walker *w = data;
-    scan *s = w->scan;
+    wg_scan *s = w->scan;
     wg_buf_resize(&w->path, w->folder_length);
     wg_buf_puts(&w->path, name);
     const char *path = w->path.data;
@@ -69,7 +71,7 @@ static int visit(void *data, const char *name, mode_t type) {
 }
 
 /* Returns NULL once all have been listed. */
-static char *take_folder(scan *s) {
+static char *take_folder(wg_scan *s) {
     pthread_mutex_lock(&s->lock);
     while (s->waiting.count == 0 && s->listing > 0)
         pthread_cond_wait(&s->changed, &s->lock);
@@ -83,7 +85,7 @@ static char *take_folder(scan *s) {
     return folder;
 }
 
-static void count_folder(scan *s, size_t files) {
+static void count_folder(wg_scan *s, size_t files) {
     pthread_mutex_lock(&s->lock);
     if (s->progress && (s->files + files) / PROGRESS_STEP > s->files / PROGRESS_STEP)
         s->progress(s->files + files);
@@ -94,7 +96,7 @@ static void count_folder(scan *s, size_t files) {
 }
 
 static void *walk(void *data) {
-    scan *s = data;
+    wg_scan *s = data;
     walker w = {s};
     for (char *folder; (folder = take_folder(s)); free(folder)) {
         wg_buf_resize(&w.path, 0);
@@ -112,27 +114,32 @@ static void *walk(void *data) {
     return NULL;
 }
 
-wg_map wg_scan_folder(wg_view *view, const char *path, bool is_first, void (*progress)(size_t)) {
-    scan s = {.view = view,
-              .watching = *view->host,
-              .is_first = is_first,
-              .progress = progress,
-              .lock = PTHREAD_MUTEX_INITIALIZER,
-              .changed = PTHREAD_COND_INITIALIZER};
-    s.watching.listing = view->watches ? wg_watches_add : NULL;
-    s.watching.data = view->watches;
+wg_scan *wg_scan_begin(wg_view *view, const char *path, bool is_first, void (*progress)(size_t)) {
+    wg_scan *s = wg_alloc(sizeof *s);
+    *s = (wg_scan){.view = view,
+                   .watching = *view->host,
+                   .is_first = is_first,
+                   .progress = progress,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .changed = PTHREAD_COND_INITIALIZER};
+    s->watching.listing = view->watches ? wg_watches_add : NULL;
+    s->watching.data = view->watches;
     wg_watches_forget_unlisted(view->watches, path);
-    wg_strv_add(&s.waiting, path);
+    wg_strv_add(&s->waiting, path);
     if (!*path && view->host->place.external_gitdir)
-        wg_strv_add(&s.waiting, WG_EXTERNAL_GITDIR);
+        wg_strv_add(&s->waiting, WG_EXTERNAL_GITDIR);
 
-    pthread_t helpers[MOST_HELPERS];
-    int count = 0, wanted = is_first ? WG_MIN(wg_processors() - 1, MOST_HELPERS) : 0;
-    while (count < wanted && pthread_create(&helpers[count], NULL, walk, &s) == 0)
-        count++;
-    walk(&s);
-    for (int i = 0; i < count; i++)
-        pthread_join(helpers[i], NULL);
-    wg_strv_clear(&s.waiting);
-    return s.found;
+    int wanted = is_first ? WG_MIN(wg_processors() - 1, MOST_HELPERS) : 0;
+    while (s->helper_count < wanted && pthread_create(&s->helpers[s->helper_count], NULL, walk, s) == 0)
+        s->helper_count++;
+    return s;
+}
+
+wg_map wg_scan_finish(wg_scan *scan) {
+    wg_autofree wg_scan *s = scan;
+    walk(s);
+    for (int i = 0; i < s->helper_count; i++)
+        pthread_join(s->helpers[i], NULL);
+    wg_strv_clear(&s->waiting);
+    return s->found;
 }

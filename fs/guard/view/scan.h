@@ -4,6 +4,11 @@
 
 #include "wg/view.h"
 
-/* Adds the watches, and returns path -> mode_t for all that may be a trust source or a secret. The first scan
- * of a workspace has helpers, and clears up after a crash. `progress` is optional. */
-wg_map wg_scan_folder(wg_view *view, const char *path, bool is_first, void (*progress)(size_t files));
+typedef struct wg_scan wg_scan;
+
+/* A scan adds the watches. The first of a workspace has helpers, which set to work at once, and clears up
+ * after a crash. `progress` is optional. */
+wg_scan *wg_scan_begin(wg_view *view, const char *path, bool is_first, void (*progress)(size_t files));
+/* Walks what is left, and frees the scan. Returns path -> mode_t for all that may be a trust source or a
+ * secret. */
+wg_map wg_scan_finish(wg_scan *scan);
