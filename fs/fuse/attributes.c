@@ -214,11 +214,7 @@ void op_setattr(fuse_req_t req, fuse_ino_t id, struct stat *attr, int which, str
     e.change.of_mode = which & FUSE_SET_ATTR_MODE;
     e.change.mode = attr->st_mode & (S_ISDIR(attr->st_mode) ? 07777 : 01777); /* no set-id bits on files */
     wg_auto(wg_txn) txn;
-    request_begin_changing(&txn, req);
-    int r;
-    do
-        r = editing_begin(&txn, &e, which & FUSE_SET_ATTR_SIZE ? FOR_WRITING : FOR_ATTRIBUTES);
-    while (wg_txn_retries(&txn, r));
+    int r = editing_begin(&txn, req, &e, which & FUSE_SET_ATTR_SIZE ? FOR_WRITING : FOR_ATTRIBUTES);
     struct stat after;
     if (r == 0)
         r = editing_end(&txn, &e, apply_attributes(&e, attr, which), &after);

@@ -108,15 +108,6 @@ void op_readlink(fuse_req_t req, fuse_ino_t id) {
         fuse_reply_readlink(req, wg_buf_str(&target));
 }
 
-static int begin_writing(wg_txn *txn, fuse_req_t req, editing *e) {
-    request_begin_changing(txn, req);
-    int r;
-    do
-        r = editing_begin(txn, e, FOR_WRITING);
-    while (wg_txn_retries(txn, r));
-    return r;
-}
-
 void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size, off_t offset,
               struct fuse_file_info *fi) {
     /* The offset of an append is the size that the kernel knows of, and the host may have written since. */
@@ -124,7 +115,7 @@ void op_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size, off_
     wg_auto(editing) e = {request_mount(req), id,
                           .change = {.data = data, .size = size, .offset = appends ? -1 : offset}};
     wg_auto(wg_txn) txn;
-    int r = begin_writing(&txn, req, &e);
+    int r = editing_begin(&txn, req, &e, FOR_WRITING);
     if (r == 0) {
         struct stat after;
         r = wg_sys((int)pwritev2(e.file->fd, &(struct iovec){(void *)data, size}, 1, offset,
@@ -149,7 +140,7 @@ void op_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t l
     wg_auto(editing) e = {request_mount(req), id};
     wg_auto(wg_txn) txn;
     struct stat after;
-    int r = begin_writing(&txn, req, &e);
+    int r = editing_begin(&txn, req, &e, FOR_WRITING);
     if (r == 0)
         r = editing_end(&txn, &e, wg_sys(fallocate(e.file->fd, mode, offset, length)), &after);
     wg_txn_clear(&txn);

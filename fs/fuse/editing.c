@@ -80,8 +80,6 @@ static int begin(wg_txn *txn, editing *e, access_level access) {
     e->file = wg_view_is_watched(mount->view) ? nodes_backing(mount->nodes, e->id) : NULL;
     if (e->file && e->file->access >= access && wg_plain_cache_admits(txn, &e->file->plain))
         return 0;
-    if (e->file && e->file->blob && wg_txn_need(txn, WG_HOLDING) < 0) /* as the gate would find */
-        return WG_RETRY;
     int r = e->file ? wg_sys(fstat(e->file->fd, &change->st))
                     : backing_locate(txn, mount, e->id, e->path, FOR_ATTRIBUTES, &change->st, &e->file);
     if (r == -ESTALE) {
@@ -112,8 +110,19 @@ static int note_result(const wg_txn *txn, const editing *e, int result) {
     return result;
 }
 
-int editing_begin(wg_txn *txn, editing *e, access_level access) {
-    return note_result(txn, e, begin(txn, e, access));
+/* A held file needs the overlay, and it costs less to begin there than to be sent back by the gate. */
+static wg_level likely_level(const editing *e) {
+    wg_autoptr(backing) file = nodes_backing(e->mount->nodes, e->id);
+    return file && file->blob ? WG_HOLDING : WG_SHARED;
+}
+
+int editing_begin(wg_txn *txn, fuse_req_t req, editing *e, access_level access) {
+    request_begin_changing_at(txn, req, likely_level(e));
+    int r;
+    do
+        r = note_result(txn, e, begin(txn, e, access));
+    while (wg_txn_retries(txn, r));
+    return r;
 }
 
 int editing_end(wg_txn *txn, editing *e, int result, struct stat *after) {

@@ -11,7 +11,8 @@ typedef struct editing {
     backing *file;
 } editing;
 
-int editing_begin(wg_txn *txn, editing *e, access_level access);
+/* Begins the transaction too. Clear it either way. */
+int editing_begin(wg_txn *txn, fuse_req_t req, editing *e, access_level access);
 /* Returns `result`, unless the gate takes the change back. */
 int editing_end(wg_txn *txn, editing *e, int result, struct stat *after);
 void editing_clear(editing *e);

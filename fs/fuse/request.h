@@ -46,6 +46,7 @@ static inline wg_mount *request_mount(fuse_req_t req) {
 /* Begins a transaction for the request's caller. */
 void request_begin_reading(wg_txn *txn, fuse_req_t req);
 void request_begin_changing(wg_txn *txn, fuse_req_t req);
+void request_begin_changing_at(wg_txn *txn, fuse_req_t req, wg_level level);
 
 /* Plain files are renamed and removed under a shared lock, so a node's path may lead astray for a moment.
  * Whoever finds that it does returns this: WG_RETRY, or with the workspace to itself -ESTALE. */

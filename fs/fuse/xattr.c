@@ -62,12 +62,8 @@ static int apply(const wg_txn *txn, const editing *e, const char *name, const ch
 
 void op_setxattr(fuse_req_t req, fuse_ino_t id, const char *name, const char *value, size_t size, int flags) {
     wg_auto(editing) e = {request_mount(req), id, .change.of_xattr = true};
-    wg_auto(wg_txn) txn;
-    request_begin_changing(&txn, req);
-    int r;
-    do
-        r = is_served(name) ? editing_begin(&txn, &e, FOR_ATTRIBUTES) : -EPERM;
-    while (wg_txn_retries(&txn, r));
+    wg_auto(wg_txn) txn = {0};
+    int r = is_served(name) ? editing_begin(&txn, req, &e, FOR_ATTRIBUTES) : -EPERM;
     struct stat after;
     if (r == 0)
         r = editing_end(&txn, &e, apply(&txn, &e, name, value, size, flags), &after);

@@ -281,6 +281,11 @@ void model_affected_trust_sources(const wg_model *model, const char *path, int t
 void wg_model_update(wg_model *model, const char *path, int type) {
     wg_auto(wg_strv) stale = {0};
     model_affected_trust_sources(model, path, type, &stale);
+    if (stale.count == 0 && type > 0) { /* each write to it will ask */
+        model_answers *known = model_answers_about(model, path, (mode_t)type);
+        known->knows_affected[false] = true;
+        known->is_affected[false] = false;
+    }
     if (!is_outside(path) && wg_map_has(&model->trust_sources, path))
         wg_strv_add(&stale, path);
     reread_all(model, &stale, path);

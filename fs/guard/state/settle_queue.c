@@ -6,6 +6,7 @@
 
 struct wg_settle_queue {
     wg_map due;              /* path -> the time */
+    wg_map_node *latest;     /* of `due`, or NULL: a file is written in many pieces */
     wg_map recheck;          /* a set of paths */
     char *sweep;             /* the path at which the settling of all entries goes on, or NULL */
     wg_settle_clock settled; /* when the last sweep, and the last round of rechecks, began */
@@ -26,8 +27,9 @@ void wg_settle_queue_free(wg_settle_queue *queue) {
 
 void wg_settle_queue_add(wg_settle_queue *queue, const char *path, int64_t delay_ms) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
-    int64_t *due = wg_map_emplace(&queue->due, path, sizeof *due)->value;
-    *due = delay_ms ? wg_now_ms() + delay_ms : 0;
+    if (!queue->latest || !wg_streq(queue->latest->key, path))
+        queue->latest = wg_map_emplace(&queue->due, path, sizeof(int64_t));
+    *(int64_t *)queue->latest->value = delay_ms ? wg_now_ms() + delay_ms : 0;
 }
 
 void wg_settle_queue_recheck(wg_settle_queue *queue, const char *path, bool wanted) {
@@ -40,6 +42,7 @@ void wg_settle_queue_recheck(wg_settle_queue *queue, const char *path, bool want
 
 void wg_settle_queue_remove(wg_settle_queue *queue, const char *path) {
     WG_ASSERT_LEVEL(WG_EXCLUSIVE);
+    queue->latest = NULL;
     wg_map_remove(&queue->due, path);
     wg_map_remove(&queue->recheck, path);
 }
