@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from scratch import Scratch
 
-from .systems import BARE, COMMAND_TIMEOUT_S, OURS, BenchError, open_scratch, progress, shell
+from .systems import BARE, COMMAND_TIMEOUT_S, FLOOR, OURS, BenchError, build_floor, open_scratch, progress, shell
 from .workloads import SEED
 
-FLOOR = "FUSE alone"
 ROUNDS = 9
 IDLE_S = 3  # an agent takes longer than this to start and to think
 
@@ -22,10 +20,6 @@ search() {{ rg -c zzyzx . || test $? = 1; }}
 inside() {{ "$WGCTL" run -q --ro "$S/venv.tar" -- bash -ec "$(declare -f timed search); $*"; }}
 idle() {{ inside "sleep {IDLE_S}; $*"; }}
 unguarded() {{ "$S/passthrough" . "$S/mnt"; (cd "$S/mnt"; "$@"); fusermount3 -u "$S/mnt"; }}
-"""
-PASSTHROUGH = """
-mkdir mnt
-cc -O2 -D_GNU_SOURCE -DFUSE_USE_VERSION=35 -o passthrough "$SOURCE" $(pkg-config --cflags --libs fuse3)
 """
 VENV = """
 mkdir -p .venv/lib; echo 'home = /usr/bin' >.venv/pyvenv.cfg; cp -r tree .venv/lib
@@ -84,7 +78,8 @@ def measure(rounds: int | None) -> dict[str, dict[str, list[float]]]:
     seconds: dict[str, dict[str, list[float]]] = {}
     with open_scratch() as scratch:
         progress("making the tree")
-        shell(scratch, PASSTHROUGH + SEED + VENV, SOURCE=str(Path(__file__).with_name("passthrough.c")))
+        build_floor(scratch)
+        shell(scratch, "mkdir mnt" + SEED + VENV)
         for title, each in COMPARISONS.items():
             progress(title)
             os.sync()

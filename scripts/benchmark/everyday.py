@@ -6,7 +6,7 @@ import os
 import time
 from typing import Any
 
-from .systems import BARE, OURS, BenchError, Place, open_scratch, progress, shell
+from .systems import BARE, FLOOR, OURS, BenchError, Place, build_floor, open_scratch, progress, shell
 from .workloads import SEED, WORKLOADS, Workload
 
 
@@ -29,11 +29,13 @@ def measure(workloads: list[str], systems: list[str], rounds: int | None) -> dic
     with open_scratch() as scratch:
         progress("making the trees")
         shell(scratch, SEED)
+        if FLOOR in systems:
+            build_floor(scratch)
         for name in workloads:
             shell(scratch, WORKLOADS[name].inputs)
         places = [Place(scratch, name) for name in (BARE, *systems)]
         for place in places:
-            shell(scratch, f"cp -a seed {place.source.name}")
+            shell(scratch, f"cp -a seed '{place.source.name}'")
             place.mount()
         time.sleep(1.1)  # git reads again each file that is as young as its index
 

@@ -1,13 +1,15 @@
 /* usage: passthrough FOLDER MOUNTPOINT
  *
  * What FUSE alone costs. It asks the same of the kernel as writeguard does, and then passes each request on
- * with the fewest system calls: it guards, watches, logs, locks and frees nothing, and never sleeps. It has
- * only the operations that cold.py needs, for one caller's tree that nobody else changes. */
+ * with the fewest system calls: it guards, watches, logs, locks and frees nothing, and sleeps only between
+ * workloads. It has
+ * only the operations that its workloads need, for one caller's tree that nobody else changes. */
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fuse_lowlevel.h>
+#include <poll.h>
 #include <search.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -17,6 +19,7 @@
 
 #define FOREVER 1e6
 #define LARGEST (1 << 20)
+#define SPINS 10000 /* some milliseconds */
 #define AT_END INT64_MAX
 
 typedef struct node {
@@ -162,6 +165,23 @@ static void op_mkdir(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t
         op_lookup(req, parent, name);
 }
 
+/* The disk will give the inode's number to another file, so the node goes too. */
+static void op_remove(fuse_req_t req, fuse_ino_t parent, const char *name) {
+    struct fuse_entry_param entry = look_up(parent, name);
+    if (unlinkat(folder_fd(parent), name, S_ISDIR(entry.attr.st_mode) ? AT_REMOVEDIR : 0) < 0 || !entry.ino) {
+        fuse_reply_err(req, errno);
+        return;
+    }
+    node *gone = node_of(entry.ino);
+    tdelete(gone, &nodes, by_inode);
+    fuse_reply_err(req, 0);
+    if (gone->listing)
+        closedir(gone->listing);
+    else if (gone == last_file || (S_ISDIR(entry.attr.st_mode) && gone->fd >= 0))
+        close(gone->fd);
+    last_file = gone == last_file ? NULL : last_file;
+}
+
 int main(int argc, char **argv) {
     static const struct fuse_lowlevel_ops operations = {
         .init = op_init,
@@ -176,6 +196,8 @@ int main(int argc, char **argv) {
         .write = op_write,
         .create = op_create,
         .mkdir = op_mkdir,
+        .unlink = op_remove,
+        .rmdir = op_remove,
     };
     if (argc != 3)
         errx(2, "usage: passthrough FOLDER MOUNTPOINT");
@@ -188,7 +210,12 @@ int main(int argc, char **argv) {
     if (root.parent < 0 || !session || fuse_session_mount(session, argv[2]) != 0 || fuse_daemonize(0) != 0)
         errx(1, "cannot mount %s on %s", argv[1], argv[2]);
     fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK);
-    for (struct fuse_buf request = {0}; !fuse_session_exited(session);)
-        if (fuse_session_receive_buf(session, &request) > 0)
+    struct fuse_buf request = {0};
+    for (int spins = 0; !fuse_session_exited(session);) {
+        spins = fuse_session_receive_buf(session, &request) > 0 ? 0 : spins + 1;
+        if (spins == 0)
             fuse_session_process_buf(session, &request);
+        else if (spins > SPINS)
+            poll(&(struct pollfd){fuse_session_fd(session), POLLIN}, 1, -1);
+    }
 }

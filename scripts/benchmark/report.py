@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .cold import COMPARISONS
-from .systems import BARE, OURS, BenchError
+from .systems import BARE, FLOOR, OURS, BenchError
 from .workloads import WORKLOADS
 
 FORMAT = 1
@@ -75,7 +75,7 @@ def table(rows: list[list[str]]) -> str:
 def verdict(workload: str, found: dict[str, Ratio]) -> str:
     """A workload is to beat the peers, unless it holds files, which they do not. Some have a target too."""
     target, held = WORKLOADS[workload].target, WORKLOADS[workload].held
-    limits = [ratio.median for system, ratio in found.items() if system != OURS and not held]
+    limits = [ratio.median for system, ratio in found.items() if system not in (OURS, FLOOR) and not held]
     limits += [target] if target else []
     if OURS not in found or not limits:
         return ""

@@ -13,6 +13,7 @@ from scratch import Scratch, find_wgctl, mounts_under, processes_of, wait
 
 BARE = "bare"
 OURS = "writeguard"
+FLOOR = "FUSE alone"
 COMMAND_TIMEOUT_S = 900
 
 
@@ -34,7 +35,9 @@ SYSTEMS = {
     "fuse-overlayfs": System(
         'mkdir -p lower work; fuse-overlayfs -o "lowerdir=$S/lower,upperdir=$SRC,workdir=$S/work" "$MNT"'
     ),
+    FLOOR: System('./passthrough "$SRC" "$MNT"'),
 }
+COMPLETE = [name for name in SYSTEMS if name != FLOOR]  # those that can do every workload
 
 
 def progress(text: str) -> None:
@@ -64,6 +67,12 @@ def shell(scratch: Scratch, script: str, cwd: Path | None = None, **env: str) ->
     if result.returncode:
         raise BenchError(f"`{script}` failed in {cwd or scratch.path}:\n{result.stderr[-2000:]}")
     return seconds
+
+
+def build_floor(scratch: Scratch) -> None:
+    flags = "-O2 -D_GNU_SOURCE -DFUSE_USE_VERSION=35"
+    script = f'cc {flags} -o passthrough "$SOURCE" $(pkg-config --cflags --libs fuse3)'
+    shell(scratch, script, SOURCE=str(Path(__file__).with_name("passthrough.c")))
 
 
 class Place:

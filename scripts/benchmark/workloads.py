@@ -108,3 +108,4 @@ WORKLOADS = {
     ),
     "venv": Workload("create a venv", EMPTY, "python3 -m venv out/venv", rounds=15),
 }
+FLOOR_WORKLOADS = ["untar", "remove", "write", "append"]  # those that the passthrough can do
