@@ -82,7 +82,9 @@ static int attach_rest(const supervisor *self) {
 static void give_up(supervisor *self, int status) {
     self->status = status;
     self->started = self->over = true;
+    /* Bubblewrap's child dies with it only once the mounts are made. Until then it is in its group. */
     kill(self->sandbox.bwrap, SIGKILL);
+    kill(-self->sandbox.bwrap, SIGKILL);
 }
 
 static void on_guard_ready(supervisor *self) {

@@ -13,6 +13,7 @@
 #include "wg/stores.h"
 
 #define START_MS 10000 /* for a review to let go of the store */
+#define ENDED_EARLY "the daemon ended while it started; `wgctl mount --foreground` may show why"
 
 static void tell_service_manager(void) {
     const char *name = getenv("NOTIFY_SOCKET");
@@ -79,8 +80,7 @@ static int await_daemon(const wg_daemon_launch *launch, wg_error *error) {
     report message;
     do
         if (recv(launch->socket, &message, sizeof message, MSG_WAITALL) != sizeof message)
-            return wg_fail(error, -ECHILD,
-                           "the daemon ended while it started; `wgctl mount --foreground` may show why");
+            return wg_fail(error, -ECHILD, ENDED_EARLY);
     while (message.result == DAEMON_MOUNTED);
     return message.result < 0 ? wg_fail(error, retried(message.result), "%s", message.error.message) : 0;
 }
@@ -204,7 +204,10 @@ static int reach_daemon(const wg_mount_options *options, wg_daemon_launch *launc
     if (launch->socket < 0 && wg_client_connect(client) == 0)
         return 0;
     int r = launch->socket < 0 ? launch_once(options, launch, error) : 0;
-    return r ?: await_daemon(launch, error) ?: wg_client_connect(client);
+    if (r < 0 || (r = await_daemon(launch, error)) < 0)
+        return r;
+    r = wg_client_connect(client);
+    return r < 0 ? wg_fail(error, r, ENDED_EARLY) : 0;
 }
 
 int wg_daemon_attach(const wg_mount_options *options, wg_daemon_launch *launch, const char *command,

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 
 from scratch import Scratch
 
-from .systems import BARE, COMMAND_TIMEOUT_S, FLOOR, OURS, BenchError, build_floor, open_scratch, progress, shell
+from .systems import (
+    BARE,
+    COMMAND_TIMEOUT_S,
+    FLOOR,
+    OURS,
+    BenchError,
+    build_floor,
+    open_scratch,
+    progress,
+    shell,
+)
 from .workloads import SEED
 
 ROUNDS = 9

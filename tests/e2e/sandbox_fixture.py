@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import socket
 import subprocess
@@ -50,6 +51,16 @@ class Mock(ThreadingHTTPServer):
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def processes_naming(path: Path) -> list[int]:
+    """Those that have it on their command line, as bubblewrap has the workspace."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if bytes(path) in (process / "cmdline").read_bytes():
+                found.append(int(process.name))
+    return found
 
 
 class SandboxFixture(Fixture):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import resource
 import signal
@@ -10,7 +9,7 @@ import time
 from pathlib import Path
 
 from fixture import WGCTL
-from sandbox_fixture import SandboxFixture
+from sandbox_fixture import SandboxFixture, processes_naming
 from scratch import mounts_under
 
 
@@ -24,14 +23,6 @@ def is_alive(pid: int) -> bool:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
-
-
-def is_named_by_a_process(path: Path) -> bool:
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if bytes(path) in (process / "cmdline").read_bytes():
-                return True
-    return False
 
 
 class Statuses(SandboxFixture):
@@ -211,7 +202,7 @@ class Lifetime(SandboxFixture):
             run.kill()
             run.wait()
             self.wait_for(lambda: not self.processes() and not mounts_under(self.scratch), "all to end")
-            self.wait_for(lambda: not is_named_by_a_process(self.ws), "bubblewrap to end")
+            self.wait_for(lambda: not processes_naming(self.ws), "bubblewrap to end")
 
     def test_signals_reach_the_command(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

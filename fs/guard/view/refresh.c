@@ -17,7 +17,7 @@ static void read_entry(wg_view *view, const char *path, const wg_entry *entry) {
         wg_model_follow_base(view->view_model, path);
 }
 
-/* Nothing is read until all is watched, so a change of the host's is either read or heard of. */
+/* After the scan, which watches all, so a change of the host's is either read or heard of. */
 static void read_found(wg_view *view, const wg_map *found) {
     WG_MAP_EACH(node, found)
         wg_model_take_in(view->host_model, node->key, *(const mode_t *)node->value);
