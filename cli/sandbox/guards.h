@@ -17,8 +17,8 @@ typedef struct run_guards {
 /* Starts each folder's daemon unless one is there, so that it reads the tree while the plan is finished and
  * the sandbox is built. Forks. */
 void guards_launch(const run_plan *plan, run_guards *guards);
-/* Notes in the plan's mounts where each daemon serves, and attaches to all but those that we have started.
- * Forks. */
+/* Notes in the plan's mounts where each daemon serves. Where none has mounted for us, that takes attaching,
+ * which may start one after all. Forks. */
 int guards_locate(run_plan *plan, run_guards *guards, wg_error *error);
 /* Becomes readable when guards_attach_next() need not wait. Negative once the run is attached to all. */
 int guards_awaited(const run_guards *guards);

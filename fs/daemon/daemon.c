@@ -14,6 +14,7 @@
 #include "confine.h"
 #include "server.h"
 #include "state/settle_queue.h"
+#include "wg/gitinstall.h"
 #include "wg/objects.h"
 #include "wg/stores.h"
 #include "wg/text.h"
@@ -182,10 +183,13 @@ static int lock_workspace(daemon_state *daemon, const wg_mount_options *options,
 
 static int set_up(daemon_state *daemon, const wg_mount_options *options, daemon_report_fn report, void *data,
                   server **control, wg_error *error) {
-    int r = lock_workspace(daemon, options, error);
+    /* Whoever connects from here on waits for an answer, and does not take the mount for one that is left
+     * over. */
+    int r = lock_workspace(daemon, options, error) ?: server_open(daemon, control, error);
     if (r < 0)
         return r;
     if (daemon->temporary) { /* its run builds the sandbox while the tree is read */
+        wg_git_prefixes();   /* now, since PATH may lead into the mount */
         wg_make_folders(options->mountpoint, 0700);
         if ((r = wg_mount_open(daemon->mount, daemon->guard, error)) < 0)
             return r;
@@ -194,7 +198,7 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, daemon_
     r = wg_workspace_read(daemon->workspace, show_progress, error);
     if (showed_progress)
         fputs("\r\033[K", stderr);
-    if (r < 0 || (r = server_open(daemon, control, error)) < 0)
+    if (r < 0)
         return r;
     wg_stores_note_folder(daemon->view->store->dir, options->workspace);
     tell_starter(daemon);
@@ -239,7 +243,7 @@ int daemon_run(const wg_mount_options *options, int starter, daemon_report_fn re
     int closing = r == 0 ? wg_workspace_finish(daemon.workspace) : 0;
     if (daemon.own_run)
         wg_guard_end_run(daemon.guard, daemon.own_run, NULL);
-    if (daemon.temporary && daemon.workspace)
+    if (daemon.temporary && control)
         monitor_remove_mountpoint(daemon.monitor);
     if (daemon.monitor)
         monitor_free(daemon.monitor);

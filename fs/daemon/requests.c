@@ -95,9 +95,11 @@ static int attach(connection *c, json_object *request, json_object *reply, wg_er
     return 0;
 }
 
-/* The run that started the daemon may have its sandbox on the mount, and be yet to attach. */
-static bool is_starter_waiting(const daemon_state *daemon) {
-    return daemon->starter >= 0 && poll(&(struct pollfd){daemon->starter, POLLIN}, 1, 0) == 0;
+/* The run that started the daemon may have its sandbox on the mount, and be yet to attach. Call it under
+ * `attaching`. */
+static bool has_run(const daemon_state *daemon) {
+    return runs_attached(daemon->runs) > 0 || (daemon->temporary && daemon->starter >= 0 &&
+                                               poll(&(struct pollfd){daemon->starter, POLLIN}, 1, 0) == 0);
 }
 
 void daemon_detach(connection *c, json_object *reply) {
@@ -113,7 +115,7 @@ void daemon_detach(connection *c, json_object *reply) {
     runs_remove(daemon->runs, wg_take(c->caller.actor.run));
     if (runs_attached(daemon->runs) == 0)
         wg_mount_read_ahead(daemon->mount, false);
-    if (runs_attached(daemon->runs) == 0 && daemon->temporary && !is_starter_waiting(daemon)) {
+    if (daemon->temporary && !has_run(daemon)) {
         c->waits = true;
         daemon_stop(daemon);
     }
@@ -126,7 +128,9 @@ static int stop(connection *c, json_object *request, wg_error *error) {
     if (c->caller.right != WG_MAY_DECIDE || (daemon->view->mode.system && c->uid != 0))
         return wg_fail(error, -EPERM, "only whoever mounted it may unmount it");
     if (!wg_json_bool(request, "unmounted")) {
-        bool in_use = runs_attached(daemon->runs) > 0 && !wg_json_bool(request, "lazy");
+        pthread_mutex_lock(&daemon->attaching);
+        bool in_use = has_run(daemon) && !wg_json_bool(request, "lazy");
+        pthread_mutex_unlock(&daemon->attaching);
         if (!in_use)
             wg_mount_prepare_unmount(daemon->mount);
         return in_use ? wg_fail(error, -EBUSY, "a `wgctl run` is using the mount; end it, or pass --lazy")

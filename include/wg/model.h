@@ -92,7 +92,8 @@ void wg_model_follow_base(wg_model *model, const char *path);
  * is read again, and then each entry that may be a trust source wants wg_model_take_in(). */
 void wg_model_take_in(wg_model *model, const char *path, mode_t type);
 void wg_model_recheck(wg_model *model, const char *path);
-/* Reads again all that has looked into the tree. wg_model_recheck() of "" also reads what lies outside. */
+/* Reads again the trust sources that lie in the tree or depend on a path in it. wg_model_recheck() of ""
+ * reads the others too. */
 void wg_model_recheck_inside(wg_model *model);
 typedef struct wg_model_cursor {
     wg_buf folder; /* of the last entry; clear it after the walk */

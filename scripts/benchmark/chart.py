@@ -7,12 +7,12 @@ from html import escape
 from typing import Any
 
 from .report import number, ratios
-from .systems import COMPLETE, BenchError
+from .systems import SYSTEMS, BenchError
 from .workloads import WORKLOADS
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 800, 190, 60, 84, 34
 BAR, GAP = 13, 12
-COLOURS = dict(zip(COMPLETE, ("#0b6fc2", "#e0a458", "#9aa3ad"), strict=True))
+COLOURS = dict(zip(SYSTEMS, ("#0b6fc2", "#e0a458", "#9aa3ad", "#5b8c5a"), strict=True))
 TICKS = (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 

@@ -2,8 +2,7 @@
  *
  * What FUSE alone costs. It asks the same of the kernel as writeguard does, and then passes each request on
  * with the fewest system calls: it guards, watches, logs, locks and frees nothing, and sleeps only between
- * workloads. It has
- * only the operations that its workloads need, for one caller's tree that nobody else changes. */
+ * workloads. It has only the operations that those need, for one caller's tree that nobody else changes. */
 #include <dirent.h>
 #include <err.h>
 #include <errno.h>

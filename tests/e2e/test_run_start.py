@@ -9,6 +9,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from fixture import WGCTL
 from sandbox_fixture import SandboxFixture, processes_naming
 from scratch import mounts_under
 
@@ -19,6 +20,7 @@ class WhileTheDaemonReads(SandboxFixture):
         self.inside("true")
         (self.journal,) = (self.state_home / "writeguard").glob("*/journal")
         self.wait_for(lambda: not self.processes(), "the daemon to leave")
+        self.other_workspace = self.write(self.scratch / "other/file", "").parent  # with a home of its own
         self.bubblewrap_began = self.scratch / "began"
         real = shutil.which("bwrap", path=self.env["PATH"])
         wrapper = f'#!/bin/bash\n: >{self.bubblewrap_began}; exec {real} "$@"\n'
@@ -76,8 +78,7 @@ class WhileTheDaemonReads(SandboxFixture):
         run = self.start_held_up("touch ran")
         run.send_signal(signal.SIGSTOP)
         self.lease.close()
-        other = self.write(self.scratch / "other/file", "").parent  # with a home of its own to lock
-        self.inside("true", "--share", self.ws, cwd=other)
+        self.inside("true", "--share", self.ws, cwd=self.other_workspace)
         run.send_signal(signal.SIGCONT)
         self.assert_ends(run, 0)
 
@@ -98,14 +99,68 @@ class WhileTheDaemonReads(SandboxFixture):
         self.kill_the_daemon()
         self.assertIn("the daemon ended while it started", self.assert_ends(run, 1))
 
-    def test_no_other_daemon_takes_its_place_beneath_the_sandbox(self) -> None:
+    def stop_and_lose_the_daemon(self) -> subprocess.Popen[str]:
         run = self.start_held_up("touch ran")
         run.send_signal(signal.SIGSTOP)
         self.lease.close()
-        self.wait_for(lambda: self.wgctl_json("ps")["mounts"], "the daemon to serve")
+        self.wgctl("ps")  # which waits until the daemon serves
         self.kill_the_daemon()
+        return run
+
+    def test_it_starts_no_other_daemon_beneath_the_sandbox(self) -> None:
+        run = self.stop_and_lose_the_daemon()
         run.send_signal(signal.SIGCONT)
         self.assertIn("the daemon ended while it started", self.assert_ends(run, 1))
+
+    def test_nor_does_it_join_another(self) -> None:
+        run = self.stop_and_lose_the_daemon()
+        other = self.start("echo ready; read -r", "--share", self.ws, cwd=self.other_workspace)
+        run.send_signal(signal.SIGCONT)
+        run.wait(self.command_timeout)
+        self.finish(other)
+        self.assertIn("the daemon ended while it started", self.assert_ends(run, 1))
+
+    def test_its_mount_is_neither_listed_as_left_over_nor_unmounted(self) -> None:
+        run = self.start_held_up("touch ran")
+        run.send_signal(signal.SIGSTOP)
+        listing = self.spawn([WGCTL, "ps"], text=True, stdout=subprocess.PIPE)
+        self.wait_for(lambda: listing.poll() is not None or has_socket(listing.pid), "ps to ask")
+        self.lease.close()
+        self.assertEqual(listing.communicate(timeout=self.command_timeout)[0], f"{self.ws}\n")
+        (mountpoint,) = mounts_under(self.scratch)
+        self.assertIn("is using the mount", self.wgctl("unmount", mountpoint, status=1).stderr)
+        run.send_signal(signal.SIGCONT)
+        self.assert_ends(run, 0)
+
+
+class OwnMount(SandboxFixture):
+    """The daemon would wait for itself if it let the kernel follow a path into its mount."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.first = self.start("echo ready; read -r")
+        (mountpoint,) = mounts_under(self.scratch)
+        (self.home / "view").symlink_to(mountpoint)
+
+    def assert_holds_script(self) -> None:
+        run = self.start("echo x >src/x.sh; echo written; read -r")
+        self.assertEqual(self.pending_paths(), ["src/x.sh"])
+        self.finish(run)
+
+    def test_a_link_that_is_there_at_the_start(self) -> None:
+        self.finish(self.first)
+        self.write(self.home / ".bashrc", ". ~/view/src/x.sh\n")
+        self.env["PATH"] += f":{self.home}/view/bin"
+        self.assert_holds_script()
+
+    def test_a_link_that_is_named_during_a_run(self) -> None:
+        self.write(self.home / ".bashrc", ". ~/view/src/x.sh\n")
+        self.assert_holds_script()
+        self.finish(self.first)
+
+
+def has_socket(pid: int) -> bool:
+    return any(file.name.startswith("socket:") for file in open_files(pid))
 
 
 def open_files(pid: int) -> list[Path]:

@@ -16,7 +16,7 @@
 #define EVENTS_WITHIN (WG_APPEARS | WG_DISAPPEARS | WG_CHANGES | IN_CLOSE_WRITE | IN_EXCL_UNLINK)
 
 struct wg_watches {
-    const wg_disk *host;
+    wg_disk *host;
     int fd;
     atomic_bool is_incomplete; /* some folder is not watched */
     atomic_bool is_short;      /* some folder is not even read, for want of descriptors or memory */
@@ -51,7 +51,7 @@ static void note_unwatched(wg_watches *watches, const char *folder, int code) {
     pthread_mutex_unlock(&watches->mutex);
 }
 
-wg_watches *wg_watches_new(const wg_disk *host) {
+wg_watches *wg_watches_new(wg_disk *host) {
     wg_watches *watches = wg_alloc(sizeof *watches);
     watches->host = host;
     watches->folders.free_value = free;
@@ -201,11 +201,10 @@ static void add_outside(wg_watches *watches, const char *path, wg_map *done, wg_
         if ((*earlier & events) == events)
             return;
         *earlier |= events;
-        wg_autofree char *real = realpath(tried, NULL);
-        int r = real ? 0 : wg_errno();
-        wg_autofree char *inside = real ? wg_place_inside(&watches->host->place, real) : NULL;
-        if (inside)
-            return;
+        /* Not with realpath(): a symlink may lead to our own mount, which would wait for this very thread. */
+        wg_auto(wg_resolved) place = {0};
+        int r = wg_tree_resolve(&watches->host->tree, "", tried, &place);
+        const char *real = r == 0 && place.outside ? place.path : NULL;
         if (real && can_enter(AT_FDCWD, real) && (r = add_watch(watches, real, tried, events)) >= 0 &&
             events != IN_MOVE_SELF) {
             *(watch_key *)wg_map_emplace(listening, tried, sizeof(watch_key))->value = key_of(r);

@@ -8,7 +8,7 @@
 
 typedef struct wg_watches wg_watches;
 
-wg_watches *wg_watches_new(const wg_disk *host);
+wg_watches *wg_watches_new(wg_disk *host);
 void wg_watches_free(wg_watches *watches);
 /* Becomes readable when there are events. Negative if there is no inotify instance. */
 int wg_watches_fd(const wg_watches *watches);

@@ -56,8 +56,8 @@ static wg_strv watch_outside(wg_view *view) {
     return begun;
 }
 
-/* Most of what the model reads outside lies in these two folders. Watched beforehand, it is read only once.
- */
+/* Most of what the model reads outside lies in the home folder and in ~/.config, so any file in each has them
+ * watched beforehand. Then it is read only once. */
 static void watch_home(wg_view *view) {
     wg_auto(wg_strv) paths = {0}, begun = {0};
     wg_strv_consume(&paths, wg_path_join(wg_home(), ".profile"));
