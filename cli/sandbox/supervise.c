@@ -247,8 +247,10 @@ static int run_sandbox_to_end(supervisor *self, const run_plan *plan, run_logins
     while (read(signals, &dropped, sizeof dropped) > 0)
         ;
     sigprocmask(SIG_SETMASK, &before, NULL);
-    if (r < 0 || self->started)
-        return r < 0 ? r : self->status;
+    if (r < 0)
+        return r;
+    if (self->started)
+        return self->status;
     /* A daemon that fails takes its mount from under bubblewrap, and knows better why. */
     return attach_rest(self) ?: explain_failure(self, error);
 }

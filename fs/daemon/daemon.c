@@ -188,8 +188,8 @@ static int set_up(daemon_state *daemon, const wg_mount_options *options, daemon_
     int r = lock_workspace(daemon, options, error) ?: server_open(daemon, control, error);
     if (r < 0)
         return r;
+    wg_git_prefixes();       /* before any mount, since PATH may lead into it */
     if (daemon->temporary) { /* its run builds the sandbox while the tree is read */
-        wg_git_prefixes();   /* now, since PATH may lead into the mount */
         wg_make_folders(options->mountpoint, 0700);
         if ((r = wg_mount_open(daemon->mount, daemon->guard, error)) < 0)
             return r;

@@ -207,10 +207,10 @@ static int reach_daemon(const wg_mount_options *options, wg_daemon_launch *launc
     int r = launch->socket < 0 ? launch_once(options, launch, error) : 0;
     if (r < 0 || (r = await_daemon(launch, error)) < 0)
         return r;
+    r = wg_client_connect(client);
     /* Once ours has hung up, whichever listens is another. */
-    r = wg_client_connect(client)
-            ?: poll(&(struct pollfd){launch->socket, POLLIN}, 1, 0) == 0 ? 0
-                                                                         : -ECONNRESET;
+    if (r == 0 && poll(&(struct pollfd){launch->socket, POLLIN}, 1, 0) != 0)
+        r = -ECONNRESET;
     return r < 0 ? wg_fail(error, r, ENDED_EARLY) : 0;
 }
 

@@ -66,19 +66,20 @@ static void watch_home(wg_view *view) {
         wg_watches_add_outside(view->watches, &paths, &begun);
 }
 
-static void make_models(wg_view *view) {
+/* All that needs no scan of the tree. */
+static int read_home_and_store(wg_view *view, wg_error *error) {
     watch_home(view);
     view->host_model = wg_model_new(view->policy, &view->host->tree);
     view->view_model = wg_model_new_over(view->host_model, &view->overlaid.tree);
     wg_auto(wg_strv) begun = watch_outside(view);
     WG_STRV_EACH(folder, &begun)
         wg_model_recheck(view->host_model, folder);
+    return wg_store_load(view->store, error);
 }
 
 static int read_at_start(wg_view *view, void (*progress)(size_t), wg_error *error) {
     wg_scan *scan = wg_scan_begin(view, "", true, progress);
-    make_models(view);
-    int r = wg_store_load(view->store, error);
+    int r = read_home_and_store(view, error);
     wg_auto(wg_map) found = wg_scan_finish(scan);
     if (r < 0)
         return r;
@@ -107,9 +108,7 @@ int wg_view_load(wg_view *view, void (*progress)(size_t), wg_error *error) {
     view->secrets = wg_secrets_new();
     view->hardlinks = wg_hardlinks_new();
     view->verified = wg_verified_new();
-    if (view->mode.transient)
-        make_models(view);
-    int r = view->mode.transient ? wg_store_load(view->store, error) : read_at_start(view, progress, error);
+    int r = view->mode.transient ? read_home_and_store(view, error) : read_at_start(view, progress, error);
     if (r == 0)
         wg_refresh_outside_watches(view);
     return r;
